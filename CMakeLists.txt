@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.26)
+project(RocmOpt VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
+add_link_options(-Wl,--gc-sections)
+include_directories(include)
+
+include(cmake/Mlir.cmake)
+enable_testing()
+
+add_subdirectory(include/rx)
+add_subdirectory(lib)
+add_subdirectory(passes)
+add_subdirectory(codegen)
+add_subdirectory(tools)
+add_subdirectory(test)

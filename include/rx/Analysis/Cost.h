@@ -1,0 +1,13 @@
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+namespace rx {
+
+/// Arithmetic operations that one op does, counting a multiply-add as 2. For a kernel, its body's.
+int64_t flopsOf(Operation *op);
+
+/// The bytes that a kernel must move: each input and result once.
+int64_t trafficOf(KernelOp kernel);
+
+} // namespace rx

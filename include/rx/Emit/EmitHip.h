@@ -1,0 +1,36 @@
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+#include <string>
+#include <vector>
+
+namespace rx {
+
+/// One `extern "C"` kernel. Its arguments are pointers: the kernel op's inputs, then its results,
+/// then, if `reportsFaults`, an `int` that it sets to 1 when a gather's index is out of range.
+struct EmittedKernel {
+  std::string name;
+  std::string text;
+  int64_t threads = 0;
+  /// To be passed at launch. AMD kernels declare their LDS statically, and pass none.
+  int64_t dynamicLdsBytes = 0;
+  bool reportsFaults = false;
+};
+
+struct EmittedModule {
+  /// The device headers. Followed by the text of any kernels, it is a whole translation unit.
+  std::string prelude;
+  /// Kernel ops that would print the same code share an entry.
+  std::vector<EmittedKernel> kernels;
+  DenseMap<Operation *, size_t> kernelIndex;
+};
+
+/// Prints every kernel of a scheduled module, for the target that the module names.
+FailureOr<EmittedModule> emitHip(ModuleOp module);
+
+/// The text of a file under codegen/device, such as "emulator/emulator.h", with the project's
+/// headers that it includes written in place.
+std::string deviceHeaderText(StringRef path);
+
+} // namespace rx

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "rx/Support/Target.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace rx {
+
+enum class Precision : uint8_t { Fp32, Tf32, Fp16 };
+
+struct PipelineOptions {
+  const Target *target = &kTargets.front();
+  Precision precision = Precision::Fp32;
+  /// Takes every legal rewrite and the split-operand path, whether or not they pay.
+  bool force = false;
+};
+
+/// Algebra alone: the result has only the ops that the importer makes, and suits any target.
+void buildAlgebraPipeline(mlir::OpPassManager &passes, bool force);
+
+/// Imported IR to scheduled kernels with planned memory.
+void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
+
+} // namespace rx

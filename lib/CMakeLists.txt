@@ -1,0 +1,7 @@
+add_subdirectory(Support)
+add_subdirectory(IR)
+add_subdirectory(Analysis)
+add_subdirectory(Import)
+add_subdirectory(Reference)
+add_subdirectory(Runtime)
+add_subdirectory(Driver)
