@@ -1,0 +1,38 @@
+// RDNA3: 32 lanes, WMMA for fp16 and FMA for fp32.
+#pragma once
+
+#include "arch/amdgcn.h"
+#include "arch/fma.h"
+
+namespace rx::arch {
+
+constexpr int kWaveSize = 32;
+constexpr int kCacheDomains = 1;
+
+constexpr int wavesPerSimd(int threads, int blocks) {
+  return wavesPerSimd(threads, blocks, kWaveSize);
+}
+RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w32(vote); }
+
+/// A lane holds all 16 k of one row, and the upper 16 lanes repeat the lower.
+struct MatrixF16 {
+  static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 1;
+  using Operand = Vec<Chunk, 2>;
+  using Sums = Vec<float, 8>;
+
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int stride, int lane) {
+    return {{loadOne(tile + lane % 16), loadOne(tile + stride + lane % 16)}};
+  }
+  RX_DEVICE static Operand loadRhs(const Chunk *tile, int stride, int lane) {
+    return loadLhs(tile, stride, lane);
+  }
+  RX_DEVICE static int rowOf(int lane, int sum) { return 2 * sum + lane / 16; }
+  RX_DEVICE static int columnOf(int lane, int /*sum*/) { return lane % 16; }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    using Halves = Native<_Float16, 16>;
+    return bitCast<Sums>(__builtin_amdgcn_wmma_f32_16x16x16_f16_w32(
+        bitCast<Halves>(lhs), bitCast<Halves>(rhs), bitCast<Native<float, 8>>(sums)));
+  }
+};
+
+} // namespace rx::arch

@@ -1,0 +1,57 @@
+// CDNA3: 64 lanes and MFMA.
+#pragma once
+
+#include "arch/amdgcn.h"
+
+namespace rx::arch {
+
+constexpr int kWaveSize = 64;
+/// Consecutive blocks go to different XCDs, each with its own L2.
+constexpr int kCacheDomains = 8;
+
+constexpr int wavesPerSimd(int threads, int blocks) {
+  return wavesPerSimd(threads, blocks, kWaveSize);
+}
+RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
+
+/// Each group of 16 lanes reads its own chunk and feeds it to successive MFMAs. That permutes k,
+/// equally for both operands.
+struct Mfma16x16 {
+  static constexpr int kRows = 16, kColumns = 16, kChunks = 4, kRun = 1;
+  using Operand = Chunk;
+  using Sums = Vec<float, 4>;
+
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int stride, int lane) {
+    return loadOne(tile + lane / 16 * stride + lane % 16);
+  }
+  RX_DEVICE static Operand loadRhs(const Chunk *tile, int stride, int lane) {
+    return loadLhs(tile, stride, lane);
+  }
+  RX_DEVICE static int rowOf(int lane, int sum) { return lane / 16 * 4 + sum; }
+  RX_DEVICE static int columnOf(int lane, int /*sum*/) { return lane % 16; }
+};
+
+struct MatrixF16 : Mfma16x16 {
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    using Halves = Vec<Native<_Float16, 4>, 2>;
+    auto c = bitCast<Native<float, 4>>(sums);
+#pragma unroll
+    for (int i = 0; i < 2; ++i)
+      c = __builtin_amdgcn_mfma_f32_16x16x16f16(bitCast<Halves>(lhs)[i], bitCast<Halves>(rhs)[i], c,
+                                                0, 0, 0);
+    return bitCast<Sums>(c);
+  }
+};
+
+struct MatrixF32 : Mfma16x16 {
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    auto c = bitCast<Native<float, 4>>(sums);
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      c = __builtin_amdgcn_mfma_f32_16x16x4f32(bitCast<float>(lhs[i]), bitCast<float>(rhs[i]), c, 0,
+                                               0, 0);
+    return bitCast<Sums>(c);
+  }
+};
+
+} // namespace rx::arch
