@@ -9,3 +9,4 @@ function(rx_add_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(device)

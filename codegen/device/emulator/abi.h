@@ -32,7 +32,7 @@ struct RxBuffer {
 
 /// Bits of `RxLaunchOptions::checks`. Barriers and wave operations are always checked.
 enum RxCheck : uint32_t {
-  kRxCheckBounds = 1,   ///< Every load and store is aligned, and inside one buffer or LDS array.
+  kRxCheckBounds = 1,   ///< Every load and store is aligned, and inside one buffer or the LDS.
   kRxCheckLdsRaces = 2, ///< Between two barriers, no thread touches LDS that another one writes.
 };
 
@@ -40,6 +40,8 @@ enum RxCheck : uint32_t {
 struct RxCounters {
   uint64_t ldsAccesses;      ///< Groups of lanes that LDS served together.
   uint64_t ldsBankConflicts; ///< Extra cycles that those groups took.
+  uint64_t globalBytes;      ///< What lanes loaded and stored.
+  uint64_t globalLines;      ///< The 128-byte lines that each wave's access touched, summed.
 };
 
 struct RxLaunchOptions {

@@ -1,0 +1,106 @@
+// clang's AMDGPU builtins. In all matrix instructions, a lane's row of A and its column of B and C
+// are its number modulo 16.
+#pragma once
+
+#include "emulator/lanes.h"
+#include "emulator/matrix.h"
+
+namespace rx::emulator {
+
+/// Each group of 16 lanes holds `Run` consecutive k, and 4 consecutive rows of C.
+template <class Element, int Run>
+struct Mfma {
+  static constexpr const char *kName = "an MFMA";
+  static constexpr bool kNeedsEveryLane = true;
+  Vector<Element, Run> a, b;
+  Vector<float, 4> c;
+
+  static const char *perform(Mfma *const *lanes, unsigned /*waveSize*/) {
+    Product<16, 4 * Run> product;
+    for (int group = 0; group < 4; ++group)
+      for (int i = 0; i < 16; ++i) {
+        const Mfma &lane = *lanes[16 * group + i];
+        auto a = __builtin_convertvector(lane.a, Vector<float, Run>);
+        auto b = __builtin_convertvector(lane.b, Vector<float, Run>);
+        for (int e = 0; e < Run; ++e) {
+          at(product.a[i], Run * group + e) = a[e];
+          at(product.b[Run * group + e], i) = b[e];
+        }
+        for (int r = 0; r < 4; ++r)
+          at(product.c[4 * group + r], i) = lane.c[r];
+      }
+    if constexpr (sizeof(Element) == sizeof(float))
+      product.addAsFmaChain();
+    else
+      product.addAsCdna3();
+    for (int group = 0; group < 4; ++group)
+      for (int i = 0; i < 16; ++i) {
+        auto *rows = product.c + 4 * group;
+        lanes[16 * group + i]->c = {at(rows[0], i), at(rows[1], i), at(rows[2], i), at(rows[3], i)};
+      }
+    return nullptr;
+  }
+};
+
+/// A lane holds all 16 k. The lower 16 lanes hold the even rows of C.
+template <class Element>
+struct Wmma {
+  static constexpr const char *kName = "a WMMA";
+  static constexpr bool kNeedsEveryLane = true;
+  Vector<Element, 16> a, b;
+  Vector<float, 8> c;
+
+  static const char *perform(Wmma *const *lanes, unsigned /*waveSize*/) {
+    Product<16, 16> product;
+    for (int i = 0; i < 16; ++i) {
+      const Wmma &lower = *lanes[i], &upper = *lanes[i + 16];
+      if (__builtin_memcmp(&lower, &upper, sizeof lower.a + sizeof lower.b) != 0)
+        return "lanes 16-31 of a WMMA do not repeat the operands of lanes 0-15";
+      product.a[i] = __builtin_convertvector(lower.a, Vector<float, 16>);
+      auto b = __builtin_convertvector(lower.b, Vector<float, 16>);
+      for (int k = 0; k < 16; ++k)
+        at(product.b[k], i) = b[k];
+      for (int r = 0; r < 8; ++r) {
+        at(product.c[2 * r], i) = lower.c[r];
+        at(product.c[2 * r + 1], i) = upper.c[r];
+      }
+    }
+    product.addAsFmaChain();
+    for (int lane = 0; lane < 32; ++lane)
+      for (int r = 0; r < 8; ++r)
+        lanes[lane]->c[r] = at(product.c[2 * r + lane / 16], lane % 16);
+    return nullptr;
+  }
+};
+
+template <class Instruction>
+auto multiplyAdd(Instruction operands) {
+  joinWave(operands);
+  return operands.c;
+}
+
+} // namespace rx::emulator
+
+// As macros, these instantiate an instruction only in modules that use it.
+#define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, cbsz, abid, blgp)                           \
+  rx::emulator::multiplyAdd(rx::emulator::Mfma<_Float16, 4>{a, b, c})
+#define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, cbsz, abid, blgp)                            \
+  rx::emulator::multiplyAdd(rx::emulator::Mfma<float, 1>{{a}, {b}, c})
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...)                                            \
+  rx::emulator::multiplyAdd(rx::emulator::Wmma<_Float16>{__VA_ARGS__})
+
+#define __builtin_amdgcn_workitem_id_x() rx::emulator::currentBlock->thread
+#define __builtin_amdgcn_workgroup_id_x() unsigned(rx::emulator::currentBlock->index)
+#define __builtin_amdgcn_s_barrier() rx::emulator::barrier()
+#define __builtin_amdgcn_ds_bpermute(address, value) rx::emulator::shuffle(value, (address) / 4)
+#define __builtin_amdgcn_ballot_w32(vote) rx::emulator::ballot(vote)
+#define __builtin_amdgcn_ballot_w64(vote) rx::emulator::ballot(vote)
+#define __builtin_amdgcn_exp2f(x) rx::emulator::exp2(x)
+#define __builtin_amdgcn_logf(x) rx::emulator::log2(x)
+#define __builtin_amdgcn_rcpf(x) rx::emulator::rcp(x)
+
+// Fibers run one at a time, so ordering and scheduling hints have nothing to do.
+#define __builtin_amdgcn_fence(...) void()
+#define __builtin_amdgcn_sched_barrier(mask) void()
+#define __builtin_amdgcn_sched_group_barrier(mask, size, group) void()
+#define __builtin_amdgcn_s_setprio(priority) void()

@@ -1,0 +1,70 @@
+// Spreads a launch's blocks over the host's cores.
+#pragma once
+
+#include "emulator/block.h"
+
+#include <new>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+
+namespace rx::emulator {
+
+inline void *runBlocks(void *shared) {
+  Launch &launch = *static_cast<Launch *>(shared);
+  void *pages = mmap(nullptr, sizeof(Block), PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) {
+    launch.fail(0, "the host has no address space left for the threads' stacks");
+    return nullptr;
+  }
+  // Little of each stack is used, and a huge page would be cleared whole.
+  madvise(pages, sizeof(Block), MADV_NOHUGEPAGE);
+  Block *block = currentBlock = new (pages) Block(launch);
+  while (!launch.hasFailed()) {
+    int64_t index = __atomic_fetch_add(&launch.nextBlock, 1, __ATOMIC_RELAXED);
+    if (index >= launch.endBlock)
+      break;
+    block->run(index);
+  }
+  if (launch.options.counters)
+    block->traffic.addTo(*launch.options.counters);
+  block->~Block();
+  munmap(pages, sizeof(Block));
+  return nullptr;
+}
+
+inline int64_t hostThreadsFor(const Launch &launch) {
+  cpu_set_t cores = {};
+  sched_getaffinity(0, sizeof cores, &cores);
+  int64_t wanted = launch.options.hostThreads ? launch.options.hostThreads : CPU_COUNT(&cores);
+  int64_t blocks = launch.endBlock - launch.nextBlock;
+  return wanted < blocks ? wanted : blocks;
+}
+
+[[gnu::noinline]] inline const char *run(Launch launch) {
+  static thread_local char fault[kFaultBytes];
+  launch.fault = fault;
+  // The calling thread works too, so one that cannot be started costs only time.
+  pthread_t helpers[CPU_SETSIZE];
+  int started = 0;
+  for (int64_t wanted = hostThreadsFor(launch); started + 1 < wanted && started < CPU_SETSIZE;
+       ++started)
+    if (pthread_create(&helpers[started], nullptr, runBlocks, &launch) != 0)
+      break;
+  runBlocks(&launch);
+  for (int i = 0; i < started; ++i)
+    pthread_join(helpers[i], nullptr);
+  return launch.failed ? fault : nullptr;
+}
+
+template <class... Parameters>
+[[gnu::always_inline]] inline void callKernel(void (*kernel)(Parameters...), void **args) {
+  // Only braces evaluate their elements in order.
+  struct Call {
+    Call(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
+  };
+  Call{kernel, *static_cast<Parameters *>(*args++)...};
+}
+
+} // namespace rx::emulator

@@ -1,0 +1,96 @@
+// The PTX instructions of arch/sm90.h.
+#pragma once
+
+#include "emulator/lanes.h"
+#include "emulator/matrix.h"
+#include "emulator/memory.h"
+
+namespace rx::emulator {
+
+/// Lanes 8m to 8m + 7 name the rows of matrix m. Four lanes share a row, a word each.
+struct LoadMatrices {
+  static constexpr const char *kName = "an ldmatrix";
+  static constexpr bool kNeedsEveryLane = true;
+  unsigned *to;
+  const unsigned *row;
+
+  static const char *perform(LoadMatrices *const *lanes, unsigned /*waveSize*/) {
+    for (int lane = 0; lane < 32; ++lane)
+      for (int matrix = 0; matrix < 4; ++matrix)
+        lanes[lane]->to[matrix] = lanes[8 * matrix + lane / 4]->row[lane % 4];
+    return nullptr;
+  }
+};
+
+/// m16n8k16. Lane l holds pairs of neighbours, at 2 (l % 4), in row l / 4 of each 8x8 block of A,
+/// C and transposed B. A's blocks come column by column.
+template <class Element>
+struct Mma {
+  static constexpr const char *kName = "an mma.sync";
+  static constexpr bool kNeedsEveryLane = true;
+  Vector<Element, 8> a;
+  Vector<Element, 4> b;
+  float *c;
+
+  static const char *perform(Mma *const *lanes, unsigned /*waveSize*/) {
+    Product<8, 16> product;
+    auto sumOf = [&](int lane, int e) -> float & {
+      return at(product.c[lane / 4 + e / 2 * 8], lane % 4 * 2 + e % 2);
+    };
+    for (int lane = 0; lane < 32; ++lane) {
+      auto a = __builtin_convertvector(lanes[lane]->a, Vector<float, 8>);
+      auto b = __builtin_convertvector(lanes[lane]->b, Vector<float, 4>);
+      for (int e = 0; e < 8; ++e)
+        at(product.a[lane / 4 + e / 2 % 2 * 8], lane % 4 * 2 + e / 4 * 8 + e % 2) = a[e];
+      for (int e = 0; e < 4; ++e) {
+        at(product.b[lane % 4 * 2 + e / 2 * 8 + e % 2], lane / 4) = b[e];
+        sumOf(lane, e) = lanes[lane]->c[e];
+      }
+    }
+    product.addAsHopper();
+    for (int lane = 0; lane < 32; ++lane)
+      for (int e = 0; e < 4; ++e)
+        lanes[lane]->c[e] = sumOf(lane, e);
+    return nullptr;
+  }
+};
+
+} // namespace rx::emulator
+
+namespace rx::ptx {
+
+using emulator::ballot, emulator::barrier, emulator::shuffle;
+using emulator::exp2, emulator::log2, emulator::rcp;
+
+inline unsigned thread() { return emulator::currentBlock->thread; }
+inline unsigned block() { return unsigned(emulator::currentBlock->index); }
+inline float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
+inline float minimum(float a, float b) { return __builtin_elementwise_minimum(a, b); }
+
+[[gnu::always_inline]] inline void copyAsync(void *to, const void *from, bool valid) {
+  if (valid)
+    emulator::access(from, emulator::kCopyBytes, /*isWrite=*/false);
+  emulator::access(to, emulator::kCopyBytes, /*isWrite=*/true);
+  emulator::beginCopy(to, valid ? from : nullptr);
+}
+inline void commitCopies() { emulator::closeCopyGroup(); }
+template <int Pending>
+void awaitCopies() {
+  emulator::landCopies(Pending);
+}
+
+inline void ldmatrix4(unsigned *to, const void *row) {
+  emulator::access(row, 16, /*isWrite=*/false);
+  emulator::LoadMatrices operands{to, static_cast<const unsigned *>(row)};
+  emulator::joinWave(operands);
+}
+
+template <class Element = _Float16>
+void mma16x8x16(float *c, const unsigned *a, const unsigned *b) {
+  emulator::Mma<Element> operands{{}, {}, c};
+  __builtin_memcpy(&operands.a, a, sizeof operands.a);
+  __builtin_memcpy(&operands.b, b, sizeof operands.b);
+  emulator::joinWave(operands);
+}
+
+} // namespace rx::ptx

@@ -1,0 +1,210 @@
+// fp32 functions built on the hardware's exp2, log2 and rcp. Include an architecture header first.
+//
+// Each follows C for infinities, NaN, signed zeros and denormals. With instructions that are off by
+// up to 1 ulp, the error over all floats is at most:
+//
+//   log 1    log1p 1.5    erf 1.5    sin, cos 2    exp 2    tanh 3    expm1 4    pow 4    (ulp)
+//
+// The polynomials are minimax fits whose coefficients were rounded one at a time.
+#pragma once
+
+#include "base.h"
+
+namespace rx::math {
+namespace detail {
+
+constexpr float kLog2E = 1.44269502f, kLog2ELow = 1.92596303e-08f;
+constexpr float kLn2 = 0.693147182f, kLn2Low = -1.90465421e-09f;
+constexpr float kSmallestNormal = 0x1p-126f, kLargest = 0x1.fffffep127f;
+
+/// Coefficients come lowest power first.
+template <class... Rest>
+RX_DEVICE float polynomial(float x, float constant, Rest... rest) {
+  if constexpr (sizeof...(Rest) == 0)
+    return constant;
+  else
+    return fma(polynomial(x, rest...), x, constant);
+}
+
+/// A product that the compiler cannot fuse into later sums, which would change its rounding error.
+RX_DEVICE float roundedProduct(float a, float b) { return fma(a, b, 0.0f); }
+
+/// 2^power * (1 + tiny), denormal results included.
+RX_DEVICE float exp2Corrected(float power, float tiny) {
+  bool isLow = power < -64.0f;
+  float rough = arch::exp2(isLow ? power + 64.0f : power);
+  float fine = fma(rough, tiny, rough);
+  // Out of range, `tiny` means nothing and can make a NaN of the right answer.
+  return (fine >= 0.0f ? fine : rough) * (isLow ? 0x1p-64f : 1.0f);
+}
+
+/// x = significand * 2^exponent, with the significand between sqrt(1/2) and sqrt(2).
+struct Factored {
+  float significand, exponent;
+  /// False unless x is positive and finite. Then only `edgeLog`, its logarithm, is meaningful.
+  bool isOrdinary;
+  float edgeLog;
+};
+
+RX_DEVICE Factored factor(float x) {
+  constexpr U32 kSqrtHalf = 0x3f3504f3;
+  bool isDenormal = x < kSmallestNormal;
+  float normal = isDenormal ? x * 0x1p23f : x;
+  U32 exponentField = (bitCast<U32>(normal) - kSqrtHalf) & 0xff800000;
+  return {bitCast<float>(bitCast<U32>(normal) - exponentField),
+          fma(float(I32(exponentField)), 0x1p-23f, isDenormal ? -23.0f : 0.0f),
+          x > 0.0f && x <= kLargest, arch::log2(normal)};
+}
+
+/// log(x) + tiny. NVIDIA's log2 has a small absolute error only, so it is no use near 1.
+RX_DEVICE float logPlus(float x, float tiny) {
+  Factored parts = factor(x);
+  float f = parts.significand - 1.0f;
+  float curve = polynomial(f, -0.499999881f, 0.333333254f, -0.250016004f, 0.20002f, -0.166087627f,
+                           0.14181219f, -0.132446885f, 0.129084989f, -0.0762286186f);
+  float small = fma(f * curve, f, fma(parts.exponent, kLn2Low, tiny));
+  return parts.isOrdinary ? fma(parts.exponent, kLn2, f + small) : parts.edgeLog;
+}
+
+/// The unevaluated sum high + low.
+struct Pair {
+  float high, low;
+};
+
+/// Exact, given that |large| >= |small| or large is zero.
+RX_DEVICE Pair exactSum(float large, float small) {
+  float high = large + small;
+  return {high, small - (high - large)};
+}
+
+RX_DEVICE Pair exactProduct(float a, float b) {
+  float high = roundedProduct(a, b);
+  return {high, fma(a, b, -high)};
+}
+
+/// log2(x) to about 32 bits, from log(m) = 2 atanh(s) with s = (m - 1) / (m + 1).
+RX_DEVICE Pair preciseLog2(float x) {
+  Factored parts = factor(x);
+  float f = parts.significand - 1.0f, inverse = arch::rcp(parts.significand + 1.0f);
+  float s = roundedProduct(f, inverse), sLow = fma(-s, f, fma(-2.0f, s, f)) * inverse;
+  Pair square = exactProduct(s, s), cube = exactProduct(square.high, s);
+  constexpr float kThird = 0.333333313f;
+  float rest = square.high * polynomial(square.high, 0.200004861f, 0.142493844f, 0.121399388f);
+  Pair third = exactProduct(cube.high, kThird), atanh = exactSum(s, third.high);
+  float low = fma(fma(square.low, s, cube.low), kThird, third.low) + fma(sLow, square.high, sLow);
+  atanh = exactSum(atanh.high, fma(cube.high, rest, low + atanh.low));
+  Pair fraction = exactProduct(atanh.high, 2 * kLog2E);
+  fraction.low = fma(atanh.low, 2 * kLog2E, fma(atanh.high, 2 * kLog2ELow, fraction.low));
+  Pair sum = exactSum(parts.exponent, fraction.high);
+  return {parts.isOrdinary ? sum.high : parts.edgeLog, sum.low + fraction.low};
+}
+
+/// An angle of `quarters` * pi/2 + `rest`, modulo a full turn, with |rest| < 0.8.
+struct Angle {
+  U32 quarters;
+  float rest;
+};
+
+/// Payne and Hanek's reduction, for x >= 2^7: multiplies x's 24 bits by the 96 bits of 2/pi that
+/// yield neither whole turns nor a negligible fraction.
+RX_DEVICE Angle reduceLargeAngle(float x) {
+  U32 bits = bitCast<U32>(x), skipped = (bits >> 23) - 120;
+  // 2/pi, after 32 zeros. Selects stand in for an array, which would live in scratch memory.
+  constexpr U64 k0 = 0x00000000a2f9836e, k1 = 0x4e441529fc2757d1, k2 = 0xf534ddc0db629599,
+                k3 = 0x3c439041fe5163ab;
+  U64 first = skipped < 64 ? k0 : skipped < 128 ? k1 : k2;
+  U64 second = skipped < 64 ? k1 : skipped < 128 ? k2 : k3;
+  U64 third = skipped < 64 ? k2 : k3;
+  U32 shift = skipped % 64;
+  U64 upper = first << shift | second >> 1 >> (63 - shift);
+  U64 lower = (second << shift | third >> 1 >> (63 - shift)) >> 32;
+  U64 significand = (bits & 0x7fffff) | 0x800000;
+  U64 turns = significand * upper + (significand * lower >> 32);
+  double fraction = fma(double(I32(turns >> 30)), 0x1p32, double(U32(turns << 2)));
+  return {U32((turns + (U64(1) << 61)) >> 62), float(fraction * 0x1.921fb54442d18p-64)};
+}
+
+/// For x >= 0. Infinity and NaN give NaN.
+RX_DEVICE Angle reduceAngle(float x) {
+  if (x > 0x1p16f && x <= kLargest)
+    return reduceLargeAngle(x);
+  // Adding this leaves the nearest whole number in the low bits.
+  constexpr float kRounder = 0x1.8p23f;
+  float shifted = fma(x, 0.636619747f, kRounder), n = shifted - kRounder;
+  return {bitCast<U32>(shifted),
+          fma(n, 1.71512451e-15f, fma(n, 4.37113883e-08f, fma(n, -1.57079637f, x)))};
+}
+
+RX_DEVICE float sine(U32 quarters, float rest) {
+  float s = rest * rest;
+  float odd = fma(rest * s, polynomial(s, -0.166666538f, 0.0083320979f, -0.000195060231f), rest);
+  float even = polynomial(s, 1.0f, -0.5f, 0.0416666456f, -0.00138872908f, 2.44286457e-05f);
+  return bitCast<float>(bitCast<U32>(quarters & 1 ? even : odd) ^ (quarters & 2) << 30);
+}
+
+} // namespace detail
+
+RX_DEVICE float exp(float x) {
+  using namespace detail;
+  float power = roundedProduct(x, kLog2E);
+  return exp2Corrected(power, fma(power, -kLn2Low, fma(power, -kLn2, x)));
+}
+
+RX_DEVICE float expm1(float x) {
+  float curve = detail::polynomial(x, 0.5f, 0.166666716f, 0.0416666418f, 0.00833265204f,
+                                   0.00138899288f, 0.000200937764f, 2.48212345e-05f);
+  return copySign(abs(x) < 0.7f ? fma(x * curve, x, x) : exp(x) - 1.0f, x);
+}
+
+RX_DEVICE float log(float x) { return detail::logPlus(x, 0.0f); }
+
+RX_DEVICE float log1p(float x) {
+  float sum = 1.0f + x, lost = x - (sum - 1.0f);
+  return sum == 1.0f ? x : detail::logPlus(sum, lost * arch::rcp(sum));
+}
+
+RX_DEVICE float tanh(float x) {
+  float a = abs(x), s = x * x;
+  float curve = detail::polynomial(s, -0.333332837f, 0.133314863f, -0.0537431724f, 0.0206497088f,
+                                   -0.00571620278f);
+  float far = fma(-2.0f, arch::rcp(arch::exp2(a * (2 * detail::kLog2E)) + 1.0f), 1.0f);
+  return copySign(a < 0.625f ? fma(s * curve, a, a) : far, x);
+}
+
+RX_DEVICE float erf(float x) {
+  float a = abs(x);
+  float curve = detail::polynomial(x * x, 0.128379166f, -0.37612626f, 0.112835787f, -0.0268533472f,
+                                   0.0051871622f, -0.00079978531f, 7.80690316e-05f);
+  // Past the fitted range this keeps falling, so it needs no clamp.
+  float log2Erfc = detail::polynomial(a - 1.0f, -2.66841674f, -3.80721498f, -1.2165029f,
+                                      -0.0592265725f, 0.0130583653f, -0.00167140074f);
+  return copySign(a < 1.0f ? fma(curve, a, a) : 1.0f - arch::exp2(log2Erfc), x);
+}
+
+RX_DEVICE float sin(float x) {
+  detail::Angle angle = detail::reduceAngle(abs(x));
+  return detail::sine(angle.quarters + (bitCast<U32>(x) >> 31 << 1), angle.rest);
+}
+
+RX_DEVICE float cos(float x) {
+  detail::Angle angle = detail::reduceAngle(abs(x));
+  return detail::sine(angle.quarters + 1, angle.rest);
+}
+
+RX_DEVICE float pow(float x, float y) {
+  using namespace detail;
+  Pair logarithm = preciseLog2(abs(x)), power = exactProduct(y, logarithm.high);
+  float tiny = fma(y, logarithm.low, power.low) * kLn2;
+  // A power that rounds up to 128 may still have a finite result.
+  bool isHigh = power.high > 127.0f;
+  float magnitude = exp2Corrected(isHigh ? power.high - 1.0f : power.high, tiny);
+  magnitude *= isHigh ? 2.0f : 1.0f;
+  if (y == 0.0f || x == 1.0f || (x == -1.0f && abs(y) > kLargest))
+    return 1.0f;
+  bool isWhole = trunc(y) == y, isOdd = isWhole && trunc(0.5f * y) != 0.5f * y;
+  if (!isWhole && x < 0.0f && x >= -kLargest)
+    return bitCast<float>(0x7fc00000U);
+  return isOdd ? copySign(magnitude, x) : magnitude;
+}
+
+} // namespace rx::math
