@@ -9,4 +9,7 @@ mlir_tablegen(IR/Attrs.h.inc -gen-attrdef-decls -attrdefs-dialect=rx ${includes}
 mlir_tablegen(IR/Attrs.cpp.inc -gen-attrdef-defs -attrdefs-dialect=rx ${includes})
 mlir_tablegen(IR/Ops.h.inc -gen-op-decls ${includes})
 mlir_tablegen(IR/Ops.cpp.inc -gen-op-defs ${includes})
+set(LLVM_TARGET_DEFINITIONS Passes/Passes.td)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Passes)
+mlir_tablegen(Passes/Passes.h.inc -gen-pass-decls -name Rx ${includes})
 add_public_tablegen_target(RxIncGen)

@@ -31,6 +31,13 @@ TypedAttr identityOf(Combiner kind, Type element) {
   return IntegerAttr::get(element, APInt(bits, kind == Combiner::Mul ? 1 : 0));
 }
 
+const Target &targetOf(Operation *op) {
+  Operation *module = isa<ModuleOp>(op) ? op : op->getParentOfType<ModuleOp>();
+  auto name = module->getAttrOfType<StringAttr>(kTargetAttr);
+  const Target *target = name ? findTarget(name.getValue()) : nullptr;
+  return target ? *target : kTargets.front();
+}
+
 /// Each axis's size in a form that compares across tensors: named dimensions by name.
 static SmallVector<Attribute> sizesOf(Value value) {
   ExtentsAttr extents = ExtentsAttr::of(typeOf(value));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/IR/WeightTable.h"
+#include "rx/Support/Target.h"
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -35,6 +36,8 @@ inline constexpr StringLiteral kUnsignedAttr = "rx.unsigned";
 inline constexpr StringLiteral kTargetAttr = "rx.target";
 /// On a function: the bytes that its kernels' `offsets` span, as `#rx.extents`.
 inline constexpr StringLiteral kArenaAttr = "rx.arena";
+/// On a reduce or a matmul: what it came from, which names its kernel.
+inline constexpr StringLiteral kLabelAttr = "rx.label";
 /// See `rx.kernel`.
 inline constexpr StringLiteral kPlaceAttr = "rx.place";
 
@@ -55,6 +58,9 @@ TypedAttr splatOf(Value value);
 
 /// The value that leaves the other operand of `kind` unchanged.
 TypedAttr identityOf(Combiner kind, Type element);
+
+/// The target that `--rx-pipeline` or `--target` recorded on the enclosing module; gfx942 if none.
+const Target &targetOf(Operation *op);
 
 inline WeightTable &weightsOf(MLIRContext *context) {
   return context->getOrLoadDialect<RxDialect>()->weights;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "rx/Analysis/IndexSimplifier.h"
+
+namespace rx {
+
+/// A read of one of a kernel's inputs.
+struct Access {
+  BlockArgument buffer;
+  /// Row-major, in elements.
+  AffineExpr offset;
+};
+
+/// What computing `value[indices]` inside a kernel reads, short of what its skeleton supplies.
+/// An index that is data counts as 0.
+SmallVector<Access> collectAccesses(Value value, const Indices &indices,
+                                    IndexSimplifier &simplifier);
+
+/// Whether the kernel's skeleton computes `op`, rather than an expression.
+bool isAnchor(Operation *op);
+
+/// If the `width` values of `lane` make `offset` run over one aligned vector, where that starts.
+AffineExpr firstOfVector(AffineExpr offset, AffineExpr lane, int64_t width,
+                         IndexSimplifier &simplifier);
+
+/// `value` as neighbouring elements of a kernel input, or zeros where a condition fails.
+struct DirectRead : Access {
+  Indices guard;
+};
+
+/// Matches where `value[indices]` is such a read for all `width` values of `lane`, aligned to
+/// `width`. The result is for lane 0.
+std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineExpr lane,
+                                          int64_t width, IndexSimplifier &simplifier);
+
+} // namespace rx

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+namespace rx {
+
+/// If `view` reads every source element exactly once, as reshapes and transposes do, the map from
+/// a source element to its place in the result.
+std::optional<AffineMap> invertRelayout(ViewOp view);
+
+/// The value of `expr` with each dimension at `point`.
+int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point);
+
+} // namespace rx

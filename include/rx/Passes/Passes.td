@@ -1,0 +1,63 @@
+#ifndef RX_PASSES_PASSES_TD
+#define RX_PASSES_PASSES_TD
+
+include "mlir/Pass/PassBase.td"
+
+def SetTargetPass : Pass<"rx-set-target", "::mlir::ModuleOp"> {
+  let summary = "Records the GPU that later passes decide for";
+  let options = [Option<"name", "name", "std::string", "", "gfx942, gfx1100 or sm_90">];
+}
+
+def ComposeViewsPass : Pass<"rx-compose-views"> {
+  let summary = "Merges chains of views and simplifies their indices";
+  let description = [{
+    Also drops the operand axes of a contract that only repeat, and work on empty tensors.
+  }];
+}
+
+def SinkBroadcastsPass : Pass<"rx-sink-broadcasts"> {
+  let summary = "Does elementwise work before a broadcast instead of after it";
+}
+
+def WidenWeightArithmeticPass : Pass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
+  let summary = "Computes folded weights in float64 and rounds them once";
+}
+
+def LowerContractionsPass : Pass<"rx-lower-contractions", "::mlir::ModuleOp"> {
+  let summary = "Turns each contract into a reduction or a matmul";
+  let description = [{
+    A contract with a thin side becomes a reduction of products. The others become `rx.matmul`,
+    on fp32 operands or, where the cost model expects a gain, on packed fp16 ones.
+  }];
+  let options = [
+    Option<"precision", "precision", "Precision", "Precision::Fp32", "Accuracy of products",
+           "precisionValues()">,
+    Option<"force", "force", "bool", "false", "Use fp16 operands even where they do not pay">
+  ];
+}
+
+def SplitReductionsPass : Pass<"rx-split-reductions", "::mlir::ModuleOp"> {
+  let summary = "Reduces in two steps where there are too few rows to fill the GPU";
+}
+
+def HoistPreparePass : Pass<"rx-hoist-prepare", "::mlir::ModuleOp"> {
+  let summary = "Moves work on weights alone to `@prepare`";
+}
+
+def FuseKernelsPass : Pass<"rx-fuse-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Groups all work into kernels";
+  let description = [{
+    Each kernel grows around a matmul, a reduction or a stored value. It computes its producers
+    as it loads, and takes in every consumer that reads only the element at hand.
+  }];
+}
+
+def ScheduleKernelsPass : Pass<"rx-schedule-kernels", "::mlir::ModuleOp"> {
+  let summary = "Chooses each kernel's tiles, vector width and grid";
+}
+
+def PlanMemoryPass : Pass<"rx-plan-memory", "::mlir::func::FuncOp"> {
+  let summary = "Places intermediate buffers in one arena, reusing the space of dead ones";
+}
+
+#endif

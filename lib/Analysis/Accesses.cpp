@@ -1,0 +1,77 @@
+#include "rx/Analysis/Accesses.h"
+
+#include "rx/IR/Builder.h"
+
+namespace rx {
+
+bool isAnchor(Operation *op) { return isa<MatmulOp, RepairOp>(op) || op->hasAttr(kPlaceAttr); }
+
+static AffineExpr offsetIn(Value buffer, const Indices &indices, IndexSimplifier &simplifier) {
+  return simplifier.simplify(linearize(buffer.getContext(), indices, shapeOf(buffer)));
+}
+
+SmallVector<Access> collectAccesses(Value value, const Indices &indices,
+                                    IndexSimplifier &simplifier) {
+  AffineExpr zero = getAffineConstantExpr(0, value.getContext());
+  SmallVector<Access> accesses;
+  SmallVector<std::pair<Value, Indices>> pending = {{value, indices}};
+  DenseSet<Value> seen;
+  while (!pending.empty()) {
+    auto [next, at] = pending.pop_back_val();
+    Operation *op = next.getDefiningOp();
+    if (!op) {
+      accesses.push_back({cast<BlockArgument>(next), offsetIn(next, at, simplifier)});
+      continue;
+    }
+    if (isAnchor(op) || !seen.insert(next).second)
+      continue;
+    if (auto view = dyn_cast<ViewOp>(op))
+      at = simplifier.apply(view.getMap(), at);
+    if (auto reduce = dyn_cast<ReduceOp>(op))
+      for (int64_t axis : reduce.getAxes())
+        at.insert(at.begin() + axis, zero);
+    for (Value operand : op->getOperands()) {
+      pending.push_back({operand, at});
+      pending.back().second.resize(rankOf(operand), zero);
+    }
+  }
+  return accesses;
+}
+
+AffineExpr firstOfVector(AffineExpr offset, AffineExpr lane, int64_t width,
+                         IndexSimplifier &simplifier) {
+  AffineExpr first = simplifier.simplify(offset - lane);
+  bool varies = first.isFunctionOfDim(cast<AffineDimExpr>(lane).getPosition());
+  return varies || simplifier.simplify(first % width) != 0 ? AffineExpr() : first;
+}
+
+std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineExpr lane,
+                                          int64_t width, IndexSimplifier &simplifier) {
+  Indices guard;
+  while (auto view = value.getDefiningOp<ViewOp>()) {
+    if (view.getGuard()) {
+      if (*view.getFill() != identityOf(Combiner::Add, elementOf(view)))
+        return std::nullopt;
+      guard.append(simplifier.apply(*view.getGuard(), indices));
+    }
+    indices = simplifier.apply(view.getMap(), indices);
+    value = view.getSource();
+  }
+  auto buffer = dyn_cast<BlockArgument>(value);
+  if (!buffer)
+    return std::nullopt;
+
+  unsigned position = cast<AffineDimExpr>(lane).getPosition();
+  AffineExpr first = firstOfVector(offsetIn(buffer, indices, simplifier), lane, width, simplifier);
+  guard = simplifier.simplifyGuard(guard);
+  // A bound at a multiple of the width holds for all lanes or none.
+  for (AffineExpr &condition : guard)
+    if (condition.isFunctionOfDim(position))
+      condition = simplifier.simplify(condition.floorDiv(width));
+  auto varies = [&](AffineExpr expr) { return expr.isFunctionOfDim(position); };
+  if (!first || llvm::any_of(guard, varies))
+    return std::nullopt;
+  return DirectRead{{buffer, first}, guard};
+}
+
+} // namespace rx

@@ -1,0 +1,18 @@
+#include "rx/Analysis/WeightOnly.h"
+
+namespace rx {
+
+WeightOnly::WeightOnly(func::FuncOp function) {
+  DenseSet<Value> fromArguments(llvm::from_range, function.getArguments());
+  for (Operation &op : function.getOps()) {
+    auto reads = [&](const DenseSet<Value> &set) {
+      return llvm::any_of(op.getOperands(), [&](Value operand) { return set.contains(operand); });
+    };
+    if (reads(fromArguments))
+      fromArguments.insert_range(op.getResults());
+    else if (isa<WeightOp>(op) || reads(fromWeights))
+      fromWeights.insert_range(op.getResults());
+  }
+}
+
+} // namespace rx

@@ -1,0 +1,163 @@
+#include "rx/Analysis/IndexSimplifier.h"
+#include "rx/IR/Builder.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Views.h"
+
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace rx {
+#define GEN_PASS_DEF_COMPOSEVIEWSPASS
+#include "rx/Passes/Passes.h.inc"
+
+namespace {
+
+/// Past this many nodes, a composed index costs more than the view that it saves.
+constexpr int64_t kMaxIndexNodes = 400;
+
+Indices guardOf(ViewOp view) {
+  return view.getGuard() ? Indices(view.getGuard()->getResults()) : Indices();
+}
+
+int64_t nodesOf(ArrayRef<AffineExpr> exprs) {
+  int64_t nodes = 0;
+  for (AffineExpr expr : exprs)
+    expr.walk([&](AffineExpr) { ++nodes; });
+  return nodes;
+}
+
+/// view(view(x, f), g) => view(x, f . g)
+/// Holds unless both have guards and their fill values differ.
+LogicalResult composeWithSource(ViewOp outer, PatternRewriter &rewriter) {
+  auto inner = outer.getSource().getDefiningOp<ViewOp>();
+  if (!inner || !outer.getType().hasStaticShape())
+    return rewriter.notifyMatchFailure(outer, "source is not a view of fixed size");
+  if (outer.getGuard() && inner.getGuard() && outer.getFill() != inner.getFill())
+    return rewriter.notifyMatchFailure(outer, "fill values differ");
+  IndexSimplifier simplifier(outer.getContext(), shapeOf(outer));
+  Indices indices = simplifier.apply(inner.getMap(), outer.getMap().getResults());
+  Indices guard = guardOf(outer);
+  if (inner.getGuard())
+    guard.append(simplifier.apply(*inner.getGuard(), outer.getMap().getResults()));
+  if (nodesOf(indices) + nodesOf(guard) > kMaxIndexNodes)
+    return rewriter.notifyMatchFailure(outer, "composed indices are too long");
+  TypedAttr fill = outer.getGuard() ? outer.getFillAttr() : inner.getFillAttr();
+  TensorBuilder builder(outer);
+  builder.setListener(rewriter.getListener());
+  rewriter.replaceOp(outer, builder.view(inner.getSource(), shapeOf(outer), indices,
+                                         simplifier.simplifyGuard(guard), fill));
+  return success();
+}
+
+/// Uses the ranges of a view's axes to remove divisions, remainders and guards.
+LogicalResult simplifyIndices(ViewOp view, PatternRewriter &rewriter) {
+  if (!view.getType().hasStaticShape() || !typeOf(view.getSource()).hasStaticShape())
+    return rewriter.notifyMatchFailure(view, "size is not fixed");
+  TensorBuilder builder(view);
+  builder.setListener(rewriter.getListener());
+  IndexSimplifier simplifier(view.getContext(), shapeOf(view));
+  Indices guard = simplifier.simplifyGuard(guardOf(view));
+  bool neverHolds = guard.size() == 1 && isa<AffineConstantExpr>(guard[0]);
+  if (view.getGuard() && (neverHolds || countOf(view.getSource()) == 0)) {
+    rewriter.replaceOp(view, builder.splat(shapeOf(view), view.getFillAttr()));
+    return success();
+  }
+  Indices indices = simplifier.simplify(view.getMap().getResults());
+  if (guard.empty() && view.getType() == view.getSource().getType() &&
+      indices == simplifier.simplify(builder.dims(rankOf(view)))) {
+    rewriter.replaceOp(view, view.getSource());
+    return success();
+  }
+  if (indices == view.getMap().getResults() && guard == guardOf(view))
+    return rewriter.notifyMatchFailure(view, "already simple");
+  rewriter.replaceOp(
+      view, builder.view(view.getSource(), shapeOf(view), indices, guard, view.getFillAttr()));
+  return success();
+}
+
+/// Takes element 0 along `axis` of `operand`, and forgets its label.
+void dropAxis(TensorBuilder &builder, Value &operand, Shape &labels, int64_t axis) {
+  Shape shape(shapeOf(operand));
+  shape.erase(shape.begin() + axis);
+  labels.erase(labels.begin() + axis);
+  Indices indices = builder.dims(std::ssize(shape));
+  indices.insert(indices.begin() + axis, builder.getAffineConstantExpr(0));
+  operand = builder.view(operand, shape, indices);
+}
+
+/// An operand that repeats along a batch axis does not need that axis, and then the other
+/// operand's rows grow by it. A sum over one element is that element.
+LogicalResult dropRepeatedAxes(ContractOp op, PatternRewriter &rewriter) {
+  if (!op.getType().hasStaticShape() || llvm::is_contained(op.getLabelExtents(), 0))
+    return rewriter.notifyMatchFailure(op, "size is not fixed, or is zero");
+  TensorBuilder builder(op);
+  builder.setListener(rewriter.getListener());
+  std::array<Value, 2> operands = {op.getLhs(), op.getRhs()};
+  std::array<Shape, 2> labels = {Shape(op.getLhsLabels()), Shape(op.getRhsLabels())};
+  for (int side : {1, 0})
+    for (auto [axis, label] : llvm::enumerate(labels[side])) {
+      const int64_t *twin = llvm::find(labels[1 - side], label);
+      bool isSummed = label >= rankOf(op);
+      if (twin == labels[1 - side].end() || !repeatsAlong(operands[side], axis) ||
+          (isSummed && shapeOf(operands[side])[axis] != 1))
+        continue;
+      if (isSummed)
+        dropAxis(builder, operands[1 - side], labels[1 - side], twin - labels[1 - side].begin());
+      dropAxis(builder, operands[side], labels[side], static_cast<int64_t>(axis));
+      rewriter.replaceOp(
+          op, builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op)));
+      return success();
+    }
+  return rewriter.notifyMatchFailure(op, "no operand repeats");
+}
+
+/// An empty result needs no work, and an empty sum is its identity.
+struct RemoveEmptyWork : RewritePattern {
+  explicit RemoveEmptyWork(MLIRContext *context) : RewritePattern(MatchAnyOpTypeTag(), 2, context) {}
+
+  LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
+    auto isEmpty = [](Value value) {
+      auto type = dyn_cast<RankedTensorType>(value.getType());
+      return type && llvm::is_contained(type.getShape(), 0);
+    };
+    if (op->getNumResults() != 1 || op->getNumOperands() == 0 || isa<KernelOp, MaterializeOp>(op))
+      return failure();
+    Value result = op->getResult(0);
+    if (!isEmpty(result) && !(isa<ReduceOp, ContractOp>(op) && isEmpty(op->getOperand(0))))
+      return failure();
+    auto reduce = dyn_cast<ReduceOp>(op);
+    TypedAttr value = identityOf(reduce ? reduce.getKind() : Combiner::Add, elementOf(result));
+    rewriter.replaceOpWithNewOp<arith::ConstantOp>(
+        op, DenseElementsAttr::get(typeOf(result), Attribute(value)));
+    return success();
+  }
+};
+
+struct ComposeViews : impl::ComposeViewsPassBase<ComposeViews> {
+  void runOnOperation() override { composeViews(getOperation()); }
+};
+
+} // namespace
+
+bool repeatsAlong(Value value, unsigned axis) {
+  auto view = value.getDefiningOp<ViewOp>();
+  return shapeOf(value)[axis] == 1 || splatOf(value) ||
+         (view && !view.getMap().isFunctionOfDim(axis) &&
+          !(view.getGuard() && view.getGuard()->isFunctionOfDim(axis)));
+}
+
+void composeViews(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  populateViewPatterns(patterns);
+  // Not converging leaves correct IR.
+  (void)applyPatternsGreedily(root, std::move(patterns),
+                              GreedyRewriteConfig().setUseTopDownTraversal());
+}
+
+void populateViewPatterns(RewritePatternSet &patterns) {
+  patterns.add<RemoveEmptyWork>(patterns.getContext());
+  patterns.add(composeWithSource);
+  patterns.add(simplifyIndices);
+  patterns.add(dropRepeatedAxes);
+}
+
+} // namespace rx
