@@ -1,9 +1,9 @@
 // fp32 functions built on the hardware's exp2, log2 and rcp. Include an architecture header first.
 //
 // Each follows C for infinities, NaN, signed zeros and denormals. With instructions that are off by
-// up to 1 ulp, the error over all floats is at most:
+// up to 1 ulp, as AMD's are, a sweep of the whole float range finds errors within these ulp:
 //
-//   log 1    log1p 1.5    erf 1.5    sin, cos 2    exp 2    tanh 3    expm1 4    pow 4    (ulp)
+//   log 1    log1p, erf 1.5    exp, tanh, sin, cos, pow 2    expm1 3.5
 //
 // The polynomials are minimax fits whose coefficients were rounded one at a time.
 #pragma once

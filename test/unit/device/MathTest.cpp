@@ -90,10 +90,10 @@ void expectWithin(double bound, float (*ours)(float), double (*exact)(double)) {
 }
 
 TEST(Math, Exp) { expectWithin(2, rx::math::exp, std::exp); }
-TEST(Math, Expm1) { expectWithin(4, rx::math::expm1, std::expm1); }
+TEST(Math, Expm1) { expectWithin(3.5, rx::math::expm1, std::expm1); }
 TEST(Math, Log) { expectWithin(1, rx::math::log, std::log); }
 TEST(Math, Log1p) { expectWithin(1.5, rx::math::log1p, std::log1p); }
-TEST(Math, Tanh) { expectWithin(3, rx::math::tanh, std::tanh); }
+TEST(Math, Tanh) { expectWithin(2, rx::math::tanh, std::tanh); }
 TEST(Math, Erf) { expectWithin(1.5, rx::math::erf, std::erf); }
 TEST(Math, Sin) { expectWithin(2, rx::math::sin, std::sin); }
 TEST(Math, Cos) { expectWithin(2, rx::math::cos, std::cos); }
@@ -119,7 +119,7 @@ TEST(Math, Pow) {
       check(x, 128 / std::log2(x));
     }
   }
-  EXPECT_LE(worst.ulps, 4) << "at " << std::hexfloat << worst.x << ", " << worst.y;
+  EXPECT_LE(worst.ulps, 2) << "at " << std::hexfloat << worst.x << ", " << worst.y;
 }
 
 } // namespace
