@@ -1,0 +1,37 @@
+# The tools must run where protobuf is not installed. ONNX's package asks for protobuf's own CMake
+# package, which Debian does not ship, so the archives are named directly.
+set(Protobuf_USE_STATIC_LIBS ON)
+find_package(Protobuf REQUIRED MODULE)
+find_package(ZLIB REQUIRED)
+find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
+find_library(ONNX_LIBRARY libonnx.a REQUIRED)
+find_library(ONNX_PROTO_LIBRARY libonnx_proto.a REQUIRED)
+
+add_library(RxImport
+  Arithmetic.cpp
+  Constants.cpp
+  GraphImporter.cpp
+  ImportOnnx.cpp
+  Inputs.cpp
+  Node.cpp
+  Operators.cpp
+  Protos.cpp
+  Schemas.cpp
+  operators/Activation.cpp
+  operators/Contraction.cpp
+  operators/Convolution.cpp
+  operators/Elementwise.cpp
+  operators/Generator.cpp
+  operators/Indexing.cpp
+  operators/Layout.cpp
+  operators/Normalization.cpp
+  operators/Pool.cpp
+  operators/Reduction.cpp
+  operators/Resize.cpp
+  operators/Window.cpp)
+target_include_directories(RxImport PRIVATE .)
+target_include_directories(RxImport SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
+target_compile_definitions(RxImport PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+target_link_libraries(RxImport PUBLIC RxIR
+  PRIVATE RxReference ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf ZLIB::ZLIB)
+rx_use_mlir(RxImport)

@@ -34,7 +34,7 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
 
 /// The names by which a backend test numbers its `input_N.pb` and `output_N.pb` files.
 struct OnnxInterface {
-  /// Graph inputs that have no initializer.
+  /// Those that have an initializer, and so need not be fed, come last.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
 };

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "Arithmetic.h"
+#include "Protos.h"
+#include "rx/Import/ImportOnnx.h"
+#include "rx/Reference/Reference.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/StringSet.h"
+
+namespace rx::import {
+
+/// Puts constants into the IR, and computes values that depend on constants alone.
+class Constants {
+public:
+  explicit Constants(const ImportOptions &options) : options(options) {}
+
+  /// Keeps `key` for the replaceable weight of that name.
+  void reserve(StringRef key) { keys.insert(key); }
+  /// A splat if all elements are equal; otherwise a weight named after `name`.
+  Value make(Arithmetic &b, const StoredTensor &tensor, StringRef name);
+  Value make(Arithmetic &b, const reference::Tensor &tensor, StringRef name,
+             bool isUnsigned = false);
+  Value makeReplaceable(Arithmetic &b, const StoredTensor &tensor, StringRef name);
+
+  /// Whether `value` is a constant short enough for shape arithmetic.
+  static bool isShortLiteral(Value value);
+  /// A constant in place of `value`, a result on short literals, if that is a scalar or looks like
+  /// a shape. Other work on weights stays in the IR, where it is done in float64.
+  Value settle(Arithmetic &b, Value value, StringRef name, bool isUnsigned);
+
+  /// Computes `value`, and fixes the inputs that it depends on. Refuses if one has no known value.
+  reference::Tensor demand(Value value);
+  /// Replaces the inputs that `demand` fixed by their values.
+  void fixDemandedInputs(func::FuncOp main);
+
+private:
+  /// Calls `visitInput` on each input that `value` depends on. False if the work is too much.
+  bool isCheap(Value value, function_ref<void(Value)> visitInput);
+  void fix(Value input);
+  reference::Tensor evaluate(Value value);
+
+  const ImportOptions &options;
+  llvm::StringSet<> keys;
+  DenseMap<Value, reference::Tensor> known;
+  llvm::MapVector<Value, std::pair<StringRef, bool>> fixedInputs;
+};
+
+} // namespace rx::import

@@ -1,0 +1,223 @@
+#include "GraphImporter.h"
+
+#include "Schemas.h"
+
+#include "mlir/IR/Verifier.h"
+
+namespace rx::import {
+
+/// Functions that call functions can make a small file expand without bound.
+constexpr int64_t kMaxDepth = 32, kMaxNodes = 1'000'000;
+/// A view that is never stored may be far larger than a tensor.
+constexpr int64_t kMaxViewElements = int64_t{1} << 60;
+
+static bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
+
+int64_t opsetOf(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
+                int64_t fallback) {
+  for (const onnx::OperatorSetIdProto &entry : imports)
+    if (isDefaultDomain(entry.domain())) {
+      require(entry.version() >= 1 && entry.version() <= newestOpset(),
+              "opset {0} is unknown; export with one up to {1}", entry.version(), newestOpset());
+      return entry.version();
+    }
+  return fallback;
+}
+
+TypedValue Scope::lookup(StringRef name) const {
+  for (const Scope *scope = this; scope; scope = scope->parent)
+    if (auto found = scope->values.find(name); found != scope->values.end())
+      return found->second;
+  refuse("'{0}' is not an input, an initializer or the output of an earlier node", name);
+}
+
+void Scope::define(StringRef name, TypedValue value) {
+  require(values.try_emplace(name, value).second, "'{0}' is defined twice", name);
+}
+
+GraphImporter::GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::ModelProto> model,
+                             TensorLoader &loader, Constants &constants)
+    : builder(builder), model(std::move(model)), loader(loader), constants(constants) {
+  for (const onnx::FunctionProto &function : this->model->functions())
+    functions[{function.domain(), function.name(), function.overload()}] = &function;
+}
+
+const onnx::FunctionProto *GraphImporter::localFunction(const onnx::NodeProto &node) const {
+  auto found = functions.find({node.domain(), node.op_type(), node.overload()});
+  return found == functions.end() ? nullptr : found->second;
+}
+
+static StringRef nameOf(const onnx::NodeProto &node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+static const Operator *operatorOf(const onnx::NodeProto &node, int64_t opset) {
+  return isDefaultDomain(node.domain()) ? findOperator(node.op_type(), opset) : nullptr;
+}
+
+void GraphImporter::requireSupported(int64_t opset) const {
+  std::map<std::string, StringRef> firstUses;
+  std::set<const onnx::FunctionProto *> called;
+  SmallVector<std::pair<const Nodes *, int64_t>> pending{{&model->graph().node(), opset}};
+  while (!pending.empty()) {
+    auto [nodes, version] = pending.pop_back_val();
+    for (const onnx::NodeProto &node : *nodes) {
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        pending.emplace_back(&attribute.g().node(), version);
+      if (const onnx::FunctionProto *function = localFunction(node)) {
+        if (called.insert(function).second)
+          pending.emplace_back(&function->node(), opsetOf(function->opset_import(), opset));
+      } else if (!operatorOf(node, version)) {
+        std::string name = node.op_type();
+        if (!isDefaultDomain(node.domain()))
+          name = node.domain() + "." + name;
+        else if (operatorOf(node, newestOpset()))
+          name += llvm::formatv(" of opset {0}", version);
+        firstUses.try_emplace(name, nameOf(node));
+      }
+    }
+  }
+  SmallVector<std::string> list;
+  for (const auto &[name, node] : firstUses)
+    list.push_back(llvm::formatv("{0} (node '{1}')", name, node));
+  require(list.empty(),
+          "unsupported operators: {0}; export the model with only those in docs/operators.md",
+          llvm::join(list, ", "));
+}
+
+StoredTensor GraphImporter::load(const onnx::TensorProto &tensor, const Scope &scope) {
+  // The nodes of a function body are short-lived copies.
+  return loader.load(tensor, scope.attributes ? nullptr : model);
+}
+
+SmallVector<TypedValue> GraphImporter::importGraph(const onnx::GraphProto &graph, Scope &scope) {
+  require(graph.sparse_initializer().empty(),
+          "sparse initializers are not supported; make them dense");
+  for (const onnx::TensorProto &initializer : graph.initializer()) {
+    StringRef name = initializer.name();
+    if (scope.values.contains(name))
+      continue;
+    concerning("initializer '" + name + "'", [&] {
+      builder.setLoc(NameLoc::get(builder.getStringAttr(name)));
+      StoredTensor tensor = load(initializer, scope);
+      scope.define(name, {builder.widen(constants.make(builder, tensor, name)), tensor.dataType});
+    });
+  }
+  importNodes(graph.node(), scope);
+  Values outputs;
+  for (const onnx::ValueInfoProto &output : graph.output()) {
+    outputs.push_back(scope.lookup(output.name()));
+    require(bool(outputs.back().value), "output '{0}' has no value", output.name());
+  }
+  return outputs;
+}
+
+/// A node of a function body, with what the caller passed filled in and what it omitted taken out.
+static onnx::NodeProto specialize(const onnx::NodeProto &node, const Scope &scope) {
+  onnx::NodeProto copy = node;
+  for (std::string &name : *copy.mutable_input())
+    if (!name.empty() && !scope.lookup(name).value)
+      name.clear();
+  copy.clear_attribute();
+  for (const onnx::AttributeProto &attribute : node.attribute()) {
+    StringRef reference = attribute.ref_attr_name();
+    if (const auto *value = reference.empty() ? &attribute : scope.attributes->lookup(reference))
+      (*copy.add_attribute() = *value).set_name(attribute.name());
+  }
+  return copy;
+}
+
+void GraphImporter::importNodes(const Nodes &nodes, Scope &scope) {
+  require(scope.depth <= kMaxDepth, "functions and branches nest past the limit of {0}", kMaxDepth);
+  for (const onnx::NodeProto &node : nodes) {
+    require(++nodeCount <= kMaxNodes, "the model expands past the limit of {0} nodes", kMaxNodes);
+    if (!scope.attributes)
+      builder.setLoc(NameLoc::get(builder.getStringAttr(nameOf(node))));
+    concerning(node.op_type() + " node '" + nameOf(node) + "'", [&] {
+      Values outputs =
+          scope.attributes ? importNode(specialize(node, scope), scope) : importNode(node, scope);
+      outputs.resize(node.output_size());
+      for (auto [name, output] : llvm::zip_equal(node.output(), outputs)) {
+        if (name.empty())
+          continue;
+        require(bool(output.value), "output '{0}' is not supported; export without it", name);
+        scope.define(name, output);
+      }
+    });
+  }
+}
+
+GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, const Scope &scope) {
+  Values inputs;
+  for (const std::string &name : proto.input())
+    inputs.push_back(name.empty() ? TypedValue() : scope.lookup(name));
+  if (const onnx::FunctionProto *function = localFunction(proto))
+    return call(*function, proto, inputs, {}, scope);
+
+  const Operator *entry = operatorOf(proto, scope.opset);
+  require(entry, "this operator is not supported; see docs/operators.md");
+  CheckedNode checked(proto, scope.opset, inputs);
+  auto loadTensor = [&](const onnx::TensorProto &tensor) { return load(tensor, scope); };
+  Node node(builder, proto, *checked.schema, inputs, constants, loadTensor);
+  if (entry->build)
+    return build(*entry, node, inputs, checked.outputTypes, proto.output(0));
+  if (entry->name == "If")
+    return importBranch(node, scope);
+  return call(checked.function(), proto, inputs, checked.defaultAttributes(), scope);
+}
+
+GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
+                                           ArrayRef<TypedValue> inputs, ArrayRef<DataType> types,
+                                           StringRef name) {
+  Block &block = *builder.getInsertionBlock();
+  Operation *last = block.empty() ? nullptr : &block.back();
+  Results results = entry.build(node);
+  for (Value result : results)
+    if (result)
+      requireShape(shapeOf(result));
+  for (Operation &op :
+       llvm::make_range(last ? ++last->getIterator() : block.begin(), block.end())) {
+    requireSize(shapeOf(op.getResult(0)), kMaxViewElements);
+    requireSuccess(builder.getContext(), [&] { return verify(&op); });
+  }
+
+  bool isKnown = llvm::all_of(inputs, [](TypedValue input) {
+    return !input.value || Constants::isShortLiteral(input.value);
+  });
+  Values outputs;
+  for (auto [result, implied] : llvm::zip(results, types)) {
+    DataType type = outputs.empty() ? node.resultType.value_or(implied) : implied;
+    if (result && type == onnx::TensorProto::UNDEFINED)
+      type = dataTypeOf(elementOf(result), /*isUnsigned=*/false);
+    outputs.push_back(
+        {result && isKnown ? constants.settle(builder, result, name, isUnsigned(type)) : result,
+         type});
+  }
+  return outputs;
+}
+
+GraphImporter::Values GraphImporter::importBranch(Node &node, const Scope &scope) {
+  Scope inner{&scope, scope.opset, scope.attributes, scope.depth + 1};
+  return importGraph(node.find(node.knownInt(0) ? "then_branch" : "else_branch")->g(), inner);
+}
+
+GraphImporter::Values GraphImporter::call(const onnx::FunctionProto &function,
+                                          const onnx::NodeProto &node, ArrayRef<TypedValue> inputs,
+                                          llvm::StringMap<const onnx::AttributeProto *> attributes,
+                                          const Scope &scope) {
+  for (const auto *list : {&function.attribute_proto(), &node.attribute()})
+    for (const onnx::AttributeProto &attribute : *list)
+      attributes[attribute.name()] = &attribute;
+  require(node.input_size() <= function.input_size(), "its function takes only {0} inputs",
+          function.input_size());
+  Scope inner{nullptr, opsetOf(function.opset_import(), scope.opset), &attributes, scope.depth + 1};
+  for (auto [index, name] : llvm::enumerate(function.input()))
+    inner.define(name, index < inputs.size() ? inputs[index] : TypedValue());
+  importNodes(function.node(), inner);
+  Values outputs;
+  for (const std::string &name : function.output())
+    outputs.push_back(inner.values.lookup(name));
+  return outputs;
+}
+
+} // namespace rx::import

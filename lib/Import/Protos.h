@@ -1,0 +1,50 @@
+#pragma once
+
+#include "Refusal.h"
+
+#include "onnx/onnx_pb.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace rx::import {
+
+/// An `onnx::TensorProto::DataType`.
+using DataType = int32_t;
+
+std::string nameOf(DataType type);
+bool isUnsigned(DataType type);
+/// The element type in files and buffers. Refuses one that the IR lacks.
+Type storedTypeOf(MLIRContext *context, DataType type);
+/// The inverse of `storedTypeOf`.
+DataType dataTypeOf(Type stored, bool isUnsigned);
+
+/// `kind` says what the file should have been.
+void parseFile(StringRef path, StringRef kind, google::protobuf::MessageLite &message);
+
+struct StoredTensor {
+  RankedTensorType type;
+  DataType dataType;
+  ArrayRef<char> bytes;
+  /// Keeps `bytes` alive.
+  std::shared_ptr<const void> owner;
+
+  static StoredTensor owning(RankedTensorType type, DataType dataType, std::vector<char> bytes);
+};
+
+/// Finds the bytes of the tensors in the file at `path`, mapping each external file once.
+class TensorLoader {
+public:
+  TensorLoader(MLIRContext *context, StringRef path) : context(context), path(path) {}
+
+  /// Refers to the bytes inside `proto` if `owner` keeps it alive, and copies them otherwise.
+  StoredTensor load(const onnx::TensorProto &proto, std::shared_ptr<const void> owner);
+
+private:
+  void loadExternal(const onnx::TensorProto &proto, uint64_t size, StoredTensor &tensor);
+  std::shared_ptr<llvm::MemoryBuffer> mapExternal(StringRef location);
+
+  MLIRContext *context;
+  std::string path;
+  llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> files;
+};
+
+} // namespace rx::import

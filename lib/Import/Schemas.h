@@ -1,0 +1,30 @@
+#pragma once
+
+#include "Node.h"
+
+namespace rx::import {
+
+/// The newest opset of the default domain that libonnx defines.
+int64_t newestOpset();
+
+/// A node that libonnx has checked against its operator's definition.
+class CheckedNode {
+public:
+  /// Refuses wrong counts, attributes and element types.
+  CheckedNode(const onnx::NodeProto &node, int64_t opset, ArrayRef<TypedValue> inputs);
+
+  /// The body that defines the operator for this node.
+  onnx::FunctionProto function() const;
+  llvm::StringMap<const onnx::AttributeProto *> defaultAttributes() const;
+
+  const onnx::OpSchema *schema;
+  /// Undefined where the inputs' types do not imply one.
+  SmallVector<DataType> outputTypes;
+
+private:
+  const onnx::NodeProto &node;
+  int opset;
+  std::vector<onnx::TypeProto> inputTypes;
+};
+
+} // namespace rx::import

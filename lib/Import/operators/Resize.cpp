@@ -1,0 +1,169 @@
+#include "Operators.h"
+
+#include <numeric>
+
+namespace rx::import {
+namespace {
+
+/// Each axis gets a table of its outputs' taps, which is computed here.
+constexpr int64_t kMaxTableSize = 1 << 24;
+
+struct ResizedAxis {
+  int64_t axis, input, output;
+  double scale;
+};
+
+int64_t toSize(double size) {
+  require(size >= 0 && size <= kMaxTableSize, "output size {0} is not between 0 and {1}", size,
+          kMaxTableSize);
+  return static_cast<int64_t>(size);
+}
+
+std::vector<double> readScales(Node &n) {
+  if (const onnx::AttributeProto *scales = n.find("scales"))
+    return {scales->floats().begin(), scales->floats().end()};
+  return n.knownFloats(n.version() < 11 ? 1 : 2);
+}
+
+SmallVector<ResizedAxis> planAxes(Node &n) {
+  Value x = n.input(0);
+  Shape axes = n.find("axes") ? resolveAxes(n.getInts("axes"), rankOf(x)) : axisRange(0, rankOf(x));
+  Shape sizes = n.knownInts(3);
+  std::vector<double> scales = readScales(n);
+  require(sizes.size() + scales.size() == axes.size() && (sizes.empty() || scales.empty()),
+          "it needs either {0} scales or {0} sizes", axes.size());
+  for (auto [axis, size] : llvm::zip(axes, sizes))
+    scales.push_back(static_cast<double>(size) / static_cast<double>(shapeOf(x)[axis]));
+  StringRef policy =
+      n.getChoice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+  bool keepsRatio = !sizes.empty() && policy != "stretch";
+  if (keepsRatio)
+    llvm::fill(scales,
+               policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
+
+  SmallVector<ResizedAxis> plan;
+  for (auto [axis, scale] : llvm::zip_equal(axes, scales)) {
+    int64_t input = shapeOf(x)[axis];
+    if (scale == 1 || (input == 0 && !(scale > 1)))
+      continue;
+    require(scale > 0 && std::isfinite(scale), "the scale of axis {0} must be positive and finite",
+            axis);
+    double size = scale * static_cast<double>(input);
+    // Exporters rely on the product being rounded to float before it is cut.
+    plan.push_back(
+        {axis, input, toSize(sizes.empty() ? static_cast<float>(size) : size + 0.5), scale});
+  }
+  return plan;
+}
+
+StringRef readCoordinateMode(Node &n) {
+  return n.getChoice("coordinate_transformation_mode",
+                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                      "align_corners", "tf_half_pixel_for_nn"});
+}
+
+/// Where in the input each output lies.
+std::vector<double> coordinates(Node &n, const ResizedAxis &axis) {
+  StringRef mode = readCoordinateMode(n);
+  auto input = static_cast<double>(axis.input), output = static_cast<double>(axis.output);
+  // A scale that only restates the two sizes is used as their ratio, so that ties stay exact.
+  bool isRatio = axis.scale == output / input;
+  auto shrink = [&](double at) { return isRatio ? at * input / output : at / axis.scale; };
+  double length = isRatio ? output : input * axis.scale;
+  auto coordinate = [&](double at) {
+    if (mode == "asymmetric")
+      return shrink(at);
+    if (mode == "tf_half_pixel_for_nn")
+      return shrink(at + 0.5);
+    if (output == 1 && (mode == "align_corners" || mode == "pytorch_half_pixel"))
+      return 0.0;
+    if (mode == "align_corners")
+      return at * (input - 1) / (length - 1);
+    double centring = mode == "half_pixel_symmetric" ? input / 2 * (1 - output / length) : 0;
+    return centring + shrink(at + 0.5) - 0.5;
+  };
+  std::vector<double> result;
+  for (int64_t at : llvm::seq(axis.output))
+    result.push_back(coordinate(static_cast<double>(at)));
+  return result;
+}
+
+int64_t clampIndex(double index, const ResizedAxis &axis) {
+  return static_cast<int64_t>(std::clamp(index, 0.0, static_cast<double>(axis.input - 1)));
+}
+
+Value resizeNearest(Node &n, Value x, const ResizedAxis &axis) {
+  StringRef mode =
+      n.getChoice("nearest_mode", {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil"});
+  // Before the attribute existed, shrinking rounded up.
+  if (n.version() < 11 && axis.scale < 1)
+    mode = "ceil";
+  double slack = mode.starts_with("round") ? 0.5 : 0;
+  bool roundsUp = mode == "ceil" || mode == "round_prefer_floor";
+  Shape picks;
+  for (double at : coordinates(n, axis))
+    picks.push_back(clampIndex(roundsUp ? std::ceil(at - slack) : std::floor(at + slack), axis));
+  auto isProportional = [&](int64_t at) { return picks[at] == at * axis.input / axis.output; };
+  if (picks.empty() || !llvm::all_of(llvm::seq(axis.output), isProportional))
+    return n.take(x, axis.axis, n.constant(axis.output, picks));
+  int64_t common = std::gcd(axis.input, axis.output);
+  return n.viewAxis(x, axis.axis, axis.output,
+                    (n.dim(axis.axis) * (axis.input / common)).floorDiv(axis.output / common));
+}
+
+/// Keys' cubic convolution kernel.
+double cubicWeight(double distance, double a) {
+  if (distance <= 1)
+    return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
+}
+
+Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
+  require(isFloat(x), "interpolating integers is not supported; cast them to float");
+  // Antialiasing stretches the filter over all the inputs that shrink into one output.
+  double squeeze = n.getInt("antialias") ? std::min(axis.scale, 1.0) : 1;
+  int64_t reach = toSize(std::ceil((isCubic ? 2 : 1) / squeeze));
+  Shape tableShape{axis.output, 2 * reach}, picks;
+  requireSize(tableShape, kMaxTableSize);
+  double sharpness = n.getFloat("cubic_coeff_a");
+  bool excludesOutside = n.getInt("exclude_outside");
+  std::vector<double> weights;
+  for (double at : coordinates(n, axis)) {
+    double total = 0;
+    for (int64_t tap : llvm::seq(1 - reach, reach + 1)) {
+      double index = std::floor(at) + static_cast<double>(tap),
+             distance = std::abs(index - at) * squeeze;
+      picks.push_back(clampIndex(index, axis));
+      double weight = isCubic ? cubicWeight(distance, sharpness) : std::max(1 - distance, 0.0);
+      weights.push_back(excludesOutside && static_cast<double>(picks.back()) != index ? 0 : weight);
+      total += weights.back();
+    }
+    for (double &weight : MutableArrayRef(weights).take_back(2 * reach))
+      weight /= total;
+  }
+  Value taps = n.take(x, axis.axis, n.constant(tableShape, picks));
+  Value table = n.constant(tableShape, weights, elementOf(x));
+  return n.sum(n.mul(taps, n.broadcast(table, shapeOf(taps), {axis.axis, axis.axis + 1})),
+               axis.axis + 1);
+}
+
+Results resize(Node &n) {
+  StringRef mode = n.getChoice("mode", {"nearest", "linear", "cubic"});
+  // A mode that crops would matter even where every scale is 1.
+  readCoordinateMode(n);
+  Value x = n.input(0);
+  for (const ResizedAxis &axis : planAxes(n))
+    x = mode == "nearest" ? resizeNearest(n, x, axis) : resizeSmoothly(n, x, axis, mode == "cubic");
+  return x;
+}
+
+constexpr Operator kOperators[] = {
+    {"Resize", 10, resize},
+    {"Upsample", 7, resize},
+};
+
+} // namespace
+
+ArrayRef<Operator> resizeOperators() { return kOperators; }
+
+} // namespace rx::import

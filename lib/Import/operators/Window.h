@@ -1,0 +1,36 @@
+#pragma once
+
+#include "Operators.h"
+
+namespace rx::import {
+
+/// How a window slides along one spatial axis.
+struct Slide {
+  int64_t input, kernel, stride, dilation, padBefore, padAfter;
+  int64_t output = 0;
+
+  /// How far one window reaches.
+  int64_t span() const { return (kernel - 1) * dilation + 1; }
+};
+
+/// Attribute `name` as `count` sizes of at least `least`, which is also their default.
+Shape readSizes(Node &n, StringRef name, size_t count, int64_t least);
+
+/// What the node's attributes say of each spatial axis of input 0; `auto_pad` is not yet applied.
+SmallVector<Slide> readSlides(Node &n, ArrayRef<int64_t> kernel);
+StringRef readAutoPad(Node &n);
+/// Shares `total` between both ends. The odd element goes last if `upper`.
+void splitPadding(Slide &slide, int64_t total, bool upper);
+
+/// The slides of a convolution or a pool, with their padding and output sizes.
+SmallVector<Slide> planSlides(Node &n, ArrayRef<int64_t> kernel);
+
+/// Adds to `guard` what keeps `index`, which runs from `least` to `most`, below `extent`.
+void guardRange(Indices &guard, AffineExpr index, int64_t least, int64_t most, int64_t extent);
+
+/// All windows of `x`, shaped [leading..., outputs..., kernels...]. `at` indexes the axes of `x`
+/// that come before the spatial ones.
+Value viewWindows(Node &n, Value x, Shape leading, Indices at, ArrayRef<Slide> slides,
+                  TypedAttr fill = {});
+
+} // namespace rx::import
