@@ -1,3 +1,20 @@
-add_library(RxViews ComposeViews.cpp)
+add_library(RxViews ComposeViews.cpp SinkBroadcasts.cpp)
 target_link_libraries(RxViews PUBLIC RxAnalysis MLIRPass MLIRTransforms)
 rx_use_mlir(RxViews)
+add_subdirectory(algebra)
+
+add_library(RxPasses
+  contract/LowerContractions.cpp
+  contract/Product.cpp
+  contract/SplitOperands.cpp
+  contract/Tiles.cpp
+  fuse/FuseKernels.cpp
+  fuse/Grouping.cpp
+  HoistPrepare.cpp
+  Pipeline.cpp
+  PlanMemory.cpp
+  ScheduleKernels.cpp
+  SplitReductions.cpp
+  WidenWeightArithmetic.cpp)
+target_link_libraries(RxPasses PUBLIC RxAlgebra RxViews)
+rx_use_mlir(RxPasses)

@@ -1,0 +1,2 @@
+add_subdirectory(rocm-graph)
+add_subdirectory(rocm-opt)

@@ -20,6 +20,12 @@
 #define RX_EXPORT(name, threads)
 #endif
 
+// A value must round alike in every kernel that computes it: `x * s - max(x * s)` may not be
+// positive. So only an explicit fma fuses; NVRTC gets --fmad=false.
+#ifndef __CUDACC_RTC__
+#pragma clang fp contract(off)
+#endif
+
 namespace rx {
 
 using I8 = signed char;

@@ -1,0 +1,102 @@
+// Brings one operand's tile into LDS, as [plane][chunk of k][row]. Every matrix instruction reads
+// that layout without bank conflicts, so it needs no swizzle.
+#pragma once
+
+#include "scalar.h"
+
+namespace rx {
+
+/// `Run` neighbouring threads load neighbouring rows; the next `Run` load the next chunk.
+template <class Config, int TileRows, int Run>
+class TileLoader {
+  using Index = typename Config::Index;
+  static constexpr int kPlanes = Config::kPlanes, kChunks = Config::kTileChunks;
+  static constexpr int kPlaneSize = TileRows * kChunks;
+  static constexpr int kVisits = ceilDiv(kPlaneSize, Config::kThreads);
+
+  /// Chunks on their way through registers.
+  struct Waiting {
+    Vec<Chunk, kPlanes> planes;
+    bool valid;
+  };
+
+public:
+  static constexpr int kSize = kPlanes * kPlaneSize;
+
+  /// Where a generated operand functor delivers one chunk of each plane.
+  struct Sink {
+    /// 16 bytes of `buffer`, or zeros unless `valid`.
+    template <class T, class Offset>
+    RX_DEVICE void copy(int plane, const T *buffer, Offset offset, bool valid) {
+      valid = valid && inDepth;
+      const T *from = buffer + (valid ? offset : 0);
+      if constexpr (Config::kAsync) {
+        arch::copyAsync(to + plane * kPlaneSize, from, valid);
+      } else {
+        waiting.planes[plane] = loadOne(reinterpret_cast<const Chunk *>(from));
+        waiting.valid = valid;
+      }
+    }
+
+    /// Computed values.
+    template <class Values>
+    RX_DEVICE void put(int plane, const Values &values) {
+      if constexpr (Config::kAsync) {
+        storeOne(to + plane * kPlaneSize, inDepth ? bitCast<Chunk>(values) : Chunk{});
+      } else {
+        waiting.planes[plane] = bitCast<Chunk>(values);
+        waiting.valid = inDepth;
+      }
+    }
+
+    Chunk *to;
+    Waiting &waiting;
+    bool inDepth;
+  };
+
+  /// Rows past `rows` repeat the last one: their products are never stored.
+  RX_DEVICE TileLoader(Index batch, Index firstRow, Index rows)
+      : batch(batch), firstRow(firstRow), lastRow(rows - 1), isRagged(rows % TileRows != 0) {}
+
+  /// Starts loading the tile of k step `step`, which will go to `stage`.
+  template <class Operand>
+  RX_DEVICE void fetch(Operand operand, Index step, Chunk *stage) {
+    constexpr Index kDepthChunks = Config::kDepthChunks;
+    forEachChunk([&](int visit, int row, int chunk) RX_LAMBDA {
+      Index k = step * kChunks + chunk;
+      bool inDepth = kDepthChunks % kChunks == 0 || k < kDepthChunks;
+      Sink sink{stage + chunk * TileRows + row, waiting[visit], inDepth};
+      operand(batch, isRagged ? lesser(firstRow + row, lastRow) : firstRow + row, inDepth ? k : 0,
+              sink);
+    });
+  }
+
+  /// Finishes what `fetch` started, short of waiting for asynchronous copies.
+  RX_DEVICE void commit(Chunk *stage) {
+    if constexpr (!Config::kAsync)
+      forEachChunk([&](int visit, int row, int chunk) RX_LAMBDA {
+#pragma unroll
+        for (int plane = 0; plane < kPlanes; ++plane) {
+          Chunk bits = waiting[visit].planes[plane];
+          RX_EACH(4) bits[e] = waiting[visit].valid ? bits[e] : 0;
+          storeOne(stage + plane * kPlaneSize + chunk * TileRows + row, bits);
+        }
+      });
+  }
+
+private:
+  template <class Visit>
+  RX_DEVICE static void forEachChunk(Visit visit) {
+    RX_EACH(kVisits) {
+      U32 i = arch::thread() % Config::kThreads + e * Config::kThreads;
+      if (kPlaneSize % Config::kThreads == 0 || i < kPlaneSize)
+        visit(e, int(i % Run + i / (Run * kChunks) * Run), int(i / Run % kChunks));
+    }
+  }
+
+  Index batch, firstRow, lastRow;
+  bool isRagged;
+  Vec<Waiting, kVisits> waiting{};
+};
+
+} // namespace rx

@@ -1,0 +1,108 @@
+#include "Scalars.h"
+#include "Skeletons.h"
+#include "rx/Analysis/Accesses.h"
+
+namespace rx {
+namespace {
+
+using llvm::formatv;
+constexpr auto kInner = Code::Scope::Inner;
+
+std::string lambda(StringRef name, const Twine &parameters, Evaluator &evaluator) {
+  std::string body = evaluator.code.take(Code::Scope::Outer);
+  body += evaluator.takeInner();
+  return formatv("auto {0} = [&](Index batch, Index row, {1}) RX_LAMBDA {{\n{2}};\n", name,
+                 parameters.str(), indented(body));
+}
+
+/// [batch, row, a lane of `last`] in a tensor of `shape`.
+Indices pointIn(Code &code, ArrayRef<int64_t> shape, StringRef last) {
+  return code.simplifier.simplify({code.variable({"batch"}, shape[0], kInner),
+                                   code.variable({"row"}, shape[1], kInner),
+                                   code.vectorVariable(last, shape[2], kInner)});
+}
+
+std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
+  Evaluator evaluator(kernel, 16 / bytesOf(elementOf(planes[0])));
+  Code &code = evaluator.code;
+  Indices point = pointIn(code, shapeOf(planes[0]), "chunk");
+  for (auto [index, plane] : llvm::enumerate(planes)) {
+    if (auto read = matchDirectRead(plane, point, code.lane, code.width, code.simplifier)) {
+      code.line(kInner, "sink.copy({0}, in{1}, {2}, {3});", index, read->buffer.getArgNumber(),
+                code.print(read->offset), code.printGuard(read->guard).name);
+      continue;
+    }
+    Lanes lanes = evaluator.evaluate(plane, point);
+    if (!lanes.isVector)
+      lanes = code.define(kInner, typeName(elementOf(plane)), true, lanes.name);
+    code.line(kInner, "sink.put({0}, {1});", index, lanes.name);
+  }
+  return lambda(name, "Index chunk, auto &sink", evaluator);
+}
+
+std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Code &code = evaluator.code;
+  Indices point = pointIn(code, kernel.getDomain(), "vector");
+  evaluator.bind(matmul, {"sums", true});
+  Lanes doubtful = evaluator.evaluate(repair.getDoubtful(), point);
+  Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
+  code.line(kInner, "U32 doubts = 0; RX_EACH({0}) doubts |= U32({1}) << e;", code.width,
+            doubtful.element());
+  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn doubts;", code.width, estimate.element());
+  return lambda("estimate", formatv("Index vector, Vec<float, {0}> &sums", code.width), evaluator);
+}
+
+std::string emitTerm(KernelOp kernel, RepairOp repair) {
+  Evaluator evaluator(kernel, 1);
+  Code &code = evaluator.code;
+  Indices lhs = pointIn(code, shapeOf(repair.getLhs()), "k"), rhs = lhs;
+  rhs[1] = code.variable({"column"}, kernel.getDomain()[2], kInner);
+  Lanes a = evaluator.evaluate(repair.getLhs(), lhs), b = evaluator.evaluate(repair.getRhs(), rhs);
+  code.line(kInner, "return {0} * {1};", a.name, b.name);
+  return lambda("term", "Index column, Index k", evaluator);
+}
+
+std::string emitEpilogue(KernelOp kernel, Value sums) {
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Indices point = pointIn(evaluator.code, kernel.getDomain(), "vector");
+  evaluator.bind(sums, {"sums", true});
+  for (unsigned result : llvm::seq(kernel.getNumResults()))
+    evaluator.store(result, point, kInner);
+  return lambda("epilogue",
+                formatv("Index vector, const Vec<float, {0}> &sums", evaluator.code.width),
+                evaluator);
+}
+
+} // namespace
+
+KernelText emitContract(KernelOp kernel) {
+  MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
+  Value lhs = matmul.getLhs()[0], sums = matmul;
+  KernelText text{.header = "skeletons/contract.h",
+                  .ldsBytes = parameterOf(kernel, "lds_bytes"),
+                  .residents = parameterOf(kernel, "residents")};
+  text.config = formatv("using Matrix = arch::MatrixF{0};\nstatic constexpr int kPlanes = {1};\n",
+                        bytesOf(elementOf(lhs)) * 8, matmul.getLhs().size());
+  text.addExtent("kBatches", kernel.getDomain()[0]);
+  text.addExtent("kRows", kernel.getDomain()[1]);
+  text.addExtent("kColumns", kernel.getDomain()[2]);
+  text.addExtent("kDepthChunks", shapeOf(lhs)[2] * bytesOf(elementOf(lhs)) / 16);
+
+  text.body = emitOperand(kernel, "lhs", matmul.getLhs());
+  text.body += emitOperand(kernel, "rhs", matmul.getRhs());
+  std::string check = "NoRepair{}";
+  for (auto repair : kernel.getBody()->getOps<RepairOp>()) {
+    text.body += emitEstimate(kernel, matmul, repair);
+    text.body += emitTerm(kernel, repair);
+    check = formatv("makeRepair<{0}>(estimate, term)", shapeOf(repair.getLhs())[2]);
+    sums = repair;
+  }
+  text.body += emitEpilogue(kernel, sums);
+  text.body += formatv("Contraction<Config> tile;\ntile.multiply(lhs, rhs);\n"
+                       "tile.finish({0}, epilogue);\n",
+                       check);
+  return text;
+}
+
+} // namespace rx

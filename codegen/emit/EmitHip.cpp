@@ -1,0 +1,127 @@
+#include "rx/Emit/EmitHip.h"
+
+#include "DeviceHeaders.h"
+#include "Scalars.h"
+#include "Skeletons.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace rx {
+namespace {
+
+using llvm::formatv;
+
+/// Stands for the kernel's name until equal kernels have been merged.
+constexpr StringLiteral kNameSlot = "@";
+
+/// Text from the IR becomes code only if it is a plain word.
+bool isWord(StringRef text) {
+  return !text.empty() && llvm::all_of(text, [](char c) { return llvm::isLower(c) || c == '_'; });
+}
+
+LogicalResult checkPrintable(KernelOp kernel) {
+  if (!kernel.getSchedule() || !kernel.getThreads())
+    return kernel.emitOpError("has no schedule; run --rx-pipeline before --emit-hip");
+  bool isPlain = isWord(kernel.getLabel()) &&
+                 llvm::all_of(*kernel.getSchedule(), [](NamedAttribute parameter) {
+                   auto value = dyn_cast<IntegerAttr>(parameter.getValue());
+                   return isWord(parameter.getName()) && value && value.getInt() >= 0;
+                 });
+  int64_t width = parameterOf(kernel, "width");
+  if (!isPlain || width < 1 || width > 16)
+    return kernel.emitOpError("has a malformed label or schedule");
+  if (kernel.getSkeleton() == Skeleton::Contract &&
+      !llvm::hasSingleElement(kernel.getBody()->getOps<MatmulOp>()))
+    return kernel.emitOpError("needs exactly one matmul");
+
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    Type element = elementOf(op.getResult(0));
+    bool isKnown =
+        isElementwise(&op)
+            ? !scalarExpression(&op, {}).empty()
+            : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp, MatmulOp, RepairOp>(op) ||
+                  splatOf(op.getResult(0));
+    if (!isKnown || typeName(element).empty())
+      return emitError(op.getLoc()) << "kernels cannot compute " << op.getName() << " on "
+                                    << element << "; cast its operands to float32";
+  }
+  return success();
+}
+
+std::string configOf(KernelOp kernel, const KernelText &text) {
+  int64_t largest = *llvm::max_element(kernel.getDomain());
+  for (auto matmul : kernel.getBody()->getOps<MatmulOp>())
+    largest = std::max(largest, shapeOf(matmul.getLhs()[0])[2]);
+  std::string config = formatv("using Index = {0};\n{1}static constexpr int kThreads = {2};\n",
+                               indexType(largest), text.config, *kernel.getThreads());
+  for (NamedAttribute parameter : kernel.getScheduleAttr())
+    config += formatv("static constexpr int k{0} = {1};\n",
+                      llvm::convertToCamelFromSnakeCase(parameter.getName(), true),
+                      cast<IntegerAttr>(parameter.getValue()).getInt());
+  return config;
+}
+
+std::string parametersOf(KernelOp kernel, bool reportsFaults) {
+  SmallVector<std::string> parameters;
+  for (auto [index, input] : llvm::enumerate(kernel.getInputs()))
+    parameters.push_back(formatv("const {0} *__restrict__ in{1}", typeName(elementOf(input)), index));
+  for (auto [index, result] : llvm::enumerate(kernel.getResults()))
+    parameters.push_back(formatv("{0} *__restrict__ out{1}", typeName(elementOf(result)), index));
+  if (reportsFaults)
+    parameters.push_back("int *__restrict__ fault");
+  return llvm::join(parameters, ",\n    ");
+}
+
+KernelText emitSkeleton(KernelOp kernel) {
+  switch (kernel.getSkeleton()) {
+  case Skeleton::Map:
+    return emitMap(kernel);
+  case Skeleton::Reduce:
+    return emitReduce(kernel);
+  case Skeleton::Contract:
+    return emitContract(kernel);
+  }
+  llvm_unreachable("unknown skeleton");
+}
+
+} // namespace
+
+FailureOr<EmittedModule> emitHip(ModuleOp module) {
+  const Target &target = targetOf(module);
+  if (!module->hasAttr(kTargetAttr))
+    return emitError(module.getLoc(), "the module has no kernels yet; add --rx-pipeline");
+  EmittedModule emitted;
+  SetVector<StringRef> headers;
+  headers.insert_range(ArrayRef<StringRef>{target.header, "math.h"});
+  llvm::StringMap<size_t> indexByText;
+
+  WalkResult result = module.walk([&](KernelOp kernel) {
+    if (failed(checkPrintable(kernel)))
+      return WalkResult::interrupt();
+    KernelText text = emitSkeleton(kernel);
+    headers.insert(text.header);
+    bool reportsFaults = !kernel.getBody()->getOps<GatherOp>().empty();
+    std::string code = formatv(
+        "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_KERNEL({2}, {3}) {0}(\n    {4}) {{\n"
+        "  using Config = {0}_config;\n  using Index = Config::Index;\n{5}}\n"
+        "RX_EXPORT({0}, {2})\n} // namespace rx\n",
+        kNameSlot, indented(configOf(kernel, text)), *kernel.getThreads(), text.residents,
+        parametersOf(kernel, reportsFaults), indented(text.body));
+
+    auto [entry, isNew] = indexByText.try_emplace(code, emitted.kernels.size());
+    emitted.kernelIndex[kernel] = entry->second;
+    if (isNew) {
+      std::string name = formatv("{0}_{1}", kernel.getLabel(), entry->second);
+      emitted.kernels.push_back({name, llvm::join(llvm::split(code, kNameSlot), name),
+                                 static_cast<int64_t>(*kernel.getThreads()),
+                                 target.isAmd ? 0 : text.ldsBytes, reportsFaults});
+    }
+    return WalkResult::advance();
+  });
+  if (result.wasInterrupted())
+    return failure();
+  emitted.prelude = inlineHeaders(headers.getArrayRef());
+  return emitted;
+}
+
+} // namespace rx

@@ -1,0 +1,20 @@
+#include "Skeletons.h"
+
+namespace rx {
+
+KernelText emitMap(KernelOp kernel) {
+  int64_t count = kernel.getDomain()[0];
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Indices point = {evaluator.code.vectorVariable("vector", count, Code::Scope::Inner)};
+  for (unsigned index : llvm::seq(count > 0 ? kernel.getNumResults() : 0))
+    evaluator.store(index, point, Code::Scope::Inner);
+
+  KernelText text{.header = "skeletons/map.h"};
+  text.addExtent("kCount", count);
+  text.body = evaluator.code.take(Code::Scope::Outer) +
+              "map<Config>([&](Index vector) RX_LAMBDA {\n" + indented(evaluator.takeInner()) +
+              "});\n";
+  return text;
+}
+
+} // namespace rx

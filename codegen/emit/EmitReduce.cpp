@@ -1,0 +1,135 @@
+#include "Scalars.h"
+#include "Skeletons.h"
+#include "rx/Analysis/Accesses.h"
+
+namespace rx {
+namespace {
+
+using Scope = Code::Scope;
+using llvm::formatv;
+
+/// Prints one sweep of the row per level of dependent reductions.
+class ReduceEmitter {
+public:
+  explicit ReduceEmitter(KernelOp kernel);
+  std::string run();
+
+private:
+  struct Sweep {
+    std::string before, body;
+  };
+  struct Carried {
+    size_t sweep;
+    Lanes value;
+    std::string array;
+  };
+
+  bool isPerRow(unsigned result) { return countOf(kernel.getResult(result)) == kernel.getDomain()[0]; }
+  void sweep(int level);
+  std::optional<Lanes> recall(const Evaluator::Element &element, Type type);
+
+  KernelOp kernel;
+  Evaluator evaluator;
+  Code &code = evaluator.code;
+  Indices point;
+  /// How many sweeps must finish before a value is known.
+  DenseMap<Value, int> levels;
+  SmallVector<Sweep> sweeps;
+  std::map<Evaluator::Element, Carried> carried;
+  std::string keptArrays;
+  int64_t keptInThisSweep = 0;
+};
+
+ReduceEmitter::ReduceEmitter(KernelOp kernel)
+    : kernel(kernel), evaluator(kernel, parameterOf(kernel, "width")) {
+  point = {code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer),
+           code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    int level = 0;
+    for (Value operand : op.getOperands())
+      level = std::max(level, levels.lookup(operand));
+    levels[op.getResult(0)] = level + (isAnchor(&op) ? 1 : 0);
+  }
+  evaluator.recall = std::bind_front(&ReduceEmitter::recall, this);
+  evaluator.computed = [this](const Evaluator::Element &element, const Lanes &value) {
+    carried[element] = {sweeps.size(), value, {}};
+  };
+}
+
+/// Keeps a value of an earlier sweep in registers, while there are enough.
+std::optional<Lanes> ReduceEmitter::recall(const Evaluator::Element &element, Type type) {
+  auto found = carried.find(element);
+  if (found == carried.end() || keptInThisSweep == parameterOf(kernel, "keep"))
+    return std::nullopt;
+  ++keptInThisSweep;
+  auto &[origin, value, array] = found->second;
+  if (array.empty()) {
+    array = code.freshName("kept");
+    keptArrays +=
+        formatv("Row<Config>::Kept<{0}> {1};\n", code.declare(typeName(type), value.isVector), array);
+    sweeps[origin].body += formatv("{0}[slot] = {1};\n", array, value.name);
+  }
+  return Lanes{array + "[slot]", value.isVector};
+}
+
+void ReduceEmitter::sweep(int level) {
+  keptInThisSweep = 0;
+  SmallVector<std::pair<ReduceOp, Lanes>> partials;
+  for (auto reduce : kernel.getBody()->getOps<ReduceOp>()) {
+    if (!isAnchor(reduce) || levels.lookup(reduce.getSource()) != level)
+      continue;
+    Lanes partial = code.define(Scope::Outer, typeName(elementOf(reduce)), true,
+                                literalOf(identityOf(reduce.getKind(), elementOf(reduce))));
+    Indices indices =
+        code.simplifier.apply(reduce->getAttrOfType<AffineMapAttr>(kPlaceAttr).getValue(), point);
+    code.line(Scope::Inner, "RX_EACH({0}) {1} = {2};", code.width, partial.element(),
+              accumulate(evaluator, reduce, indices, partial).name);
+    partials.push_back({reduce, partial});
+  }
+  for (OpOperand &result : kernel.getBody()->getTerminator()->getOpOperands())
+    if (!isPerRow(result.getOperandNumber()) && levels.lookup(result.get()) == level)
+      evaluator.store(result.getOperandNumber(), point, Scope::Inner);
+
+  sweeps.push_back({std::exchange(code.text(Scope::Outer), {}), evaluator.takeInner()});
+  for (auto &[reduce, partial] : partials) {
+    StringRef type = typeName(elementOf(reduce));
+    evaluator.bind(reduce,
+                   code.define(Scope::Outer, type, false,
+                               formatv("row.total({0}, []({1} a, {1} b) RX_LAMBDA {{ return {2}(a, "
+                                       "b); })",
+                                       partial.name, type, combinerName(reduce.getKind()))));
+  }
+}
+
+std::string ReduceEmitter::run() {
+  int last = llvm::max_element(levels, llvm::less_second())->second;
+  for (int level = 0; level <= last; ++level)
+    sweep(level);
+  for (unsigned result : llvm::seq(kernel.getNumResults()))
+    if (isPerRow(result))
+      evaluator.store(result, point, Scope::Inner);
+
+  std::string text = "const Row<Config> row;\n" + keptArrays;
+  for (const auto &[before, body] : sweeps) {
+    text += before;
+    if (!body.empty())
+      text += "row.sweep([&](Index vector, Index slot) RX_LAMBDA {\n" + indented(body) + "});\n";
+  }
+  text += code.take(Scope::Outer);
+  if (std::string stores = evaluator.takeInner(); !stores.empty())
+    text += "if (row.leads()) {\n" + indented(stores) + "}\n";
+  return text;
+}
+
+} // namespace
+
+KernelText emitReduce(KernelOp kernel) {
+  KernelText text{.header = "skeletons/reduce.h",
+                  .body = ReduceEmitter(kernel).run(),
+                  .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t))};
+  text.addExtent("kRows", kernel.getDomain()[0]);
+  text.addExtent("kColumns", kernel.getDomain()[1]);
+  return text;
+}
+
+} // namespace rx

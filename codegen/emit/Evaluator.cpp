@@ -1,0 +1,243 @@
+#include "Evaluator.h"
+
+#include "Scalars.h"
+#include "rx/Analysis/Accesses.h"
+#include "rx/IR/Builder.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace rx {
+
+using llvm::formatv;
+
+static Evaluator::Element elementAt(const void *tensor, ArrayRef<AffineExpr> indices) {
+  return {tensor,
+          llvm::map_to_vector<6>(indices, [](AffineExpr e) { return e.getAsOpaquePointer(); })};
+}
+
+Lanes Evaluator::evaluate(Value value, const Indices &indices) {
+  if (TypedAttr splat = splatOf(value))
+    return {literalOf(splat)};
+  if (auto anchor = anchors.find(value); anchor != anchors.end())
+    return anchor->second;
+
+  Scope scope = code.scopeOf(indices);
+  Element element = elementAt(value.getAsOpaquePointer(), indices);
+  auto &inScope = known[static_cast<size_t>(scope)];
+  if (auto found = inScope.find(element); found != inScope.end())
+    return found->second;
+  bool canCarry = scope == Scope::Inner && recall && !value.getDefiningOp<ViewOp>();
+  if (canCarry)
+    if (std::optional<Lanes> carried = recall(element, elementOf(value)))
+      return inScope[element] = *carried;
+  Lanes result = compute(value, indices);
+  if (canCarry)
+    computed(element, result);
+  return inScope[element] = result;
+}
+
+Lanes Evaluator::compute(Value value, const Indices &indices) {
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return load(cast<BlockArgument>(value), indices);
+  if (auto view = dyn_cast<ViewOp>(op)) {
+    auto inside = [&] {
+      return evaluate(view.getSource(), code.simplifier.apply(view.getMap(), indices));
+    };
+    if (!view.getGuard())
+      return inside();
+    return select(value, indices, code.simplifier.apply(*view.getGuard(), indices), inside,
+                  [&] { return Lanes{literalOf(*view.getFill())}; });
+  }
+  if (auto concat = dyn_cast<ConcatOp>(op))
+    return concatenate(concat, indices, 0, 0);
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return unrollReduction(reduce, indices);
+  if (auto picking = dyn_cast<GatherOp>(op))
+    return gather(picking, indices);
+  Scope scope = code.scopeOf(indices);
+  if (isa<IotaOp>(op))
+    return code.define(scope, "I64", code.variesByLane(indices[0]), code.print(indices[0]));
+
+  SmallVector<std::string> operands;
+  bool isVector = false;
+  for (Value operand : op->getOperands()) {
+    Lanes lanes = evaluate(operand, indices);
+    operands.push_back(lanes.element());
+    isVector |= lanes.isVector;
+  }
+  return code.define(scope, typeName(elementOf(value)), isVector, scalarExpression(op, operands));
+}
+
+/// Both sides are computed, without branches, so that all loads are in flight together.
+Lanes Evaluator::select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
+                        function_ref<Lanes()> inside, function_ref<Lanes()> outside) {
+  Indices open = code.simplifier.simplifyGuard(guard);
+  if (open.empty())
+    return inside();
+  if (isa<AffineConstantExpr>(open[0]))
+    return outside();
+  Lanes holds = code.printGuard(open);
+  conditions.push_back({holds, code.scopeOf(open)});
+  Lanes yes = inside();
+  conditions.back().first.name.insert(0, "!");
+  Lanes no = outside();
+  conditions.pop_back();
+  return code.define(code.scopeOf(indices), typeName(elementOf(like)),
+                     holds.isVector || yes.isVector || no.isVector,
+                     formatv("{0} ? {1} : {2}", holds.element(), yes.element(), no.element()));
+}
+
+Lanes Evaluator::concatenate(ConcatOp op, const Indices &indices, size_t source, int64_t start) {
+  Value part = op.getSources()[source];
+  int64_t end = start + shapeOf(part)[op.getAxis()];
+  auto inside = [&] {
+    if (countOf(part) == 0)
+      return Lanes{literalOf(identityOf(Combiner::Add, elementOf(part)))};
+    Indices shifted = indices;
+    shifted[op.getAxis()] = code.simplifier.simplify(indices[op.getAxis()] - start);
+    return evaluate(part, shifted);
+  };
+  if (source + 1 == op.getSources().size())
+    return inside();
+  return select(op, indices, end - 1 - indices[op.getAxis()], inside,
+                [&] { return concatenate(op, indices, source + 1, end); });
+}
+
+Lanes accumulate(Evaluator &evaluator, ReduceOp op, const Indices &indices, const Lanes &total) {
+  auto product = op.getSource().getDefiningOp<arith::MulFOp>();
+  if (product && op.getKind() == Combiner::Add) {
+    Lanes a = evaluator.evaluate(product.getLhs(), indices);
+    Lanes b = evaluator.evaluate(product.getRhs(), indices);
+    return {formatv("rx::fma({0}, {1}, {2})", a.element(), b.element(), total.element()),
+            a.isVector || b.isVector || total.isVector};
+  }
+  Lanes next = evaluator.evaluate(op.getSource(), indices);
+  return {formatv("{0}({1}, {2})", combinerName(op.getKind()), total.element(), next.element()),
+          next.isVector || total.isVector};
+}
+
+Lanes Evaluator::unrollReduction(ReduceOp op, const Indices &indices) {
+  auto shape =
+      llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });
+  Lanes total{literalOf(identityOf(op.getKind(), elementOf(op)))};
+  for (int64_t step : llvm::seq(op.getReducedCount())) {
+    Indices at = indices;
+    for (auto [axis, index] :
+         llvm::zip(op.getAxes(), delinearize(getAffineConstantExpr(step, op.getContext()), shape)))
+      at.insert(at.begin() + axis, index);
+    Lanes next = accumulate(*this, op, at, total);
+    total = code.define(code.scopeOf(indices), typeName(elementOf(op)), next.isVector, next.name);
+  }
+  return total;
+}
+
+Lanes Evaluator::gather(GatherOp op, const Indices &indices) {
+  Scope scope = code.scopeOf(indices);
+  Lanes index = evaluate(op.getIndices(), indices);
+  std::string matters = "true";
+  for (auto &[condition, itsScope] : conditions)
+    if (itsScope <= scope && (index.isVector || !condition.isVector))
+      matters += " && " + condition.element();
+  int64_t extent = shapeOf(op.getSource()).back();
+  Lanes checked =
+      code.define(scope, indexType(extent), index.isVector,
+                  formatv("checkIndex({0}, {1}, {2}, fault)", index.element(), extent, matters));
+  Indices at = indices;
+  at.push_back(code.variable(checked, extent, scope));
+  return extent == 0 ? Lanes{literalOf(identityOf(Combiner::Add, elementOf(op)))}
+                     : evaluate(op.getSource(), at);
+}
+
+/// Under a guard, an offset may be anywhere.
+std::string Evaluator::address(BlockArgument buffer, AffineExpr offset, int64_t size) {
+  Interval range = code.simplifier.rangeOf(offset);
+  int64_t limit = countOf(buffer) - size + 1;
+  if (range.min >= 0 && range.max < limit)
+    return formatv("in{0} + ({1})", buffer.getArgNumber(), code.print(offset));
+  return formatv("in{0} + within({1}, {2})", buffer.getArgNumber(), code.print(offset), limit);
+}
+
+/// Reads the lanes out of aligned vectors of `size`, if few enough of those cover them. A sliding
+/// window then shares its loads.
+std::optional<Lanes> Evaluator::loadVectors(BlockArgument buffer, AffineExpr offset, int64_t size) {
+  MLIRContext *context = buffer.getContext();
+  SmallVector<std::pair<AffineExpr, int64_t>> picks;
+  SetVector<AffineExpr> starts;
+  for (int64_t lane : llvm::seq(code.width)) {
+    LinearForm form = LinearForm::of(
+        code.simplifier.simplify(offset.replace(code.lane, getAffineConstantExpr(lane, context))));
+    int64_t position = llvm::mod(form.constant, size);
+    form.constant -= position;
+    picks.push_back({form.toExpr(context), position});
+    starts.insert(picks.back().first);
+    if (llvm::any_of(form.terms, [&](LinearForm::Term term) { return term.factor % size != 0; }))
+      return std::nullopt;
+    // The last vector of a ragged buffer would reach past its end.
+    if (countOf(buffer) % size != 0 &&
+        code.simplifier.rangeOf(picks.back().first).max + size > countOf(buffer))
+      return std::nullopt;
+  }
+  if (std::ssize(starts) > std::min(2 * code.width / size + 1, code.width - 1))
+    return std::nullopt;
+
+  SmallVector<std::string> elements;
+  bool isWhole = size == code.width && starts.size() == 1;
+  std::string vector;
+  for (auto [start, position] : picks) {
+    Scope scope = code.scopeOf(start);
+    Element key = elementAt(buffer.getAsOpaquePointer(), start);
+    key.second.append(size, nullptr);
+    Lanes &loaded = known[static_cast<size_t>(scope)][key];
+    if (loaded.name.empty())
+      loaded = code.define(scope, "auto", false,
+                           formatv("load<{0}>({1})", size, address(buffer, start, size)));
+    isWhole &= position == std::ssize(elements);
+    vector = loaded.name;
+    elements.push_back(formatv("{0}[{1}]", vector, position));
+  }
+  if (!isWhole)
+    vector = code.define(Scope::Inner, code.declare(typeName(elementOf(buffer)), true), false,
+                         "{{" + llvm::join(elements, ", ") + "}}")
+                 .name;
+  return Lanes{vector, true};
+}
+
+Lanes Evaluator::load(BlockArgument buffer, const Indices &indices) {
+  AffineExpr offset =
+      code.simplifier.simplify(linearize(buffer.getContext(), indices, shapeOf(buffer)));
+  bool isVector = code.variesByLane(offset);
+  if (isVector && !code.variesByData(offset))
+    for (int64_t size = code.width; size > 1; size /= 2)
+      if (std::optional<Lanes> lanes = loadVectors(buffer, offset, size))
+        return *lanes;
+  return code.define(code.scopeOf(offset), typeName(elementOf(buffer)), isVector,
+                     "loadOne(" + address(buffer, offset, 1) + ")");
+}
+
+void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
+  Value value = kernel.getBody()->getTerminator()->getOperand(index);
+  Indices indices =
+      code.simplifier.apply(cast<AffineMapAttr>(kernel.getPlaces()[index]).getValue(), point);
+  Lanes lanes = evaluate(value, indices);
+  AffineExpr offset =
+      code.simplifier.simplify(linearize(value.getContext(), indices, shapeOf(value)));
+  if (!code.variesByLane(offset)) {
+    code.line(scope, "storeOne(out{0} + ({1}), {2});", index, code.print(offset),
+              lanes.isVector ? lanes.name + "[0]" : lanes.name);
+  } else if (AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier)) {
+    if (!lanes.isVector)
+      lanes = code.define(scope, typeName(elementOf(value)), true, lanes.name);
+    code.line(scope, "store(out{0} + ({1}), {2});", index, code.print(first), lanes.name);
+  } else {
+    code.line(scope, "RX_EACH({0}) storeOne(out{1} + ({2}), {3});", code.width, index,
+              code.print(offset), lanes.element());
+  }
+}
+
+std::string Evaluator::takeInner() {
+  known[static_cast<size_t>(Scope::Inner)].clear();
+  return code.take(Scope::Inner);
+}
+
+} // namespace rx

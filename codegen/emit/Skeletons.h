@@ -1,0 +1,31 @@
+#pragma once
+
+#include "Evaluator.h"
+
+namespace rx {
+
+/// What is particular to one skeleton in a kernel's text.
+struct KernelText {
+  /// The skeleton, under codegen/device.
+  StringRef header;
+  /// Members of the configuration struct, besides the schedule.
+  std::string config;
+  /// Statements, which name that struct `Config`.
+  std::string body;
+  int64_t ldsBytes = 0, residents = 1;
+
+  void addExtent(StringRef name, int64_t extent) {
+    config += llvm::formatv("static constexpr Index {0} = {1};\n", name, extent);
+  }
+};
+
+inline int64_t parameterOf(KernelOp kernel, StringRef name) {
+  auto value = kernel.getScheduleAttr().getAs<IntegerAttr>(name);
+  return value ? value.getInt() : 1;
+}
+
+KernelText emitMap(KernelOp kernel);
+KernelText emitReduce(KernelOp kernel);
+KernelText emitContract(KernelOp kernel);
+
+} // namespace rx

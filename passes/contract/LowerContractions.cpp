@@ -1,0 +1,191 @@
+#include "SplitOperands.h"
+#include "rx/Analysis/WeightOnly.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Views.h"
+
+namespace rx {
+#define GEN_PASS_DEF_LOWERCONTRACTIONSPASS
+#include "rx/Passes/Passes.h.inc"
+
+namespace {
+
+constexpr int64_t kFloatsPerChunk = 4;
+/// A slice of a split sum is at least this deep.
+constexpr int64_t kMinSliceDepth = 128;
+
+/// Whether tiles would mostly multiply padding.
+bool isThin(const Product &product, bool force) {
+  int64_t rows = product.sizeOf(product.sides[0].free);
+  int64_t columns = product.sizeOf(product.sides[1].free);
+  if (!elementOf(product.sides[0].operand).isF32() || std::min(rows, columns) == 1)
+    return true;
+  return !force && (rows * columns <= 32 || product.sizeOf(product.summed) <= 4);
+}
+
+Value multiplyAndReduce(TensorBuilder &builder, const Product &product) {
+  auto spread = [&](const ProductSide &side) {
+    return builder.broadcast(side.operand, product.extents, side.labels);
+  };
+  Value lhs = spread(product.sides[0]), rhs = spread(product.sides[1]);
+  Value terms = isa<FloatType>(elementOf(lhs)) ? builder.make<arith::MulFOp>(lhs, rhs)
+                                               : builder.make<arith::MulIOp>(lhs, rhs);
+  Value sum = builder.reduce(Combiner::Add, terms,
+                             llvm::to_vector(llvm::seq(product.rank, rankOf(terms))));
+  sum.getDefiningOp()->setAttr(kLabelAttr, builder.getStringAttr("gemv"));
+  return sum;
+}
+
+Value multiplyInFloats(TensorBuilder &builder, const Product &product,
+                       std::array<bool, 2> isWeight) {
+  std::array<Value, 2> operands;
+  int64_t depth = product.sizeOf(product.summed);
+  int64_t chunks = llvm::divideCeilSigned(depth, kFloatsPerChunk);
+  for (int side : {0, 1}) {
+    Value matrix = product.asMatrix(builder, product.sides[side]);
+    int64_t batch = shapeOf(matrix)[0], free = shapeOf(matrix)[1];
+    Shape padded = {batch, free, chunks * kFloatsPerChunk};
+    matrix = builder.view(matrix, padded, builder.dims(3), depth - 1 - builder.dim(2));
+    // Weights are laid out once, so that a wave reads neighbouring chunks.
+    if (isWeight[side] && product.sides[side].windowLabels.empty()) {
+      Shape order = {0, 2, 1, 3};
+      Value chunked = builder.reshape(matrix, {batch, free, chunks, kFloatsPerChunk});
+      Value stored = builder.make<MaterializeOp>(builder.transpose(chunked, order));
+      matrix = builder.reshape(builder.transpose(stored, order), padded);
+    }
+    operands[side] = matrix;
+  }
+  Shape shape = {shapeOf(operands[0])[0], shapeOf(operands[0])[1], shapeOf(operands[1])[1]};
+  return builder.make<MatmulOp>(RankedTensorType::get(shape, builder.getF32Type()),
+                                ValueRange(operands[0]), ValueRange(operands[1]));
+}
+
+int64_t sliceLength(const Product &product, int64_t slices) {
+  return static_cast<int64_t>(llvm::alignTo(
+      llvm::divideCeilSigned(product.extents[*product.chunkLabel], slices), kHalvesPerChunk));
+}
+
+/// contract(a, b) => sum over s of contract(a[s], b[s]), for slices of the chunk label.
+void sliceDepth(ContractOp op, const Product &product, int64_t slices) {
+  TensorBuilder builder(op);
+  int64_t extent = product.extents[*product.chunkLabel], length = sliceLength(product, slices);
+  std::array<Value, 2> operands;
+  std::array<Shape, 2> labels;
+  for (auto [side, operand, shifted] : llvm::zip(product.sides, operands, labels)) {
+    Shape shape = {llvm::divideCeilSigned(extent, length)};
+    Indices indices, guard;
+    shifted = {0};
+    for (int64_t label : side.labels) {
+      indices.push_back(builder.dim(std::ssize(shape)));
+      shape.push_back(label == product.chunkLabel ? length : product.extents[label]);
+      shifted.push_back(label + 1);
+      if (label == product.chunkLabel) {
+        indices.back() = builder.dim(0) * length + indices.back();
+        guard.push_back(extent - 1 - indices.back());
+      }
+    }
+    operand = builder.view(side.operand, shape, indices, guard);
+  }
+  Value partial = builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op) + 1);
+  op.replaceAllUsesWith(builder.reduce(Combiner::Add, partial, 0));
+  op.erase();
+}
+
+struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
+  using LowerContractionsPassBase::LowerContractionsPassBase;
+
+  struct Plan {
+    bool inHalves = false;
+    double seconds = 0;
+  };
+
+  /// The faster kind of operands for `product`, with its depth cut into `slices`.
+  Plan plan(const Product &product, std::array<bool, 2> isWeight, int64_t slices) {
+    const Target &target = targetOf(getOperation());
+    MatmulShape shape{product.sizeOf(product.batch) * slices, product.sizeOf(product.sides[0].free),
+                      product.sizeOf(product.sides[1].free),
+                      product.sizeOf(product.summed) / slices};
+    auto passSeconds = [&](int64_t bytes) {
+      return kLaunchSeconds + static_cast<double>(bytes) / target.bytesPerSecond;
+    };
+    double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
+    Plan floats{false, chooseTiles(target, shape).seconds + addSlices};
+    if (!product.chunkLabel || (precision == Precision::Fp32 && !target.splitsFp32))
+      return floats;
+
+    shape.elementBytes = 2;
+    shape.planes = precision == Precision::Fp32 ? 2 : 1;
+    shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
+                  sliceLength(product, slices);
+    Plan halves{true, chooseTiles(target, shape).seconds + addSlices};
+    for (int side : {0, 1}) {
+      int64_t count = product.sides[side].packedCount(product.extents);
+      if (!isWeight[side])
+        halves.seconds += passSeconds(count * (4 + 2 * shape.planes)) +
+                          (precision == Precision::Fp16 ? 0 : passSeconds(count * 4));
+    }
+    return force || halves.seconds < floats.seconds ? halves : floats;
+  }
+
+  /// Calls `action` on each contract, with which of its sides are known at load time.
+  void forEachContract(
+      function_ref<void(ContractOp, const Product &, std::array<bool, 2>)> action) {
+    composeViews(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      WeightOnly weightOnly(function);
+      SmallVector<std::pair<ContractOp, std::array<bool, 2>>> work;
+      for (auto op : function.getOps<ContractOp>()) {
+        Product product(op);
+        work.push_back({op,
+                        {weightOnly.contains(product.sides[0].operand),
+                         weightOnly.contains(product.sides[1].operand)}});
+      }
+      for (auto [op, isWeight] : work)
+        action(op, Product(op), isWeight);
+    }
+  }
+
+  void sliceIfFaster(ContractOp op, const Product &product, std::array<bool, 2> isWeight) {
+    if (isThin(product, force) || !product.chunkLabel)
+      return;
+    int64_t best = 1, most = std::min(product.sizeOf(product.summed) / kMinSliceDepth,
+                                      product.extents[*product.chunkLabel] / kHalvesPerChunk);
+    double bestSeconds = plan(product, isWeight, 1).seconds;
+    for (int64_t slices = 2; slices <= std::min<int64_t>(most, 256); slices *= 2)
+      // The model is rough, so a second kernel must win clearly.
+      if (double seconds = plan(product, isWeight, slices).seconds; seconds < 0.9 * bestSeconds) {
+        best = slices;
+        bestSeconds = seconds;
+      }
+    if (best > 1)
+      sliceDepth(op, product, best);
+  }
+
+  void lower(ContractOp op, const Product &product, std::array<bool, 2> isWeight) {
+    TensorBuilder builder(op);
+    Value result;
+    if (isThin(product, force)) {
+      result = multiplyAndReduce(builder, product);
+    } else {
+      Value matrix = plan(product, isWeight, 1).inHalves
+                         ? multiplyInHalves(builder, product, precision)
+                         : multiplyInFloats(builder, product, isWeight);
+      Operation *matmul = matrix.getDefiningOp();
+      while (!isa<MatmulOp>(matmul))
+        matmul = matmul->getPrevNode();
+      bool slides = llvm::any_of(product.sides, [](auto &s) { return !s.windowLabels.empty(); });
+      matmul->setAttr(kLabelAttr, builder.getStringAttr(slides ? "conv" : "gemm"));
+      result = product.asResult(builder, matrix);
+    }
+    op.replaceAllUsesWith(result);
+    op.erase();
+  }
+
+  void runOnOperation() override {
+    forEachContract(std::bind_front(&LowerContractions::sliceIfFaster, this));
+    forEachContract(std::bind_front(&LowerContractions::lower, this));
+    composeViews(getOperation());
+  }
+};
+
+} // namespace
+} // namespace rx

@@ -1,0 +1,101 @@
+#include "Product.h"
+
+namespace rx {
+
+static bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
+  return llvm::any_of(labels, [&](int64_t label) { return expr.isFunctionOfDim(label); });
+}
+
+bool ProductSide::slides(AffineExpr expr) const { return usesAny(expr, windowLabels); }
+
+int64_t ProductSide::packedCount(ArrayRef<int64_t> extents) const {
+  int64_t count = 1;
+  for (int64_t label : labels)
+    count *= llvm::is_contained(windowLabels, label) ? 1 : extents[label];
+  for (auto [index, extent] : llvm::zip(indices, shapeOf(source)))
+    count *= slides(index) ? extent : 1;
+  return count;
+}
+
+/// A window is a source axis indexed by a free and a summed label together. Any label that shares
+/// an index or a condition with a window's labels slides too.
+static void findWindows(ProductSide &side, ArrayRef<int64_t> summed) {
+  side.source = side.operand;
+  for (int64_t label : side.labels)
+    side.indices.push_back(getAffineDimExpr(label, side.operand.getContext()));
+  auto view = side.operand.getDefiningOp<ViewOp>();
+  if (!view || countOf(view) <= countOf(view.getSource()) ||
+      (view.getFill() && *view.getFill() != identityOf(Combiner::Add, elementOf(view))))
+    return;
+  auto overLabels = [labels = side.indices](AffineMap map) {
+    return llvm::map_to_vector<6>(map.getResults(),
+                                  [&](AffineExpr expr) { return expr.replaceDims(labels); });
+  };
+  side.source = view.getSource();
+  side.indices = overLabels(view.getMap());
+  if (view.getGuard())
+    side.guard = overLabels(*view.getGuard());
+
+  for (size_t known = -1; known != side.windowLabels.size();) {
+    known = side.windowLabels.size();
+    for (AffineExpr expr : llvm::concat<AffineExpr>(side.indices, side.guard))
+      if (side.slides(expr) || (usesAny(expr, side.free) && usesAny(expr, summed)))
+        for (int64_t label : side.labels)
+          if (expr.isFunctionOfDim(label) && !llvm::is_contained(side.windowLabels, label))
+            side.windowLabels.push_back(label);
+  }
+}
+
+Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)) {
+  sides[0] = {.operand = op.getLhs(), .labels = Shape(op.getLhsLabels())};
+  sides[1] = {.operand = op.getRhs(), .labels = Shape(op.getRhsLabels())};
+  bool lhsIsInnermost = false;
+  for (int64_t label : llvm::seq<int64_t>(std::ssize(extents))) {
+    bool inLhs = llvm::is_contained(sides[0].labels, label);
+    bool inRhs = llvm::is_contained(sides[1].labels, label);
+    if (inLhs && inRhs) {
+      (label < rank ? batch : summed).push_back(label);
+    } else if (inLhs || inRhs) {
+      sides[inRhs ? 1 : 0].free.push_back(label);
+      lhsIsInnermost = extents[label] > 1 ? inLhs : lhsIsInnermost;
+    }
+  }
+  if (lhsIsInnermost)
+    std::swap(sides[0], sides[1]);
+  for (ProductSide &side : sides)
+    findWindows(side, summed);
+
+  // Least padding first, then the longest.
+  auto merit = [&](int64_t label) {
+    auto padded = static_cast<double>(llvm::alignTo(extents[label], kHalvesPerChunk));
+    return std::pair(static_cast<double>(extents[label]) / padded, extents[label]);
+  };
+  for (int64_t label : summed)
+    if (!llvm::is_contained(sides[0].windowLabels, label) &&
+        !llvm::is_contained(sides[1].windowLabels, label) &&
+        (!chunkLabel || merit(label) >= merit(*chunkLabel)))
+      chunkLabel = label;
+}
+
+Shape Product::extentsOf(ArrayRef<int64_t> labels) const {
+  return llvm::map_to_vector<6>(labels, [&](int64_t label) { return extents[label]; });
+}
+
+Value Product::asMatrix(TensorBuilder &builder, const ProductSide &side) const {
+  Shape order;
+  for (int64_t label : llvm::concat<const int64_t>(batch, side.free, summed))
+    order.push_back(llvm::find(side.labels, label) - side.labels.begin());
+  return builder.reshape(builder.transpose(side.operand, order),
+                         {sizeOf(batch), sizeOf(side.free), sizeOf(summed)});
+}
+
+Value Product::asResult(TensorBuilder &builder, Value matrix) const {
+  Indices indices;
+  for (const Shape &labels : {batch, sides[0].free, sides[1].free}) {
+    auto dims = llvm::map_to_vector(labels, [&](int64_t label) { return builder.dim(label); });
+    indices.push_back(linearize(builder.getContext(), dims, extentsOf(labels)));
+  }
+  return builder.view(matrix, ArrayRef(extents).take_front(rank), indices);
+}
+
+} // namespace rx

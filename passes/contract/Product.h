@@ -1,0 +1,48 @@
+#pragma once
+
+#include "Tiles.h"
+#include "rx/IR/Builder.h"
+
+namespace rx {
+
+/// One operand of a contract as `source[indices(labels)]`, split into the part that can be packed
+/// as it is and the sliding windows that must be read from the packed copy.
+struct ProductSide {
+  Value operand, source;
+  Shape labels;
+  /// The result labels that only this operand has.
+  Shape free;
+  /// Over the labels: dimension `i` is label `i`.
+  Indices indices, guard;
+  /// The labels that slide over the source.
+  Shape windowLabels;
+
+  bool slides(AffineExpr expr) const;
+  /// How many elements a packed copy holds.
+  int64_t packedCount(ArrayRef<int64_t> extents) const;
+};
+
+/// A contract sorted into the batch, rows, columns and depth of a matrix product. The columns hold
+/// the result's innermost axis.
+struct Product {
+  explicit Product(ContractOp op);
+
+  Shape extentsOf(ArrayRef<int64_t> labels) const;
+  int64_t sizeOf(ArrayRef<int64_t> labels) const { return countOf(extentsOf(labels)); }
+
+  /// `side`'s operand as [batch, free, depth].
+  Value asMatrix(TensorBuilder &builder, const ProductSide &side) const;
+  /// A [batch, rows, columns] tensor in the contract's own shape.
+  Value asResult(TensorBuilder &builder, Value matrix) const;
+
+  Shape extents, batch, summed;
+  std::array<ProductSide, 2> sides;
+  int64_t rank;
+  /// The summed label along which 8 elements form a chunk, if there is one that does not slide.
+  std::optional<int64_t> chunkLabel;
+};
+
+/// fp16 elements in a 16-byte chunk.
+inline constexpr int64_t kHalvesPerChunk = 8;
+
+} // namespace rx

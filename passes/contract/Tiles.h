@@ -1,0 +1,43 @@
+#pragma once
+
+#include "rx/Support/Target.h"
+
+#include <cstdint>
+
+namespace rx {
+
+/// A batched matrix product as the contract skeleton sees it.
+struct MatmulShape {
+  int64_t batch = 1, rows = 1, columns = 1, depth = 1;
+  /// 4 for fp32 operands, 2 for fp16.
+  int elementBytes = 4;
+  /// 2 where an operand is a high and a low half.
+  int planes = 1;
+};
+
+/// A block's share of the product, and how its waves divide it.
+struct Tiles {
+  int rows = 0, columns = 0, wavesDown = 0, wavesAcross = 0;
+  /// 16-byte chunks of k in one LDS stage.
+  int chunks = 0;
+  int stages = 0;
+  bool isAsync = false;
+  /// How many rows of sums pass through LDS at a time, on their way to the epilogue.
+  int stagedRows = 0;
+  int ldsBytes = 0;
+  /// How many blocks should fit one processor.
+  int residents = 0;
+  /// The modelled time of the whole launch.
+  double seconds = 0;
+
+  int waves() const { return wavesDown * wavesAcross; }
+  int stageBytes(int planes) const { return (rows + columns) * chunks * planes * 16; }
+};
+
+/// What a launch costs beyond its work, in a replayed graph.
+inline constexpr double kLaunchSeconds = 2.5e-6;
+
+/// The tiles that the cost model expects to be fastest.
+Tiles chooseTiles(const Target &target, const MatmulShape &shape);
+
+} // namespace rx

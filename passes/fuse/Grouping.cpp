@@ -1,0 +1,278 @@
+#include "Grouping.h"
+
+#include "rx/Analysis/Relayout.h"
+#include "rx/IR/Builder.h"
+
+namespace rx {
+namespace {
+
+/// Work this cheap is repeated rather than stored, when its elements are read many times.
+constexpr int64_t kMaxRereadCost = 4;
+/// These two bound the size of a kernel's text.
+constexpr int64_t kMaxFloatingCost = 256;
+constexpr size_t kMaxMembers = 256;
+/// A reduction this short can be an unrolled expression.
+constexpr int64_t kMaxInlineReduction = 32;
+/// Stores that run for fewer neighbouring elements waste memory bandwidth.
+constexpr int64_t kMinStoreRun = 8;
+
+Value beneathViews(Value value) {
+  while (auto view = value.getDefiningOp<ViewOp>())
+    value = view.getSource();
+  return value;
+}
+
+bool isOnlyForRepair(ViewOp view) {
+  return llvm::all_of(view->getUsers(), llvm::IsaPred<RepairOp>);
+}
+
+/// Whether the result of a reduction of `count` elements is soon spread back over as many, as in
+/// a softmax or a norm.
+bool isSpreadBack(Value value, int64_t count, int depth = 8) {
+  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           if (!isa<ViewOp>(user) && !isElementwise(user))
+             return false;
+           Value next = user->getResult(0);
+           return countOf(next) == countOf(value) ? isSpreadBack(next, count, depth - 1)
+                                                  : countOf(next) == count;
+         });
+}
+
+/// How many steps along `axis` of the domain land on neighbouring elements of `value`.
+int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis) {
+  AffineExpr offset = linearize(value.getContext(), place, shapeOf(value));
+  Shape point(group.domain.size(), 0);
+  while (point[axis] < std::min(kMinStoreRun, group.domain[axis]) &&
+         evaluateAt(offset, point) == point[axis])
+    ++point[axis];
+  return point[axis];
+}
+
+Indices dropAxes(Indices indices, ArrayRef<int64_t> axes) {
+  for (int64_t axis : llvm::reverse(axes))
+    indices.erase(indices.begin() + axis);
+  return indices;
+}
+
+} // namespace
+
+bool isBuffer(Value value) {
+  return isa<BlockArgument>(value) || isa<WeightOp, PreparedOp>(value.getDefiningOp());
+}
+
+int64_t ownCostOf(Operation *op) {
+  if (isa<ViewOp, MaterializeOp, arith::ConstantOp>(op))
+    return 0;
+  bool isSlow = isa<GatherOp, arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(op) ||
+                (isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op));
+  return isSlow ? 8 : 1;
+}
+
+Grouping::Grouping(func::FuncOp function) : context(function.getContext()) {
+  DenseSet<Value> returned(llvm::from_range, function.front().getTerminator()->getOperands());
+  for (Operation &op : function.front().without_terminator()) {
+    Value result = op.getResult(0);
+    if (isBuffer(result) || isa<arith::ConstantOp>(op))
+      continue;
+    visit(&op);
+    if (isa<MaterializeOp>(op) || returned.contains(result))
+      store(result);
+  }
+}
+
+int Grouping::lastGroupNeeded(Operation *op) const {
+  int last = kNone;
+  for (Value operand : op->getOperands())
+    last = std::max({last, facts.lookup(operand).after, ownerOf(operand)});
+  return last;
+}
+
+void Grouping::visit(Operation *op) {
+  limitRecomputing(op);
+  Value result = op->getResult(0);
+  int last = lastGroupNeeded(op);
+  int64_t cost = ownCostOf(op);
+  for (Value operand : op->getOperands())
+    cost += facts.lookup(operand).cost;
+  facts[result] = {.after = last, .cost = cost};
+
+  if (auto reduce = dyn_cast<ReduceOp>(op))
+    return visitReduce(reduce);
+  if (isa<MatmulOp, RepairOp>(op)) {
+    int group = isa<MatmulOp>(op) ? startGroup(Skeleton::Contract, Shape(shapeOf(result))) : last;
+    addMember(group, result, groups[group].simplifier.simplify(TensorBuilder(op).dims(3)));
+    facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
+    return;
+  }
+  if (last == kNone || groups[last].members.size() >= kMaxMembers)
+    return;
+  if (auto view = dyn_cast<ViewOp>(op)) {
+    joinView(last, view);
+  } else if (isElementwise(op) || isa<MaterializeOp>(op)) {
+    if (std::optional<Indices> place = findPlace(last, result))
+      addMember(last, result, *place);
+  }
+}
+
+/// Stores the operands that `op` would otherwise compute too often or at too great a length.
+void Grouping::limitRecomputing(Operation *op) {
+  auto view = dyn_cast<ViewOp>(op);
+  if (isa<RepairOp>(op) || (view && isOnlyForRepair(view)))
+    return;
+  // Padding alone rereads nothing.
+  bool rereads = view && countOf(view) > countOf(view.getSource()) * (view.getGuard() ? 2 : 1) &&
+                 !view.getMap().isIdentity();
+  for (Value operand : op->getOperands())
+    if (rereads || isa<MatmulOp>(op))
+      prepareForRereading(beneathViews(operand));
+    else if (facts.lookup(operand).cost > kMaxFloatingCost)
+      store(beneathViews(operand));
+}
+
+void Grouping::prepareForRereading(Value value) {
+  if (ownerOf(value) != kNone)
+    facts[value].mustBeLoaded = true;
+  else if (facts.lookup(value).cost > kMaxRereadCost)
+    store(value);
+  else if (facts.lookup(value).cost > 0 || value.getDefiningOp<ViewOp>())
+    for (Value operand : value.getDefiningOp()->getOperands())
+      prepareForRereading(operand);
+}
+
+void Grouping::store(Value value) {
+  if (ownerOf(value) == kNone) {
+    int group = startGroup(Skeleton::Map, {countOf(value)});
+    Indices place = groups[group].simplifier.simplify(
+        delinearize(getAffineDimExpr(0, context), shapeOf(value)));
+    adopt(group, value, place);
+    addMember(group, value, place);
+  }
+  facts[value].mustBeLoaded = true;
+}
+
+void Grouping::visitReduce(ReduceOp op) {
+  Value source = op.getSource(), result = op.getResult();
+  Shape domain = {countOf(result), op.getReducedCount()};
+  auto join = [&](int group, const Indices &place) {
+    adopt(group, source, place);
+    groups[group].swept.insert({source, place});
+    addMember(group, result, dropAxes(place, op.getAxes()));
+    facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
+    op->setAttr(kPlaceAttr, AffineMapAttr::get(AffineMap::get(2, 0, place, context)));
+  };
+
+  // A kernel that already sweeps these rows takes one more reduction for free.
+  int last = std::max(lastGroupNeeded(op), facts.lookup(source).sweptBy);
+  if (isElementwise(source.getDefiningOp()))
+    for (Value operand : source.getDefiningOp()->getOperands())
+      last = std::max(last, facts.lookup(operand).sweptBy);
+  if (last != kNone && groups[last].skeleton == Skeleton::Reduce && groups[last].domain == domain &&
+      groups[last].members.size() < kMaxMembers) {
+    std::optional<Indices> place = findPlace(last, source);
+    if (place && llvm::none_of(dropAxes(*place, op.getAxes()),
+                               [](AffineExpr index) { return index.isFunctionOfDim(1); }))
+      return join(last, *place);
+  }
+
+  int64_t unrolledCost = domain[1] * (facts.lookup(source).cost + 1);
+  if (domain[1] <= 1 || (domain[1] <= kMaxInlineReduction && unrolledCost <= kMaxFloatingCost &&
+                         !isSpreadBack(result, countOf(source)))) {
+    facts[result].cost = unrolledCost;
+    return;
+  }
+
+  int group = startGroup(Skeleton::Reduce, domain);
+  auto reducedShape =
+      llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shapeOf(source)[axis]; });
+  Indices place = delinearize(getAffineDimExpr(0, context), shapeOf(result));
+  for (auto [axis, index] :
+       llvm::zip(op.getAxes(), delinearize(getAffineDimExpr(1, context), reducedShape)))
+    place.insert(place.begin() + axis, index);
+  join(group, groups[group].simplifier.simplify(place));
+}
+
+int Grouping::startGroup(Skeleton skeleton, Shape domain) {
+  groups.emplace_back(skeleton, std::move(domain), context);
+  return static_cast<int>(groups.size()) - 1;
+}
+
+void Grouping::addMember(int group, Value value, Indices place) {
+  groups[group].members.insert({value, std::move(place)});
+  facts[value].owner = group;
+  facts[value].cost = 0;
+}
+
+/// Makes members of the floating producers of `value` that `group` computes exactly once.
+void Grouping::adopt(int group, Value value, const Indices &place) {
+  Operation *op = value.getDefiningOp();
+  if (splatOf(value))
+    return;
+  if (groups[group].skeleton == Skeleton::Reduce) {
+    if (!groups[group].swept.insert({value, place}).second)
+      return;
+    facts[value].sweptBy = group;
+  }
+  auto view = dyn_cast_or_null<ViewOp>(op);
+  // Another group's member may be recomputed here, but stays that group's to store.
+  if (isBuffer(value) || (ownerOf(value) != kNone && !view) || (view && !invertRelayout(view)))
+    return;
+  if (view)
+    return adopt(group, view.getSource(), groups[group].simplifier.apply(view.getMap(), place));
+  addMember(group, value, place);
+  if (isElementwise(op) || isa<MaterializeOp>(op))
+    for (Value operand : op->getOperands())
+      adopt(group, operand, place);
+}
+
+/// A reshape or transpose of a member is a member, unless storing it would scatter.
+bool Grouping::joinView(int group, ViewOp view) {
+  Group &into = groups[group];
+  if (ownerOf(view.getSource()) != group)
+    return false;
+  std::optional<AffineMap> inverse = invertRelayout(view);
+  if (!inverse)
+    return false;
+  Indices from = into.members.lookup(view.getSource()), to = into.simplifier.apply(*inverse, from);
+  for (size_t axis = 0; axis < into.domain.size(); ++axis)
+    if (runAlong(into, view.getSource(), from, axis) == kMinStoreRun &&
+        runAlong(into, view, to, axis) < kMinStoreRun / 2)
+      return false;
+  addMember(group, view, to);
+  return true;
+}
+
+/// The element of `value` that `group` could compute at each point from what it has at hand.
+std::optional<Indices> Grouping::findPlace(int group, Value value) {
+  Group &into = groups[group];
+  if (ownerOf(value) == group)
+    return into.members.lookup(value);
+  SmallVector<Indices> candidates;
+  if (Operation *op = value.getDefiningOp(); isElementwise(op) || isa_and_nonnull<MaterializeOp>(op))
+    for (Value operand : op->getOperands())
+      if (ownerOf(operand) == group)
+        candidates.push_back(into.members.lookup(operand));
+  for (auto &[swept, place] : into.swept)
+    if (shapeOf(swept) == shapeOf(value) && !llvm::is_contained(candidates, place))
+      candidates.push_back(place);
+  for (const Indices &place : candidates)
+    if (readsOnlyAtHand(group, value, place))
+      return place;
+  return std::nullopt;
+}
+
+/// Whether `value[indices]` needs no element of `group` but those of the current point.
+bool Grouping::readsOnlyAtHand(int group, Value value, const Indices &indices) {
+  if (ownerOf(value) == group && groups[group].members.lookup(value) == indices)
+    return true;
+  if (facts.lookup(value).after < group)
+    return true;
+  Operation *op = value.getDefiningOp();
+  if (auto view = dyn_cast<ViewOp>(op))
+    return readsOnlyAtHand(group, view.getSource(),
+                           groups[group].simplifier.apply(view.getMap(), indices));
+  return ownerOf(value) != group && (isElementwise(op) || isa<MaterializeOp>(op)) &&
+         llvm::all_of(op->getOperands(),
+                      [&](Value operand) { return readsOnlyAtHand(group, operand, indices); });
+}
+
+} // namespace rx

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "rx/Analysis/IndexSimplifier.h"
+
+#include "llvm/ADT/MapVector.h"
+
+#include <deque>
+
+namespace rx {
+
+/// A future kernel. Its members are computed exactly once each, so it can store any of them.
+struct Group {
+  Group(Skeleton skeleton, Shape domain, MLIRContext *context)
+      : skeleton(skeleton), domain(std::move(domain)), simplifier(context, this->domain) {}
+
+  Skeleton skeleton;
+  Shape domain;
+  IndexSimplifier simplifier;
+  /// The element of each member that a point of the domain computes.
+  llvm::MapVector<Value, Indices> members;
+  /// Likewise for the tensors that a reduce group reads once each, members or not.
+  llvm::MapVector<Value, Indices> swept;
+};
+
+/// Divides a function's work into groups that can run in order. A value in no group floats: each
+/// kernel that needs it computes it as it loads.
+class Grouping {
+public:
+  explicit Grouping(func::FuncOp function);
+
+  static constexpr int kNone = -1;
+  int ownerOf(Value value) const { return facts.lookup(value).owner; }
+  /// Whether `value` can only come from memory, for a kernel other than its owner.
+  bool mustBeLoaded(Value value) const { return facts.lookup(value).mustBeLoaded; }
+  /// Whether a skeleton computes `value`, rather than an expression.
+  bool isAnchor(Value value) const { return facts.lookup(value).isAnchor; }
+
+  std::deque<Group> groups;
+
+private:
+  struct Facts {
+    int owner = kNone;
+    /// The last group whose results computing this value needs.
+    int after = kNone;
+    /// The last reduce group that sweeps over it.
+    int sweptBy = kNone;
+    /// Operations per element, back to the nearest members and buffers.
+    int64_t cost = 0;
+    bool mustBeLoaded = false, isAnchor = false;
+  };
+
+  void visit(Operation *op);
+  void visitReduce(ReduceOp op);
+  int lastGroupNeeded(Operation *op) const;
+  void limitRecomputing(Operation *op);
+  void prepareForRereading(Value value);
+  void store(Value value);
+
+  int startGroup(Skeleton skeleton, Shape domain);
+  void addMember(int group, Value value, Indices place);
+  void adopt(int group, Value value, const Indices &place);
+  bool joinView(int group, ViewOp view);
+  std::optional<Indices> findPlace(int group, Value value);
+  bool readsOnlyAtHand(int group, Value value, const Indices &indices);
+
+  MLIRContext *context;
+  DenseMap<Value, Facts> facts;
+};
+
+/// Whether `value` is in memory before any kernel of its function runs.
+bool isBuffer(Value value);
+
+/// Roughly the instructions that one element of `op` takes, given its operands.
+int64_t ownCostOf(Operation *op);
+
+} // namespace rx
