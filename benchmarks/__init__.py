@@ -1,0 +1,1 @@
+"""Measures the compiler against PyTorch and ONNX Runtime. See docs/benchmarks.md."""

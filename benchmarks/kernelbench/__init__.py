@@ -1,0 +1,1 @@
+"""Times a folder of KernelBench-style problems, compiled by us, beside PyTorch."""

@@ -1,0 +1,25 @@
+"""The rules of the comparison, and the words for them that the results carry."""
+
+# TF32 keeps 11 bits of each operand, so neither side can meet 1e-4 with it.
+TOLERANCES = {"fp32": 1e-4, "tf32": 1e-2}
+DISTRIBUTIONS = {"as given": 1.0, "x3": 3.0, "x0.01": 0.01, "negated": -1.0}
+FLOAT64_MARGIN = 2.0
+OUTLIER_SPEEDUP = 10.0
+
+DESCRIPTION = {
+    "baseline": "The fastest of eager, torch.compile and a graph replay of it, with "
+    "cudnn.benchmark, and with Inductor's freezing unless a row's notes say that it failed.",
+    "mode": "eval() on both sides. KernelBench's own harness omits it, which changes the problems "
+    "that have batch norm or dropout. Python scalar arguments are constants on both sides.",
+    "precision": "fp32: TF32 is off on both sides. tf32: it is allowed on both.",
+    "timing": "Median of 30 runs after 3 warm-ups, by GPU events, at full size, with a cold cache. "
+    "Both sides of a row ran in one process, which had the GPU to itself. compile_s and "
+    "prepare_us (one-off work on weights) are not in ours_us; compile_s is taken under load.",
+    "weights": "Every parameter and norm statistic is drawn from a seed before export.",
+    "check": f"On inputs {', '.join(DISTRIBUTIONS)}: both max |ours - torch| / (1 + |torch|) and "
+    "||ours - torch|| / ||torch|| are within 1e-4 (1e-2 with TF32). Failing that, float64 is the "
+    "reference; on a measure by which PyTorch itself misses float64, ours may be at most "
+    f"{FLOAT64_MARGIN:g} times as far off as PyTorch.",
+    "summary": "A wrong or unsupported problem counts as 1.0x at best. geomean_trimmed leaves out "
+    f"the problems above {OUTLIER_SPEEDUP:g}x and those whose output does not depend on the input.",
+}

@@ -1,0 +1,1 @@
+"""Checks published models against ONNX Runtime, on the emulator and on a GPU."""
