@@ -1,0 +1,17 @@
+# The parts that need LLVM's libraries at most, and none of the compiler.
+llvm_map_components_to_libnames(driver_llvm binaryformat object support targetparser)
+add_library(RxDriverSupport
+  Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp OutputNames.cpp Progress.cpp
+  RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp)
+target_include_directories(RxDriverSupport SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(RxDriverSupport
+  PUBLIC RxRuntime PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json ${driver_llvm})
+
+add_library(RxDriver
+  BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
+  RunCommand.cpp VerifyCommand.cpp Workspace.cpp)
+target_link_libraries(RxDriver
+  PUBLIC RxDriverSupport
+  PRIVATE RxAnalysis RxEmit RxImport RxPasses RxReference MLIRParser MLIRPass
+          nlohmann_json::nlohmann_json)
+rx_use_mlir(RxDriver)

@@ -1,0 +1,16 @@
+find_package(nlohmann_json REQUIRED CONFIG GLOBAL)
+
+# A plain include path would let the device's math.h hide the C library's.
+add_library(RxEmulatorAbi INTERFACE)
+target_compile_options(RxEmulatorAbi INTERFACE -iquote${PROJECT_SOURCE_DIR}/codegen/device)
+
+add_library(RxRuntime
+  CudaDevice.cpp EmulatorDevice.cpp Executor.cpp GpuDevice.cpp HipDevice.cpp Inputs.cpp
+  Manifest.cpp Package.cpp PackageFile.cpp Plan.cpp Session.cpp SizeExpr.cpp)
+target_link_libraries(RxRuntime PUBLIC RxSupport PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json)
+
+add_library(rocm_graph SHARED CApi.cpp)
+target_link_libraries(rocm_graph PRIVATE RxRuntime)
+target_link_options(rocm_graph PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+set_target_properties(rocm_graph PROPERTIES
+  CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,0 +1,86 @@
+// What each `rocm-graph` command does. Results go to `out`; notes and progress to standard error.
+#pragma once
+
+#include "rx/Support/Files.h"
+
+#include <iosfwd>
+#include <map>
+#include <optional>
+
+namespace rx {
+
+using NamedFiles = std::map<std::string, Path>;
+
+/// How a model is read and compiled.
+struct ModelOptions {
+  std::map<std::string, int64_t> dimensions;
+  /// Inputs that become constants, as .npy files.
+  NamedFiles constants;
+  /// "fp32", "tf32" or "fp16".
+  std::string precision = "fp32";
+  bool forceRewrites = false;
+
+  bool operator==(const ModelOptions &) const = default;
+};
+
+/// Where kernels run: on the GPU, unless there is none, it is not `target`, or `emulate` is set.
+struct DeviceOptions {
+  std::string target;
+  bool emulate = false;
+};
+
+struct CompileCommand {
+  Path model, output, emitFolder;
+  /// Empty for the GPU present.
+  std::vector<std::string> targets;
+  ModelOptions modelOptions;
+
+  Result<> run(std::ostream &out) const;
+};
+
+struct InspectCommand {
+  Path package;
+  /// Empty for all.
+  std::string target;
+  bool json = false;
+
+  Result<> run(std::ostream &out) const;
+};
+
+struct RunCommand {
+  Path package, outputFolder;
+  NamedFiles inputs;
+  DeviceOptions deviceOptions;
+
+  Result<> run(std::ostream &out) const;
+};
+
+struct VerifyCommand {
+  /// Models, and folders that hold backend tests.
+  std::vector<Path> paths;
+  NamedFiles inputs;
+  ModelOptions modelOptions;
+  DeviceOptions deviceOptions;
+  uint64_t seed = 0;
+  /// Replaces the bound on a model's error that the precision implies.
+  std::optional<double> tolerance;
+  bool irOnly = false;
+
+  /// Whether everything passed.
+  Result<bool> run(std::ostream &out) const;
+};
+
+struct BenchCommand {
+  /// A package or a model.
+  Path path;
+  NamedFiles inputs;
+  ModelOptions modelOptions;
+  DeviceOptions deviceOptions;
+  uint64_t seed = 0;
+  int warmups = 3, runs = 30;
+  bool perKernel = false, json = false;
+
+  Result<> run(std::ostream &out) const;
+};
+
+} // namespace rx

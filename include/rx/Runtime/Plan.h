@@ -1,0 +1,113 @@
+#pragma once
+
+#include "rx/Runtime/SizeExpr.h"
+
+#include <variant>
+
+namespace rx {
+
+/// Kernels read and write up to this many bytes at once, and assume that buffers allow it.
+inline constexpr int64_t kBufferAlignment = 16;
+
+/// The most `If` and `Loop` steps that may enclose a step.
+inline constexpr int kMostPlanNesting = 64;
+
+/// Part of a device buffer.
+struct BufferSlice {
+  /// The arena and the fault flag are one buffer each. `Prepared` buffers are written by the
+  /// prepare routine, and read by the main one.
+  enum class Space : uint8_t { Input, Output, Weight, Prepared, Arena, FaultFlag };
+  static constexpr size_t kSpaceCount = 6;
+
+  Space space = Space::Arena;
+  int64_t index = 0;
+  SizeExpr offset, bytes;
+
+  bool operator==(const BufferSlice &) const = default;
+};
+
+/// A pointer, or a 64-bit integer.
+using KernelArgument = std::variant<BufferSlice, SizeExpr>;
+
+/// What `inspect` and `bench` say about a launch.
+struct LaunchFacts {
+  std::string label, skeleton;
+  /// The ONNX nodes that were fused into it.
+  std::vector<std::string> nodes;
+  int64_t flops = 0, bytes = 0;
+};
+
+struct Step;
+using Steps = std::vector<Step>;
+
+/// Skipped when `grid`, the number of blocks, is 0.
+struct LaunchStep {
+  int64_t kernel = 0;
+  SizeExpr grid;
+  std::vector<KernelArgument> arguments;
+  LaunchFacts facts;
+
+  /// Facts do not change what runs.
+  bool operator==(const LaunchStep &other) const {
+    return kernel == other.kernel && grid == other.grid && arguments == other.arguments;
+  }
+};
+
+/// Runs `whenPositive` if `condition` is above 0.
+struct IfStep {
+  SizeExpr condition;
+  Steps whenPositive, otherwise;
+
+  bool operator==(const IfStep &) const;
+};
+
+/// Runs `body` with dimension `counter` at 0, 1, ... while it is below `trips`. That is evaluated
+/// before each trip, so a body that reads a size back can end the loop.
+struct LoopStep {
+  int64_t counter = 0;
+  SizeExpr trips;
+  Steps body;
+
+  bool operator==(const LoopStep &) const;
+};
+
+/// Waits for the GPU, then sets `dimension` to the 64-bit integer in `source`. A value outside the
+/// dimension's range fails the run.
+struct ReadSizeStep {
+  BufferSlice source;
+  int64_t dimension = 0;
+
+  bool operator==(const ReadSizeStep &) const = default;
+};
+
+struct Step {
+  std::variant<LaunchStep, IfStep, LoopStep, ReadSizeStep> action;
+
+  bool operator==(const Step &) const = default;
+};
+
+struct Routine {
+  Steps steps;
+  /// The arena is allocated once, at the largest value that this can take.
+  SizeExpr arenaBytes;
+
+  bool operator==(const Routine &) const = default;
+};
+
+struct Plan {
+  /// `prepare` runs at load; `main` on every call.
+  Routine prepare, main;
+  std::vector<int64_t> preparedBytes;
+
+  bool operator==(const Plan &) const = default;
+};
+
+/// Calls `visit` on every step, at any depth, in the order written.
+void forEachStep(const Steps &steps, const std::function<void(const Step &)> &visit);
+
+std::vector<const LaunchStep *> launchesOf(const Routine &routine);
+
+/// The slices that any step of `routine` names.
+std::vector<const BufferSlice *> slicesOf(const Routine &routine);
+
+} // namespace rx

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "rx/Runtime/Device.h"
+
+namespace rx {
+
+class Executor;
+
+/// The buffers of one run.
+struct DeviceTensors {
+  std::vector<DeviceHandle> memory;
+  std::vector<void *> inputs, outputs;
+};
+
+/// A package loaded on a device. One thread at a time may use it, and its runs must not overlap:
+/// they share an arena.
+class Session {
+public:
+  using Observer = std::function<Result<>(const LaunchStep &)>;
+
+  /// Loads the code and the weights, and runs the prepare routine. `package` must be valid.
+  static Result<std::unique_ptr<Session>> create(Package package, std::shared_ptr<Device> device);
+  ~Session();
+
+  const Package &package() const { return contents; }
+  const Program &program() const { return *targetProgram; }
+  Device &device() { return *ownedDevice; }
+
+  /// Checks `inputs` as `checkInputs` does, takes the dimensions' values from their shapes, and
+  /// replaces the weights among them. A package with fixed shapes can run without this.
+  Result<> adaptTo(const NamedTensors &inputs);
+
+  /// Queues a run. Each pointer is aligned to `kBufferAlignment`, and each output has room for its
+  /// port's largest type. With `afterLaunch`, kernels are launched one by one, never as a graph.
+  Result<> run(Stream stream, std::span<const void *const> inputs, std::span<void *const> outputs,
+               const Observer &afterLaunch = {});
+
+  /// Waits for `stream`. Fails if a run since the last wait met an index out of range.
+  Result<> wait(Stream stream);
+
+  /// The type of an output of the last run.
+  HostType outputType(size_t index) const;
+
+  /// Calls `adaptTo`, copies the inputs to the device, and makes room there for the outputs. An
+  /// input that has a type but no data is left for the caller to fill.
+  Result<DeviceTensors> stage(const NamedTensors &inputs);
+
+  /// One whole run from host memory. Weights among `inputs` stay replaced.
+  Result<std::vector<HostTensor>> runOnHost(const NamedTensors &inputs);
+
+  /// The GPU time of the last prepare; 0 on the emulator.
+  double prepareMicroseconds() const { return prepareTime; }
+
+private:
+  Session(Package package, std::shared_ptr<Device> device);
+  Result<> load();
+  Result<> prepare();
+  Result<> runPrepareRoutine();
+  Result<DeviceHandle> allocateBuffer(BufferSlice::Space space, size_t index, int64_t bytes);
+  Result<DeviceHandle> allocateArena(const Routine &routine);
+  Result<> clearFaultFlag();
+  Result<> replayOrRun(Stream stream);
+
+  Package contents;
+  std::shared_ptr<Device> ownedDevice;
+  const Program *targetProgram = nullptr;
+  std::unique_ptr<Executor> executor;
+  /// Only the weights that the main routine reads stay on the device.
+  std::vector<DeviceHandle> weights, prepared;
+  DeviceHandle arena, faultFlag;
+  bool isPrepared = false, mayFault = false, suitsGraph = false;
+  double prepareTime = 0;
+
+  /// By the dimensions and addresses that a graph has built in. Null until they are seen twice.
+  std::map<std::vector<int64_t>, DeviceHandle> graphs;
+  /// The key of the run at hand.
+  std::vector<int64_t> graphKey;
+};
+
+} // namespace rx

@@ -1,0 +1,95 @@
+#include "BackendTests.h"
+
+#include "llvm/Support/FileSystem.h"
+
+#include <nlohmann/json.hpp>
+
+namespace rx {
+namespace fs = std::filesystem;
+
+static bool exists(const Path &path) { return llvm::sys::fs::exists(path.string()); }
+
+std::vector<Path> dataSetsOf(const Path &test) {
+  std::vector<Path> sets;
+  std::error_code error;
+  for (fs::directory_iterator entry(test, error), end; entry != end; entry.increment(error))
+    if (entry->path().filename().string().starts_with("test_data_set"))
+      sets.push_back(entry->path());
+  llvm::sort(sets);
+  return sets;
+}
+
+Result<std::vector<Path>> findBackendTests(const Path &root) {
+  std::vector<Path> tests;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(root, error), end; entry != end;
+       entry.increment(error))
+    if (const Path &path = entry->path();
+        path.filename() == kBackendTestModel && !dataSetsOf(path.parent_path()).empty())
+      tests.push_back(path.parent_path());
+  if (error)
+    return fail("cannot search '", root.string(), "': ", error.message(), "; check the path");
+  if (tests.empty())
+    return fail("'", root.string(), "' holds no backend test; give a model, or a folder with ",
+                kBackendTestModel, " and test_data_set_0 somewhere in it");
+  llvm::sort(tests);
+  return tests;
+}
+
+/// `stem_0.pb`, `stem_1.pb` and so on.
+static Result<std::vector<RawTensor>> readNumbered(Workspace &workspace, const Path &folder,
+                                                   const char *stem) {
+  std::vector<RawTensor> tensors;
+  for (;;) {
+    Path file = folder / toText(stem, '_', tensors.size(), ".pb");
+    if (!rx::exists(file))
+      return tensors;
+    tensors.push_back(RX_TRY(workspace.check(readTensorProto(workspace.context(), file.string()))));
+  }
+}
+
+static HostTensor toHost(RawTensor &raw) {
+  return {hostTypeOf(raw.type, raw.isUnsigned), Bytes::own(std::move(raw.bytes))};
+}
+
+Result<DataSet> readDataSet(Workspace &workspace, const Path &folder) {
+  std::string model = (folder.parent_path() / kBackendTestModel).string();
+  OnnxInterface interface = RX_TRY(workspace.check(readOnnxInterface(workspace.context(), model)));
+  std::vector<RawTensor> inputs = RX_TRY(readNumbered(workspace, folder, "input"));
+  std::vector<RawTensor> outputs = RX_TRY(readNumbered(workspace, folder, "output"));
+  if (inputs.size() < interface.inputs.size() || outputs.size() != interface.outputs.size())
+    return fail("'", folder.string(), "' has ", inputs.size(), " inputs and ", outputs.size(),
+                " outputs, but the model has ", interface.inputs.size(), " and ",
+                interface.outputs.size());
+
+  // Files go by position, but only their names can say which initializers extra ones feed.
+  bool feedsInitializers = inputs.size() > interface.inputs.size();
+  DataSet set;
+  for (auto [index, input] : llvm::enumerate(inputs)) {
+    bool byName = feedsInitializers && (!input.name.empty() || index >= interface.inputs.size());
+    set.inputs[byName ? input.name : interface.inputs[index]] = toHost(input);
+  }
+  for (RawTensor &output : outputs)
+    set.outputs.push_back(toHost(output));
+  return set;
+}
+
+Result<Tolerance> readTolerance(const Path &test, ElementType element) {
+  Tolerance tolerance{.absolute = 1e-7, .relative = 1e-3};
+  if (Path path = test / "data.json"; rx::exists(path)) {
+    Bytes file = RX_TRY(mapFile(path));
+    auto json = nlohmann::json::parse(file.view, nullptr, /*allow_exceptions=*/false);
+    auto read = [&](const char *key, double &value) {
+      if (json.contains(key) && json[key].is_number())
+        value = json[key];
+      return !json.contains(key) || json[key].is_number();
+    };
+    if (!json.is_object() || !read("atol", tolerance.absolute) || !read("rtol", tolerance.relative))
+      return fail("'", path.string(), "' is not a JSON object whose atol and rtol are numbers");
+  }
+  if (element.kind == NumberKind::BrainFloat)
+    tolerance.relative = std::max(tolerance.relative, 0x1p-6);
+  return tolerance;
+}
+
+} // namespace rx

@@ -1,0 +1,130 @@
+#include "Compiler.h"
+#include "Machine.h"
+#include "Progress.h"
+#include "RandomInputs.h"
+#include "Report.h"
+#include "Timing.h"
+
+#include <nlohmann/json.hpp>
+
+#include <iomanip>
+
+namespace rx {
+namespace {
+using Json = nlohmann::ordered_json;
+
+struct Measurement {
+  Spread call;
+  std::vector<KernelTime> kernels;
+};
+
+/// Puts the given inputs on the device, and random values in the others.
+Result<DeviceTensors> stageInputs(Session &session, NamedTensors inputs, uint64_t seed) {
+  const Package &package = session.package();
+  for (const Port &port : package.inputs)
+    inputs.try_emplace(port.name, HostTensor{port.largestType(package.dimensions)});
+  DeviceTensors tensors = RX_TRY(session.stage(inputs));
+
+  // Large inputs repeat one tile. Its length is prime, so that rows do not repeat with it.
+  constexpr int64_t kTileElements = 1048573;
+  std::mt19937_64 generator(seed);
+  for (auto [port, address] : llvm::zip_equal(package.inputs, tensors.inputs)) {
+    const auto &[type, data] = inputs.at(port.name);
+    if (!data.view.empty())
+      continue;
+    Bytes tile = randomElements(port, std::min(type.count(), kTileElements), generator);
+    for (int64_t offset = 0; offset < type.bytes(); offset += std::ssize(tile.view))
+      RX_TRY(session.device().upload(static_cast<char *>(address) + offset,
+                                     tile.view.substr(0, type.bytes() - offset)));
+  }
+  return tensors;
+}
+
+Result<Measurement> measure(const BenchCommand &command, Session &session,
+                            const NamedTensors &inputs) {
+  Progress progress("Timing");
+  DeviceTensors tensors = RX_TRY(stageInputs(session, inputs, command.seed));
+  Measurement measurement{RX_TRY(timeRuns(session, tensors, command.warmups, command.runs))};
+  if (command.perKernel)
+    measurement.kernels = RX_TRY(timeKernels(session, tensors, command.runs));
+  return measurement;
+}
+
+double gigabytesPerSecond(const KernelTime &time) {
+  return 1e-3 * static_cast<double>(time.launch->facts.bytes) / time.microseconds.median;
+}
+
+double teraflopsPerSecond(const KernelTime &time) {
+  return 1e-6 * static_cast<double>(time.launch->facts.flops) / time.microseconds.median;
+}
+
+void printJson(std::ostream &out, const BenchCommand &command, Session &session,
+               const Measurement &measurement) {
+  Json json = {{"device", session.device().description()},
+               {"target", session.program().target},
+               {"precision", session.package().precision},
+               {"warmups", command.warmups},
+               {"runs", command.runs},
+               {"median_us", measurement.call.median},
+               {"min_us", measurement.call.min},
+               {"max_us", measurement.call.max},
+               {"prepare_us", session.prepareMicroseconds()}};
+  if (command.perKernel)
+    json["kernels"] = Json::array();
+  for (const KernelTime &time : measurement.kernels)
+    json["kernels"].push_back({{"name", session.program().kernels[time.launch->kernel].name},
+                               {"median_us", time.microseconds.median},
+                               {"flops", time.launch->facts.flops},
+                               {"bytes", time.launch->facts.bytes},
+                               {"gb_per_s", gigabytesPerSecond(time)},
+                               {"tflop_per_s", teraflopsPerSecond(time)}});
+  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+}
+
+void printText(std::ostream &out, const BenchCommand &command, Session &session,
+               const Measurement &measurement) {
+  auto decimal = [](double value) { return toText(std::fixed, std::setprecision(1), value); };
+  const Spread &call = measurement.call;
+  out << decimal(call.median) << " us per call on " << session.device().description()
+      << " (median of " << command.runs << ", from " << decimal(call.min) << " to "
+      << decimal(call.max) << ")\n"
+      << decimal(session.prepareMicroseconds()) << " us once, to prepare weights\n";
+  if (!command.perKernel)
+    return;
+  std::vector<std::vector<std::string>> rows = {
+      {"kernel", "us", "GB/s", "TFLOP/s", "blocks", "threads", "VGPRs", "scratch"}};
+  for (const KernelTime &time : measurement.kernels) {
+    const KernelInfo &kernel = session.program().kernels[time.launch->kernel];
+    rows.push_back({kernel.name, decimal(time.microseconds.median),
+                    decimal(gigabytesPerSecond(time)), decimal(teraflopsPerSecond(time)),
+                    toText(time.launch->grid.rangeOver(session.package().dimensions)->max),
+                    toText(kernel.threads), toText(kernel.vgprs), toText(kernel.scratchBytes)});
+  }
+  printTable(out, rows);
+}
+
+} // namespace
+
+Result<> BenchCommand::run(std::ostream &out) const {
+  std::optional<Package> package;
+  if (looksLikePackage(RX_TRY(mapFile(path)))) {
+    if (modelOptions != ModelOptions())
+      return fail("'", path.string(), "' is compiled already, so --dim, --const, --precision and ",
+                  "--force-rewrites cannot apply; drop them, or give the model");
+    package = RX_TRY(readPackage(path));
+  }
+  NamedTensors given = RX_TRY(readNpyFiles(inputs));
+  Machine machine = RX_TRY(Machine::choose(deviceOptions, kTargets.front().name));
+  if (!machine.gpu)
+    return fail("bench does not time the emulator, and ", machine.whyEmulated,
+                "; run it on the target GPU, or check results with `rocm-graph verify`");
+  if (!package)
+    package = RX_TRY(compileModel(path, RX_TRY(targetNamed(machine.target)), modelOptions)).package;
+
+  std::unique_ptr<Session> session = RX_TRY(machine.load(*package));
+  Measurement measurement = RX_TRY(measure(*this, *session, given));
+  (json ? printJson : printText)(out, *this, *session, measurement);
+  return {};
+}
+
+} // namespace rx

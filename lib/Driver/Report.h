@@ -1,0 +1,19 @@
+#pragma once
+
+#include "rx/Runtime/Package.h"
+
+namespace rx {
+
+/// "1.5 MB", with decimal prefixes.
+std::string withUnit(double value, std::string_view unit);
+
+/// "1 kernel", "2 kernels".
+std::string counted(size_t count, std::string_view noun);
+
+/// Prints indented rows in aligned columns.
+void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &rows);
+
+/// One line: the kernels, the rewrites and the memory of a program.
+std::string summarize(const Program &program, std::span<const Dimension> dimensions);
+
+} // namespace rx

@@ -1,0 +1,65 @@
+#include "Timing.h"
+
+#include <algorithm>
+
+namespace rx {
+
+Spread Spread::of(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  size_t count = samples.size();
+  return {samples.front(), (samples[(count - 1) / 2] + samples[count / 2]) / 2, samples.back()};
+}
+
+static Result<std::vector<DeviceHandle>> createEvents(Device &device, size_t count) {
+  std::vector<DeviceHandle> events;
+  while (events.size() < count)
+    events.push_back(RX_TRY(device.createEvent()));
+  return events;
+}
+
+Result<Spread> timeRuns(Session &session, const DeviceTensors &tensors, int warmups, int runs) {
+  Device &device = session.device();
+  std::vector<DeviceHandle> events = RX_TRY(createEvents(device, runs + 1));
+  for (int run = 0; run < warmups; ++run)
+    RX_TRY(session.run(nullptr, tensors.inputs, tensors.outputs));
+  RX_TRY(device.record(events[0], nullptr));
+  for (int run = 0; run < runs; ++run) {
+    RX_TRY(session.run(nullptr, tensors.inputs, tensors.outputs));
+    RX_TRY(device.record(events[run + 1], nullptr));
+  }
+  RX_TRY(session.wait(nullptr));
+  std::vector<double> samples;
+  for (int run = 0; run < runs; ++run)
+    samples.push_back(RX_TRY(device.microsecondsBetween(events[run], events[run + 1])));
+  return Spread::of(samples);
+}
+
+Result<std::vector<KernelTime>> timeKernels(Session &session, const DeviceTensors &tensors,
+                                            int runs) {
+  Device &device = session.device();
+  std::vector<const LaunchStep *> planned = launchesOf(session.program().plan.main);
+  // Launch `i` lies between events `i` and `i + 1`.
+  std::vector<DeviceHandle> events = RX_TRY(createEvents(device, planned.size() * runs + 1));
+  std::vector<const LaunchStep *> launched;
+  Session::Observer mark = [&](const LaunchStep &launch) -> Result<> {
+    launched.push_back(&launch);
+    if (events.size() == launched.size())
+      events.push_back(RX_TRY(device.createEvent()));
+    return device.record(events[launched.size()], nullptr);
+  };
+  RX_TRY(device.record(events[0], nullptr));
+  for (int run = 0; run < runs; ++run)
+    RX_TRY(session.run(nullptr, tensors.inputs, tensors.outputs, mark));
+  RX_TRY(session.wait(nullptr));
+
+  std::map<const LaunchStep *, std::vector<double>> samples;
+  for (size_t i = 0; i < launched.size(); ++i)
+    samples[launched[i]].push_back(RX_TRY(device.microsecondsBetween(events[i], events[i + 1])));
+  std::vector<KernelTime> times;
+  for (const LaunchStep *launch : planned)
+    if (samples.contains(launch))
+      times.push_back({launch, Spread::of(samples[launch])});
+  return times;
+}
+
+} // namespace rx

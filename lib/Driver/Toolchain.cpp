@@ -1,0 +1,92 @@
+#include "Toolchain.h"
+
+#include "emulator/abi.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SmallString.h"
+#include "llvm/ADT/StringMap.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <set>
+
+namespace rx {
+
+static Result<std::string> findClang() {
+  std::string name = llvm::sys::Process::GetEnv("ROCM_GRAPH_CLANG").value_or("clang-22");
+  llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName(name);
+  if (!path || !llvm::sys::fs::can_execute(*path))
+    return fail("cannot find ", name,
+                "; install clang-22 and lld-22, or set ROCM_GRAPH_CLANG to clang 22's path");
+  return *path;
+}
+
+Result<Bytes> runClang(std::span<const std::string> flags, std::string_view source) {
+  std::string clang = RX_TRY(findClang());
+  llvm::SmallString<128> folder;
+  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("rocm-graph", folder))
+    return fail("cannot create a temporary folder: ", error.message(), "; set TMPDIR");
+  llvm::scope_exit removeFolder([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  std::string input = (folder + "/input").str(), output = (folder + "/output").str(),
+              log = (folder + "/log").str();
+  StagedFiles files;
+  RX_TRY(files.add(input, source));
+  RX_TRY(files.commit());
+
+  // Read from standard input, the source has no temporary name that could reach the output.
+  llvm::SmallVector<llvm::StringRef> arguments = {clang};
+  arguments.append(flags.begin(), flags.end());
+  arguments.append({"-ferror-limit=3", "-", "-o", output});
+  std::string cause;
+  if (llvm::sys::ExecuteAndWait(clang, arguments, std::nullopt, {input, log, log}, 0, 0, &cause)) {
+    constexpr size_t kMostLogBytes = 6000;
+    return fail("clang could not build the generated kernels: ", cause, "\n",
+                mapFile(log).value_or(Bytes()).view.substr(0, kMostLogBytes));
+  }
+  return mapFile(output);
+}
+
+Result<Bytes> buildCodeObject(const Target &target, const std::string &source) {
+  if (!target.isAmd)
+    return runNvrtc(source);
+  // Version 5 loads on every ROCm from 6.0; clang's default needs 6.3.
+  const auto flags = std::to_array<std::string>(
+      {"-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3",
+       "-std=c++17", "-mcode-object-version=5", "-fuse-cuid=none",
+       toText("--offload-arch=", target.name)});
+  return runClang(flags, source);
+}
+
+/// Libraries are built for this CPU alone, and machines may share a home folder.
+static std::string describeHostCpu() {
+  std::set<std::string> features;
+  for (const auto &feature : llvm::sys::getHostCPUFeatures())
+    if (feature.second)
+      features.insert(feature.first().str());
+  return toText(llvm::sys::getHostCPUName().str(), ' ', listOf(features, std::identity()));
+}
+
+Result<Path> buildEmulatorLibrary(const std::string &source) {
+  llvm::SmallString<128> cache;
+  if (!llvm::sys::path::cache_directory(cache))
+    return fail("there is no cache folder for the emulator's kernels; set XDG_CACHE_HOME");
+  std::vector<std::string> flags(std::begin(kRxEmulatorFlags), std::end(kRxEmulatorFlags));
+  std::string recipe =
+      toText(RX_TRY(findClang()), ' ', listOf(flags, std::identity()), ' ', describeHostCpu());
+  Path library = Path(cache.c_str()) / "rocm-graph" /
+                 (digestOf(std::array<std::string_view, 2>{recipe, source}) + ".so");
+  if (llvm::sys::fs::exists(library.string()))
+    return library;
+
+  if (Result<> created = createFolder(library.parent_path()); !created)
+    return fail(created.error(), " by setting XDG_CACHE_HOME");
+  StagedFiles files;
+  RX_TRY(files.add(library, RX_TRY(runClang(flags, source)).view));
+  RX_TRY(files.commit());
+  return library;
+}
+
+} // namespace rx

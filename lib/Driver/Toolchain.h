@@ -1,0 +1,23 @@
+#pragma once
+
+#include "rx/Runtime/Package.h"
+#include "rx/Support/Target.h"
+
+namespace rx {
+
+/// Runs clang 22 on `source`, and returns the file that it writes.
+Result<Bytes> runClang(std::span<const std::string> flags, std::string_view source);
+
+/// A cubin for sm_90.
+Result<Bytes> runNvrtc(const std::string &source);
+
+/// A code object, or a cubin, from one translation unit.
+Result<Bytes> buildCodeObject(const Target &target, const std::string &source);
+
+/// A host library of the kernels in `source`, in the user's cache folder.
+Result<Path> buildEmulatorLibrary(const std::string &source);
+
+/// Sets the registers, LDS and scratch of each kernel from the code object that defines it.
+Result<> readKernelResources(const Target &target, Program &program);
+
+} // namespace rx

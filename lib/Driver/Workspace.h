@@ -1,0 +1,56 @@
+#pragma once
+
+#include "rx/Driver/Commands.h"
+#include "rx/Import/ImportOnnx.h"
+#include "rx/Support/HostTensor.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace rx {
+
+/// An MLIR context whose diagnostics become `Result`s. It owns the weights of the modules in it.
+class Workspace : public std::enable_shared_from_this<Workspace> {
+public:
+  static std::shared_ptr<Workspace> create() { return std::shared_ptr<Workspace>(new Workspace); }
+
+  MLIRContext *context() { return &mlirContext; }
+
+  /// The first error emitted since the last call, with its notes.
+  tl::unexpected<std::string> takeError();
+
+  template <class T>
+  Result<T> check(FailureOr<T> result) {
+    if (failed(result))
+      return takeError();
+    return std::move(*result);
+  }
+
+  /// `samples` are as in `ImportOptions`.
+  Result<OwningOpRef<ModuleOp>> import(const Path &model, const ModelOptions &options,
+                                       const NamedTensors &samples = {});
+
+  /// A copy of `module` after the passes that `addPasses` adds.
+  Result<OwningOpRef<ModuleOp>> transform(ModuleOp module,
+                                          function_ref<void(OpPassManager &)> addPasses);
+
+  RankedTensorType irTypeOf(const HostType &type);
+
+private:
+  Workspace();
+
+  MLIRContext mlirContext{MLIRContext::Threading::DISABLED};
+  std::string firstError;
+};
+
+HostType hostTypeOf(RankedTensorType type, bool isUnsigned);
+
+inline func::FuncOp mainOf(ModuleOp module) {
+  return module.lookupSymbol<func::FuncOp>(kMainFunction);
+}
+
+/// Adds the ONNX nodes that `location` names.
+void collectNodeNames(Location location, SetVector<StringRef> &names);
+
+Result<NamedTensors> readNpyFiles(const NamedFiles &files);
+
+} // namespace rx

@@ -1,0 +1,129 @@
+#include "rx/Runtime/Device.h"
+#include "rx/Support/SharedLibrary.h"
+
+#include "emulator/abi.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+namespace rx {
+namespace {
+
+constexpr size_t kAllocationAlignment = 256;
+/// A NaN in every float type, so that a read of unwritten memory shows in the result.
+constexpr int kPoisonByte = 0xff;
+
+/// The memory that `launch` may touch, as disjoint ranges.
+std::vector<RxBuffer> buffersOf(const KernelLaunch &launch) {
+  std::vector<KernelLaunch::Argument> ranges = launch.arguments;
+  std::erase_if(ranges, [](const auto &range) { return range.bytes == 0; });
+  std::ranges::sort(ranges, {}, &KernelLaunch::Argument::value);
+  std::vector<RxBuffer> buffers;
+  int64_t end = 0;
+  for (auto [address, bytes] : ranges) {
+    if (address >= end)
+      buffers.push_back({reinterpret_cast<const void *>(address), 0});
+    end = std::max(end, address + bytes);
+    buffers.back().bytes = end - reinterpret_cast<int64_t>(buffers.back().begin);
+  }
+  return buffers;
+}
+
+class EmulatorDevice final : public Device {
+public:
+  EmulatorDevice(std::string target, std::vector<SharedLibrary> libraries)
+      : targetName(std::move(target)), libraries(std::move(libraries)) {}
+
+  std::string target() const override { return targetName; }
+  std::string description() const override { return "the CPU emulator (" + targetName + ")"; }
+  Result<> activate() override { return {}; }
+
+  Result<std::vector<DeviceHandle>> loadKernels(const Program &program) override {
+    std::vector<DeviceHandle> functions;
+    for (const KernelInfo &kernel : program.kernels) {
+      void *function = nullptr;
+      for (const SharedLibrary &library : libraries)
+        function = function ? function : library.find("rx_launch_" + kernel.name);
+      if (!function)
+        return fail("the emulator has no kernel ", kernel.name, "; compile the model again");
+      functions.emplace_back(DeviceHandle(), function);
+    }
+    return functions;
+  }
+
+  Result<DeviceHandle> allocate(int64_t bytes) override {
+    size_t rounded = (bytes / kAllocationAlignment + 1) * kAllocationAlignment;
+    void *memory = std::aligned_alloc(kAllocationAlignment, rounded);
+    if (!memory)
+      return fail("cannot allocate ", bytes,
+                  " bytes for the emulator; compile for smaller dimensions");
+    std::memset(memory, kPoisonByte, rounded);
+    return DeviceHandle(memory, std::free);
+  }
+
+  Result<> upload(void *destination, std::string_view source) override {
+    std::ranges::copy(source, static_cast<char *>(destination));
+    return {};
+  }
+
+  Result<> download(std::span<char> destination, const void *source) override {
+    std::copy_n(static_cast<const char *>(source), destination.size(), destination.data());
+    return {};
+  }
+
+  Result<> launch(const KernelLaunch &launch, Stream) override {
+    std::vector<RxBuffer> buffers = buffersOf(launch);
+    RxLaunchOptions options{.buffers = buffers.data(),
+                            .bufferCount = buffers.size(),
+                            .checks = kRxCheckBounds | kRxCheckLdsRaces};
+    std::vector<void *> addresses;
+    for (const KernelLaunch::Argument &argument : launch.arguments)
+      addresses.push_back(const_cast<int64_t *>(&argument.value));
+    auto run = reinterpret_cast<RxLaunch>(launch.function);
+    if (const char *fault = run(addresses.data(), 0, launch.blocks, &options))
+      return fail("kernel ", launch.kernel->name, ": ", fault);
+    return {};
+  }
+
+  // A launch is complete when it returns.
+  Result<> wait(Stream) override { return {}; }
+  Result<> waitForAllStreams() override { return {}; }
+
+  bool canReplay(Stream) override { return false; }
+  Result<DeviceHandle> capture(const std::function<Result<>(Stream)> &) override {
+    return fail(kNoGraphs);
+  }
+  Result<> replay(const DeviceHandle &, Stream) override { return fail(kNoGraphs); }
+
+  bool canTime() const override { return false; }
+  Result<DeviceHandle> createEvent() override { return fail(kNoTimes); }
+  Result<> record(const DeviceHandle &, Stream) override { return fail(kNoTimes); }
+  Result<double> microsecondsBetween(const DeviceHandle &, const DeviceHandle &) override {
+    return fail(kNoTimes);
+  }
+
+private:
+  static constexpr const char *kNoGraphs = "the emulator has no graphs";
+  static constexpr const char *kNoTimes = "the emulator's speed says nothing of a GPU's";
+
+  std::string targetName;
+  std::vector<SharedLibrary> libraries;
+};
+
+} // namespace
+
+Result<std::shared_ptr<Device>> openEmulator(std::string target, std::span<const Path> libraries) {
+  std::vector<SharedLibrary> opened;
+  for (const Path &path : libraries) {
+    std::string name = path.string();
+    Result<SharedLibrary> library =
+        SharedLibrary::open({&name, 1}, SharedLibrary::Lifetime::Scoped);
+    if (!library)
+      return fail("cannot load emulated kernels: ", library.error(), "; delete that file");
+    opened.push_back(std::move(*library));
+  }
+  return std::make_shared<EmulatorDevice>(std::move(target), std::move(opened));
+}
+
+} // namespace rx

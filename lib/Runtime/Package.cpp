@@ -1,0 +1,149 @@
+#include "rx/Runtime/Package.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace rx {
+
+HostType Port::typeAt(std::span<const int64_t> dimensions) const {
+  HostType type{element, {}};
+  for (const SizeExpr &extent : shape)
+    type.shape.push_back(extent.evaluate(dimensions));
+  return type;
+}
+
+HostType Port::largestType(std::span<const Dimension> dimensions) const {
+  HostType type{element, {}};
+  for (const SizeExpr &extent : shape)
+    type.shape.push_back(extent.rangeOver(dimensions)->max);
+  return type;
+}
+
+Result<const Program *> Package::programFor(std::string_view target) const {
+  auto found = std::ranges::find(programs, target, &Program::target);
+  if (found == programs.end())
+    return fail("the package has no code for ", target, ", only for ",
+                listOf(programs, &Program::target), "; compile the model with --target ", target);
+  return &*found;
+}
+
+namespace {
+
+constexpr int64_t kMostThreads = 1024;
+
+Result<> checkIndex(int64_t index, size_t count, const char *what) {
+  if (index < 0 || std::cmp_greater_equal(index, count))
+    return fail("it uses ", what, " ", index, ", which does not exist");
+  return {};
+}
+
+/// Checks one routine. Whether a slice fits its buffer depends on the dimensions' values, so the
+/// session checks that as it runs.
+struct RoutineChecker {
+  const Package &package;
+  const Program &program;
+  bool isPrepare;
+
+  Result<> check(const SizeExpr &size) const {
+    RX_TRY(size.rangeOver(package.dimensions));
+    return {};
+  }
+
+  size_t countOf(BufferSlice::Space space) const {
+    switch (space) {
+    case BufferSlice::Space::Input:
+      return isPrepare ? 0 : package.inputs.size();
+    case BufferSlice::Space::Output:
+      return isPrepare ? 0 : package.outputs.size();
+    case BufferSlice::Space::Weight:
+      return package.weights.size();
+    case BufferSlice::Space::Prepared:
+      return program.plan.preparedBytes.size();
+    case BufferSlice::Space::Arena:
+    case BufferSlice::Space::FaultFlag:
+      return 1;
+    }
+    return 0;
+  }
+
+  Result<> check(const BufferSlice &slice) const {
+    RX_TRY(checkIndex(slice.index, countOf(slice.space), "buffer"));
+    RX_TRY(check(slice.offset));
+    return check(slice.bytes);
+  }
+
+  Result<> check(const LaunchStep &launch) const {
+    RX_TRY(checkIndex(launch.kernel, program.kernels.size(), "kernel"));
+    for (const KernelArgument &argument : launch.arguments)
+      RX_TRY(std::visit([this](const auto &value) { return check(value); }, argument));
+    return check(launch.grid);
+  }
+
+  Result<> check(const IfStep &branch) const { return check(branch.condition); }
+
+  Result<> check(const LoopStep &loop) const {
+    RX_TRY(checkIndex(loop.counter, package.dimensions.size(), "dimension"));
+    return check(loop.trips);
+  }
+
+  Result<> check(const ReadSizeStep &read) const {
+    RX_TRY(checkIndex(read.dimension, package.dimensions.size(), "dimension"));
+    if (read.source.bytes != SizeExpr(sizeof(int64_t)))
+      return fail("it reads back a size that is not 8 bytes");
+    return check(read.source);
+  }
+
+  Result<> check(const Routine &routine) const {
+    Result<> verdict = check(routine.arenaBytes);
+    forEachStep(routine.steps, [&](const Step &step) {
+      if (verdict)
+        verdict = std::visit([this](const auto &action) { return check(action); }, step.action);
+    });
+    return verdict;
+  }
+};
+
+Result<> checkPort(const Port &port, std::span<const Dimension> dimensions) {
+  for (const SizeExpr &extent : port.shape)
+    if (RX_TRY(extent.rangeOver(dimensions)).min < 0)
+      return fail("'", port.name, "' may have a negative extent");
+  if (!port.largestType(dimensions).isValid())
+    return fail("'", port.name, "' is too large");
+  if (port.sampleMin > port.sampleMax)
+    return fail("'", port.name, "' has an empty range of values");
+  return {};
+}
+
+Result<> checkProgram(const Package &package, const Program &program) {
+  for (const KernelInfo &kernel : program.kernels) {
+    RX_TRY(checkIndex(kernel.codeObject, program.codeObjects.size(), "code object"));
+    if (kernel.threads < 1 || kernel.threads > kMostThreads ||
+        !std::in_range<uint32_t>(kernel.dynamicLdsBytes))
+      return fail("kernel ", kernel.name, " has an impossible block");
+  }
+  if (std::ranges::any_of(program.plan.preparedBytes, [](int64_t bytes) { return bytes < 0; }))
+    return fail("a prepared buffer has a negative size");
+  RX_TRY(RoutineChecker{package, program, true}.check(program.plan.prepare));
+  return RoutineChecker{package, program, false}.check(program.plan.main);
+}
+
+} // namespace
+
+Result<> validatePackage(const Package &package) {
+  for (const Dimension &dimension : package.dimensions)
+    if (dimension.min > dimension.max)
+      return fail("dimension '", dimension.name, "' has an empty range");
+  for (const auto *ports : {&package.inputs, &package.outputs})
+    for (const Port &port : *ports)
+      RX_TRY(checkPort(port, package.dimensions));
+  for (const auto &[name, tensor, replaceable] : package.weights)
+    if (!tensor.type.isValid() || std::cmp_not_equal(tensor.type.bytes(), tensor.data.view.size()))
+      return fail("weight '", name, "' does not have the size of its type");
+  if (package.programs.empty())
+    return fail("it has no code");
+  for (const Program &program : package.programs)
+    RX_TRY(checkProgram(package, program));
+  return {};
+}
+
+} // namespace rx

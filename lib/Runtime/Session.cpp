@@ -1,0 +1,270 @@
+#include "rx/Runtime/Session.h"
+
+#include "Executor.h"
+#include "rx/Runtime/Inputs.h"
+
+#include <algorithm>
+
+namespace rx {
+using Space = BufferSlice::Space;
+
+/// Callers that rotate among more sets of buffers than this get plain launches.
+constexpr size_t kMostGraphs = 32;
+
+/// Which of the `count` buffers in `space` the routine names.
+static std::vector<bool> usedBy(const Routine &routine, Space space, size_t count) {
+  std::vector<bool> used(count);
+  for (const BufferSlice *slice : slicesOf(routine))
+    if (slice->space == space)
+      used[slice->index] = true;
+  return used;
+}
+
+static bool readsSizesBack(const Routine &routine) {
+  bool found = false;
+  forEachStep(routine.steps, [&](const Step &step) {
+    found = found || std::holds_alternative<ReadSizeStep>(step.action);
+  });
+  return found;
+}
+
+/// The kernels that can raise the fault flag, which they share.
+static std::string describeGathers(const Plan &plan) {
+  constexpr size_t kMostNames = 8;
+  auto isFlag = [](const KernelArgument &argument) {
+    const auto *slice = std::get_if<BufferSlice>(&argument);
+    return slice && slice->space == Space::FaultFlag;
+  };
+  std::vector<std::string> names;
+  for (const Routine *routine : {&plan.main, &plan.prepare})
+    for (const LaunchStep *launch : launchesOf(*routine))
+      if (std::ranges::any_of(launch->arguments, isFlag))
+        names.insert(names.end(), launch->facts.nodes.begin(), launch->facts.nodes.end());
+  if (names.size() > kMostNames) {
+    names.resize(kMostNames);
+    names.emplace_back("...");
+  }
+  return toText("a gather among these nodes: ", listOf(names, std::identity()));
+}
+
+Session::Session(Package package, std::shared_ptr<Device> device)
+    : contents(std::move(package)), ownedDevice(std::move(device)) {}
+
+Session::~Session() {
+  // Queued runs still use the memory and the graphs.
+  if (device().activate())
+    (void)device().waitForAllStreams();
+}
+
+Result<std::unique_ptr<Session>> Session::create(Package package, std::shared_ptr<Device> device) {
+  std::unique_ptr<Session> session(new Session(std::move(package), std::move(device)));
+  RX_TRY(session->load());
+  return session;
+}
+
+Result<> Session::load() {
+  targetProgram = RX_TRY(contents.programFor(device().target()));
+  const Plan &plan = program().plan;
+  RX_TRY(device().activate());
+  executor = std::make_unique<Executor>(device(), contents, program(),
+                                        RX_TRY(device().loadKernels(program())));
+  suitsGraph = launchesOf(plan.main).size() > 1 && !readsSizesBack(plan.main);
+  mayFault =
+      usedBy(plan.main, Space::FaultFlag, 1)[0] || usedBy(plan.prepare, Space::FaultFlag, 1)[0];
+  if (mayFault) {
+    faultFlag = RX_TRY(allocateBuffer(Space::FaultFlag, 0, sizeof(int)));
+    RX_TRY(clearFaultFlag());
+  }
+  for (int64_t bytes : plan.preparedBytes)
+    prepared.push_back(RX_TRY(allocateBuffer(Space::Prepared, prepared.size(), bytes)));
+  weights.resize(contents.weights.size());
+  return prepare();
+}
+
+Result<DeviceHandle> Session::allocateBuffer(Space space, size_t index, int64_t bytes) {
+  DeviceHandle memory = RX_TRY(device().allocate(bytes));
+  std::vector<Executor::Buffer> &buffers = executor->buffersIn(space);
+  buffers.resize(std::max(buffers.size(), index + 1));
+  buffers[index] = {memory.get(), bytes};
+  return memory;
+}
+
+Result<DeviceHandle> Session::allocateArena(const Routine &routine) {
+  int64_t bytes = RX_TRY(routine.arenaBytes.rangeOver(contents.dimensions)).max;
+  return allocateBuffer(Space::Arena, 0, std::max<int64_t>(bytes, 0));
+}
+
+Result<> Session::prepare() {
+  isPrepared = false;
+  graphs.clear();
+  arena.reset();
+
+  const Plan &plan = program().plan;
+  std::vector<bool> neededNow = usedBy(plan.prepare, Space::Weight, weights.size());
+  std::vector<bool> neededLater = usedBy(plan.main, Space::Weight, weights.size());
+  for (size_t i = 0; i < weights.size(); ++i)
+    if (!weights[i] && (neededNow[i] || neededLater[i])) {
+      const HostTensor &weight = contents.weights[i].tensor;
+      DeviceHandle memory = RX_TRY(allocateBuffer(Space::Weight, i, weight.type.bytes()));
+      RX_TRY(device().upload(memory.get(), weight.data.view));
+      weights[i] = memory;
+    }
+  if (!plan.prepare.steps.empty())
+    RX_TRY(runPrepareRoutine());
+  for (size_t i = 0; i < weights.size(); ++i)
+    if (!neededLater[i])
+      weights[i].reset();
+
+  arena = RX_TRY(allocateArena(plan.main));
+  isPrepared = true;
+  return {};
+}
+
+Result<> Session::runPrepareRoutine() {
+  const Routine &routine = program().plan.prepare;
+  DeviceHandle scratch = RX_TRY(allocateArena(routine));
+  auto enqueue = [&] { return executor->run(routine.steps, nullptr); };
+  if (device().canTime()) {
+    DeviceHandle start = RX_TRY(device().createEvent());
+    DeviceHandle end = RX_TRY(device().createEvent());
+    RX_TRY(device().record(start, nullptr));
+    RX_TRY(enqueue());
+    RX_TRY(device().record(end, nullptr));
+    prepareTime = RX_TRY(device().microsecondsBetween(start, end));
+  } else {
+    RX_TRY(enqueue());
+  }
+  return wait(nullptr);
+}
+
+Result<> Session::adaptTo(const NamedTensors &inputs) {
+  std::vector<int64_t> dimensions = RX_TRY(checkInputs(contents, inputs));
+  if (inputs.size() > contents.inputs.size()) {
+    RX_TRY(device().activate());
+    RX_TRY(device().waitForAllStreams());
+    for (size_t i = 0; i < weights.size(); ++i) {
+      PackageWeight &weight = contents.weights[i];
+      if (auto fed = inputs.find(weight.name); weight.replaceable && fed != inputs.end()) {
+        weight.tensor = fed->second;
+        weights[i].reset();
+      }
+    }
+    RX_TRY(prepare());
+  }
+  for (size_t i = 0; i < dimensions.size(); ++i)
+    RX_TRY(executor->setDimension(static_cast<int64_t>(i), dimensions[i]));
+  return {};
+}
+
+/// Binds the caller's pointers, with the size that `bytesOf` each port gives.
+template <class Pointer, class BytesOf>
+static Result<> bindPorts(std::vector<Executor::Buffer> &buffers, std::span<const Port> ports,
+                          std::span<Pointer> pointers, BytesOf bytesOf) {
+  if (pointers.size() != ports.size())
+    return fail("a run was given ", pointers.size(), " buffers for ", ports.size(), " tensors (",
+                listOf(ports, &Port::name), ")");
+  buffers.resize(ports.size());
+  for (size_t i = 0; i < ports.size(); ++i) {
+    int64_t bytes = bytesOf(ports[i]);
+    auto address = reinterpret_cast<uintptr_t>(pointers[i]);
+    if (bytes > 0 && (address == 0 || address % kBufferAlignment != 0))
+      return fail("the buffer of '", ports[i].name, "' is null or not aligned to ",
+                  kBufferAlignment, " bytes; copy the tensor to an allocation of its own");
+    buffers[i] = {const_cast<void *>(pointers[i]), bytes};
+  }
+  return {};
+}
+
+Result<> Session::run(Stream stream, std::span<const void *const> inputs,
+                      std::span<void *const> outputs, const Observer &afterLaunch) {
+  if (!isPrepared)
+    return fail("the weights last given could not be prepared; give others");
+  RX_TRY(bindPorts(executor->buffersIn(Space::Input), contents.inputs, inputs,
+                   [&](const Port &port) { return port.typeAt(executor->dimensions()).bytes(); }));
+  RX_TRY(
+      bindPorts(executor->buffersIn(Space::Output), contents.outputs, outputs,
+                [&](const Port &port) { return port.largestType(contents.dimensions).bytes(); }));
+  RX_TRY(device().activate());
+  if (suitsGraph && !afterLaunch && device().canReplay(stream))
+    return replayOrRun(stream);
+  return executor->run(program().plan.main.steps, stream, afterLaunch);
+}
+
+Result<> Session::replayOrRun(Stream stream) {
+  graphKey.assign(executor->dimensions().begin(), executor->dimensions().end());
+  for (Space space : {Space::Input, Space::Output})
+    for (const Executor::Buffer &buffer : executor->buffersIn(space))
+      graphKey.push_back(reinterpret_cast<int64_t>(buffer.address));
+
+  auto enqueue = [&](Stream on) { return executor->run(program().plan.main.steps, on); };
+  if (auto found = graphs.find(graphKey); found != graphs.end()) {
+    if (!found->second)
+      found->second = RX_TRY(device().capture(enqueue));
+    return device().replay(found->second, stream);
+  }
+
+  // Building a graph costs far more than a run's launches, so it waits for a second use.
+  if (graphs.size() == kMostGraphs) {
+    if (std::ranges::any_of(graphs, [](const auto &entry) { return entry.second != nullptr; }))
+      RX_TRY(device().waitForAllStreams());
+    graphs.clear();
+  }
+  graphs[graphKey] = nullptr;
+  return enqueue(stream);
+}
+
+Result<> Session::clearFaultFlag() {
+  return device().upload(faultFlag.get(), std::string(sizeof(int), 0));
+}
+
+Result<> Session::wait(Stream stream) {
+  RX_TRY(device().activate());
+  RX_TRY(device().wait(stream));
+  int faulted = 0;
+  if (mayFault)
+    RX_TRY(
+        device().download({reinterpret_cast<char *>(&faulted), sizeof faulted}, faultFlag.get()));
+  if (!faulted)
+    return {};
+  RX_TRY(clearFaultFlag());
+  return fail("an index is out of range in ", describeGathers(program().plan),
+              "; check the inputs that hold indices");
+}
+
+HostType Session::outputType(size_t index) const {
+  return contents.outputs[index].typeAt(executor->dimensions());
+}
+
+Result<DeviceTensors> Session::stage(const NamedTensors &inputs) {
+  RX_TRY(adaptTo(inputs));
+  RX_TRY(device().activate());
+  DeviceTensors tensors;
+  auto allocate = [&](const HostType &type) -> Result<void *> {
+    return tensors.memory.emplace_back(RX_TRY(device().allocate(type.bytes()))).get();
+  };
+  for (const Port &port : contents.inputs) {
+    const HostTensor &input = inputs.at(port.name);
+    tensors.inputs.push_back(RX_TRY(allocate(input.type)));
+    RX_TRY(device().upload(tensors.inputs.back(), input.data.view));
+  }
+  for (const Port &port : contents.outputs)
+    tensors.outputs.push_back(RX_TRY(allocate(port.largestType(contents.dimensions))));
+  return tensors;
+}
+
+Result<std::vector<HostTensor>> Session::runOnHost(const NamedTensors &inputs) {
+  DeviceTensors tensors = RX_TRY(stage(inputs));
+  RX_TRY(run(nullptr, tensors.inputs, tensors.outputs));
+  RX_TRY(wait(nullptr));
+
+  std::vector<HostTensor> outputs;
+  for (const void *pointer : tensors.outputs) {
+    HostType type = outputType(outputs.size());
+    std::vector<char> bytes(type.bytes());
+    RX_TRY(device().download(bytes, pointer));
+    outputs.push_back({type, Bytes::own(std::move(bytes))});
+  }
+  return outputs;
+}
+
+} // namespace rx

@@ -1,0 +1,25 @@
+#include "rx/Support/SharedLibrary.h"
+
+#include <dlfcn.h>
+
+namespace rx {
+
+Result<SharedLibrary> SharedLibrary::open(std::span<const std::string> names, Lifetime lifetime) {
+  int flags = RTLD_NOW | RTLD_LOCAL | (lifetime == Lifetime::Process ? RTLD_NODELETE : 0);
+  for (int onlyIfLoaded : {RTLD_NOLOAD, 0})
+    for (const std::string &name : names)
+      if (void *handle = dlopen(name.c_str(), flags | onlyIfLoaded)) {
+        SharedLibrary library;
+        library.name = name;
+        library.handle = std::shared_ptr<void>(handle, dlclose);
+        return library;
+      }
+  const char *cause = dlerror();
+  return fail(cause ? cause : "no library to open");
+}
+
+void *SharedLibrary::find(const std::string &symbol) const {
+  return dlsym(handle.get(), symbol.c_str());
+}
+
+} // namespace rx
