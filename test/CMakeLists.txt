@@ -7,3 +7,4 @@ lit_config.load_config(config, "@CMAKE_CURRENT_SOURCE_DIR@/lit.cfg.py")
 ]] @ONLY)
 
 add_subdirectory(unit)
+add_subdirectory(import)

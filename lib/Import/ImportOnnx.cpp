@@ -80,8 +80,8 @@ static void returnOutputs(Arithmetic &b, func::FuncOp main, const onnx::GraphPro
 
 /// Shape arithmetic leaves these behind.
 static void eraseUnusedOps(func::FuncOp main) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(main.front().without_terminator())))
-    if (op.use_empty())
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(main.front())))
+    if (op.use_empty() && !isa<func::ReturnOp>(op))
       op.erase();
 }
 

@@ -1,0 +1,49 @@
+// rx-interpret MODEL [INPUT.pb...]: runs the importer and the reference, with no compiler between
+// them. Each output is printed as a line with its type, followed by its bytes.
+
+#include "rx/Import/ImportOnnx.h"
+#include "rx/Reference/Reference.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/InterleavedRange.h"
+
+using namespace rx;
+
+constexpr int kFailed = 1, kRefused = 2;
+
+int main(int argc, char **argv) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  FailureOr<OnnxInterface> interface = readOnnxInterface(&context, argv[1]);
+  if (failed(interface))
+    return kRefused;
+  ImportOptions options;
+  for (auto [name, path] : llvm::zip(interface->inputs, ArrayRef(argv + 2, argv + argc))) {
+    FailureOr<RawTensor> tensor = readTensorProto(&context, path);
+    if (failed(tensor))
+      return kRefused;
+    options.samples[name] = *tensor;
+  }
+  OwningOpRef<ModuleOp> module = importOnnx(&context, argv[1], options);
+  if (!module)
+    return kRefused;
+  if (failed(verify(*module)))
+    return kFailed;
+
+  auto function = module->lookupSymbol<func::FuncOp>(kMainFunction);
+  reference::Options fed;
+  for (const auto &[name, sample] : options.samples)
+    fed.overrides[name] = reference::Tensor::fromBytes(sample.type, sample.bytes);
+  std::vector<reference::Tensor> inputs;
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    inputs.push_back(fed.overrides.at(function.getArgAttrOfType<StringAttr>(index, kNameAttr)));
+  FailureOr<std::vector<reference::Tensor>> outputs = reference::evaluate(function, inputs, fed);
+  if (failed(outputs))
+    return kFailed;
+  for (auto [index, output] : llvm::enumerate(*outputs)) {
+    std::vector<char> bytes = output.toBytes();
+    llvm::outs() << (function.getResultAttr(index, kUnsignedAttr) ? "u" : "")
+                 << output.type.getElementType() << ' '
+                 << llvm::interleaved(output.type.getShape(), " ") << '\n'
+                 << StringRef(bytes.data(), bytes.size());
+  }
+}
