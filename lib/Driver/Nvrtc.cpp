@@ -69,7 +69,9 @@ Result<Bytes> runNvrtc(const std::string &source) {
       nvrtc.createProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr)));
   llvm::scope_exit destroy([&] { nvrtc.destroyProgram(&program); });
 
-  constexpr std::array kFlags = {"-arch=sm_90a", "-std=c++17", "-default-device", "-w"};
+  // As on the other targets, only an explicit fma fuses.
+  constexpr std::array kFlags = {"-arch=sm_90a", "-std=c++17", "-default-device", "--fmad=false",
+                                 "-w"};
   if (nvrtc.compileProgram(program, kFlags.size(), kFlags.data()) != 0)
     return fail("NVRTC could not build the generated kernels:\n",
                 RX_TRY(nvrtc.fetch(program, nvrtc.getLogSize, nvrtc.getLog)).c_str());

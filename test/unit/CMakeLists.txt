@@ -10,3 +10,7 @@ function(rx_add_unit_test name)
 endfunction()
 
 add_subdirectory(device)
+add_subdirectory(algebra)
+add_subdirectory(support)
+add_subdirectory(runtime)
+add_subdirectory(driver)

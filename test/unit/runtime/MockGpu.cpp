@@ -1,0 +1,200 @@
+// Stands in for libamdhip64 and libcuda. Memory is the host's, and work is done as it is queued.
+// It knows the few kernels below by name; any other kernel does nothing. Each takes 5 us.
+
+#include "MockGpu.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+extern "C" {
+MockGpu mockGpu = {std::getenv("MOCK_GPU_ARCH") ? std::getenv("MOCK_GPU_ARCH")
+                                                : MockGpu().archName};
+}
+
+namespace {
+using Arguments = std::vector<int64_t>;
+using Queue = std::vector<std::function<void()>>;
+
+struct Kernel {
+  size_t argumentCount;
+  void (*runBlock)(const Arguments &, int64_t block);
+};
+
+int64_t *at(int64_t address) { return reinterpret_cast<int64_t *>(address); }
+
+// Each block handles one 64-bit integer.
+const std::map<std::string, Kernel> kKernels = {
+    {"add", {3, [](const Arguments &a, int64_t i) { at(a[2])[i] = at(a[0])[i] + at(a[1])[i]; }}},
+    {"addScalar", {3, [](const Arguments &a, int64_t i) { at(a[2])[i] = at(a[0])[i] + a[1]; }}},
+    {"faultIfNegative", {2, [](const Arguments &a, int64_t i) {
+                           *reinterpret_cast<int *>(a[1]) |= at(a[0])[i] < 0;
+                         }}}};
+const Kernel kUnknownKernel = {0, [](const Arguments &, int64_t) {}};
+
+constexpr int kInvalidValue = 1, kOutOfMemory = 2, kCaptureUnsupported = 900;
+
+std::map<void *, size_t> allocations;
+std::map<void *, Queue> captures;
+float clockMilliseconds = 0;
+
+template <class T>
+int create(void **handle, T value = {}) {
+  ++mockGpu.liveObjects;
+  *handle = new T(std::move(value));
+  return 0;
+}
+
+template <class T>
+int destroy(void *handle) {
+  --mockGpu.liveObjects;
+  delete static_cast<T *>(handle);
+  return 0;
+}
+} // namespace
+
+/// Defines a function under HIP's name, and gives it CUDA's too.
+#define SHARED(hip, cuda, ...)                                                                     \
+  [[gnu::alias(#hip)]] int cuda(__VA_ARGS__);                                                      \
+  int hip(__VA_ARGS__)
+
+extern "C" {
+SHARED(hipInit, cuInit, unsigned) { return 0; }
+SHARED(hipDeviceGet, cuDeviceGet, int *device, int index) { return (*device = index) != 0; }
+SHARED(hipDeviceGetName, cuDeviceGetName, char *name, int size, int) {
+  std::strncpy(name, "Mock GPU", size);
+  return 0;
+}
+SHARED(hipDeviceSynchronize, cuCtxSynchronize) { return 0; }
+SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *) {
+  return create<int>(module);
+}
+SHARED(hipModuleUnload, cuModuleUnload, void *module) { return destroy<int>(module); }
+SHARED(hipModuleGetFunction, cuModuleGetFunction, const void **function, void *, const char *name) {
+  *function = kKernels.contains(name) ? &kKernels.at(name) : &kUnknownKernel;
+  return 0;
+}
+SHARED(hipMalloc, cuMemAlloc_v2, void **memory, size_t bytes) {
+  if (bytes == 0)
+    return kInvalidValue;
+  if (mockGpu.liveBytes + static_cast<int64_t>(bytes) > mockGpu.memoryLimit)
+    return kOutOfMemory;
+  *memory = std::calloc(bytes, 1);
+  mockGpu.liveBytes += static_cast<int64_t>(allocations[*memory] = bytes);
+  return 0;
+}
+SHARED(hipFree, cuMemFree_v2, void *memory) {
+  mockGpu.liveBytes -= static_cast<int64_t>(allocations.extract(memory).mapped());
+  std::free(memory);
+  return 0;
+}
+SHARED(hipMemcpyHtoD, cuMemcpyHtoD_v2, void *to, const void *from, size_t bytes) {
+  std::memcpy(to, from, bytes);
+  return 0;
+}
+SHARED(hipMemcpyDtoH, cuMemcpyDtoH_v2, void *to, const void *from, size_t bytes) {
+  return hipMemcpyHtoD(to, from, bytes);
+}
+SHARED(hipModuleLaunchKernel, cuLaunchKernel, const Kernel *kernel, unsigned gridX, unsigned gridY,
+       unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ, unsigned, void *stream,
+       void **parameters, void **extra) {
+  if (gridX == 0 || blockX == 0 || gridY * gridZ * blockY * blockZ != 1 || extra)
+    return kInvalidValue;
+  Arguments arguments;
+  for (size_t i = 0; i < kernel->argumentCount; ++i)
+    arguments.push_back(*static_cast<int64_t *>(parameters[i]));
+  auto run = [=] {
+    for (unsigned block = 0; block < gridX; ++block)
+      kernel->runBlock(arguments, block);
+    clockMilliseconds += 0.005f;
+  };
+  if (captures.contains(stream)) {
+    captures[stream].emplace_back(run);
+    return 0;
+  }
+  ++mockGpu.launches;
+  mockGpu.lastStream = stream;
+  run();
+  return 0;
+}
+SHARED(hipStreamCreateWithFlags, cuStreamCreate, void **stream, unsigned) {
+  return create<int>(stream);
+}
+SHARED(hipStreamDestroy, cuStreamDestroy_v2, void *stream) { return destroy<int>(stream); }
+SHARED(hipStreamSynchronize, cuStreamSynchronize, void *stream) {
+  return captures.contains(stream) ? kCaptureUnsupported : 0;
+}
+SHARED(hipStreamBeginCapture, cuStreamBeginCapture_v2, void *stream, int) {
+  return stream && captures.try_emplace(stream).second ? 0 : kCaptureUnsupported;
+}
+SHARED(hipStreamEndCapture, cuStreamEndCapture, void *stream, void **graph) {
+  return create(graph, captures.extract(stream).mapped());
+}
+SHARED(hipStreamIsCapturing, cuStreamIsCapturing, void *, int *status) {
+  *status = mockGpu.callerIsCapturing;
+  return 0;
+}
+SHARED(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, void **executable, Queue *graph,
+       unsigned long long) {
+  ++mockGpu.instantiations;
+  return create(executable, *graph);
+}
+SHARED(hipGraphLaunch, cuGraphLaunch, Queue *executable, void *stream) {
+  ++mockGpu.replays;
+  mockGpu.lastStream = stream;
+  for (const auto &run : *executable)
+    run();
+  return 0;
+}
+SHARED(hipGraphDestroy, cuGraphDestroy, void *graph) { return destroy<Queue>(graph); }
+SHARED(hipGraphExecDestroy, cuGraphExecDestroy, void *graph) { return destroy<Queue>(graph); }
+SHARED(hipEventCreateWithFlags, cuEventCreate, void **event, unsigned) {
+  return create<float>(event);
+}
+SHARED(hipEventDestroy, cuEventDestroy_v2, void *event) { return destroy<float>(event); }
+SHARED(hipEventRecord, cuEventRecord, float *event, void *) {
+  *event = clockMilliseconds;
+  return 0;
+}
+SHARED(hipEventSynchronize, cuEventSynchronize, void *) { return 0; }
+SHARED(hipEventElapsedTime, cuEventElapsedTime, float *time, const float *start, const float *end) {
+  *time = *end - *start;
+  return 0;
+}
+
+int hipSetDevice(int) { return 0; }
+const char *hipGetErrorString(int status) {
+  return status == kOutOfMemory ? "out of memory" : "mock failure";
+}
+int hipGetDevicePropertiesR0600(char *properties, int) {
+  std::memset(properties, 'x', 1472);
+  std::strncpy(properties + 1160, mockGpu.archName, 256);
+  return 0;
+}
+
+int cuGetErrorString(int status, const char **text) {
+  *text = hipGetErrorString(status);
+  return 0;
+}
+int cuDeviceGetAttribute(int *value, int attribute, int) {
+  *value = attribute == 75 ? 9 : 0;
+  return 0;
+}
+int cuDevicePrimaryCtxRetain(void **context, int) {
+  ++mockGpu.liveObjects;
+  *context = &mockGpu;
+  return 0;
+}
+int cuDevicePrimaryCtxRelease_v2(int) {
+  --mockGpu.liveObjects;
+  return 0;
+}
+int cuCtxSetCurrent(void *context) { return context == &mockGpu ? 0 : kInvalidValue; }
+int cuFuncSetAttribute(void *, int attribute, int value) {
+  mockGpu.dynamicLdsLimit = std::max(mockGpu.dynamicLdsLimit, value);
+  return attribute == 8 ? 0 : kInvalidValue;
+}
+}
