@@ -57,17 +57,17 @@ Result<DataSet> readDataSet(Workspace &workspace, const Path &folder) {
   OnnxInterface interface = RX_TRY(workspace.check(readOnnxInterface(workspace.context(), model)));
   std::vector<RawTensor> inputs = RX_TRY(readNumbered(workspace, folder, "input"));
   std::vector<RawTensor> outputs = RX_TRY(readNumbered(workspace, folder, "output"));
-  if (inputs.size() < interface.inputs.size() || outputs.size() != interface.outputs.size())
+  if (inputs.size() > interface.inputs.size() || outputs.size() != interface.outputs.size())
     return fail("'", folder.string(), "' has ", inputs.size(), " inputs and ", outputs.size(),
                 " outputs, but the model has ", interface.inputs.size(), " and ",
                 interface.outputs.size());
 
-  // Files go by position, but only their names can say which initializers extra ones feed.
-  bool feedsInitializers = inputs.size() > interface.inputs.size();
+  // Files go by position, but only their names can say which of several initializers they feed.
   DataSet set;
-  for (auto [index, input] : llvm::enumerate(inputs)) {
-    bool byName = feedsInitializers && (!input.name.empty() || index >= interface.inputs.size());
-    set.inputs[byName ? input.name : interface.inputs[index]] = toHost(input);
+  for (auto [input, positionalName] : llvm::zip_first(inputs, interface.inputs)) {
+    bool byName =
+        inputs.size() < interface.inputs.size() && llvm::is_contained(interface.inputs, input.name);
+    set.inputs[byName ? input.name : positionalName] = toHost(input);
   }
   for (RawTensor &output : outputs)
     set.outputs.push_back(toHost(output));

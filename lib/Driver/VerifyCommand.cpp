@@ -9,6 +9,7 @@
 #include "rx/Runtime/Inputs.h"
 
 #include <iomanip>
+#include <set>
 
 namespace rx {
 namespace {
@@ -99,10 +100,12 @@ private:
     if (!inputs.empty()) {
       auto graph =
           RX_TRY(workspace->check(readOnnxInterface(workspace->context(), model.string())));
-      const std::vector<Port> &ports = builder.package.inputs;
-      for (const std::string &name : graph.inputs)
-        if (std::ranges::find(ports, name, &Port::name) == ports.end())
-          inputs.erase(name);
+      std::set<std::string> fixed(graph.inputs.begin(), graph.inputs.end());
+      for (const Port &port : builder.package.inputs)
+        fixed.erase(port.name);
+      for (const PackageWeight &weight : builder.package.weights)
+        fixed.erase(weight.name);
+      std::erase_if(inputs, [&](const auto &input) { return fixed.contains(input.first); });
     }
     return Subject{workspace, std::move(module), std::move(builder.package), std::move(inputs)};
   }
