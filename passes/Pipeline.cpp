@@ -25,6 +25,7 @@ struct SetTarget : impl::SetTargetPassBase<SetTarget> {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   buildAlgebraPipeline(passes, options.force);
+  passes.addPass(createOutlineConstantsPass());
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createWidenWeightArithmeticPass());
   passes.addPass(createLowerContractionsPass({options.precision, options.force}));

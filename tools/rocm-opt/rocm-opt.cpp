@@ -5,14 +5,13 @@
 #include "rx/Passes/Algebra.h"
 #include "rx/Passes/Passes.h"
 
-#include "mlir/Parser/Parser.h"
+#include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
-#include "mlir/Support/ToolUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
-#include "llvm/Support/SourceMgr.h"
-#include "llvm/Support/ToolOutputFile.h"
+#include "llvm/Support/MemoryBuffer.h"
 
 using namespace rx;
 namespace cl = llvm::cl;

@@ -19,6 +19,10 @@ def SinkBroadcastsPass : Pass<"rx-sink-broadcasts"> {
   let summary = "Does elementwise work before a broadcast instead of after it";
 }
 
+def OutlineConstantsPass : Pass<"rx-outline-constants", "::mlir::ModuleOp"> {
+  let summary = "Turns constants that are not splats into weights";
+}
+
 def WidenWeightArithmeticPass : Pass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }
