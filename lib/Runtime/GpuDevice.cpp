@@ -162,7 +162,7 @@ Result<std::shared_ptr<Device>> openGpu(int index) {
   auto cuda = openCudaGpu(index, cudaNames);
   if (cuda)
     return cuda;
-  return fail("no GPU was found (HIP: ", hip.error(), "; CUDA: ", cuda.error(), ")");
+  return fail("there is no GPU (", hip.error(), "; ", cuda.error(), ")");
 }
 
 } // namespace rx
