@@ -6,14 +6,11 @@
 #ifndef ROCM_GRAPH_H
 #define ROCM_GRAPH_H
 
-/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
 #include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-#define ROCM_GRAPH_API __attribute__((visibility("default")))
 
 typedef struct rocm_graph_session rocm_graph_session;
 
@@ -29,34 +26,31 @@ typedef struct rocm_graph_tensor {
 
 /* Loads a package on GPU number `device`, in its primary context, and runs its preparation. No
  * GPU is an error, and so is a package with no code for this one. */
-ROCM_GRAPH_API rocm_graph_session *rocm_graph_load(const char *path, int device);
-ROCM_GRAPH_API void rocm_graph_free(rocm_graph_session *session);
+rocm_graph_session *rocm_graph_load(const char *path, int device);
+void rocm_graph_free(rocm_graph_session *session);
 
-ROCM_GRAPH_API int rocm_graph_input_count(const rocm_graph_session *session);
-ROCM_GRAPH_API int rocm_graph_output_count(const rocm_graph_session *session);
-ROCM_GRAPH_API int rocm_graph_input(const rocm_graph_session *session, int index,
-                                    rocm_graph_tensor *tensor);
-ROCM_GRAPH_API int rocm_graph_output(const rocm_graph_session *session, int index,
-                                     rocm_graph_tensor *tensor);
+int rocm_graph_input_count(const rocm_graph_session *session);
+int rocm_graph_output_count(const rocm_graph_session *session);
+int rocm_graph_input(const rocm_graph_session *session, int index, rocm_graph_tensor *tensor);
+int rocm_graph_output(const rocm_graph_session *session, int index, rocm_graph_tensor *tensor);
 
 /* Queues one run on `stream` (a hipStream_t or CUstream; null is the default stream) and returns
  * without waiting. `inputs` and `outputs` hold one device pointer per tensor: row-major, aligned
  * to 16 bytes, and no output overlapping another buffer. Reusing pointers is fastest. */
-ROCM_GRAPH_API int rocm_graph_run(rocm_graph_session *session, void *stream,
-                                  const void *const *inputs, void *const *outputs);
+int rocm_graph_run(rocm_graph_session *session, void *stream, const void *const *inputs,
+                   void *const *outputs);
 
 /* Waits for `stream`. Fails if a run since the last wait met an index that was out of range. */
-ROCM_GRAPH_API int rocm_graph_wait(rocm_graph_session *session, void *stream);
+int rocm_graph_wait(rocm_graph_session *session, void *stream);
 
 /* The GPU time that the one-off work on weights took at load. */
-ROCM_GRAPH_API double rocm_graph_prepare_microseconds(const rocm_graph_session *session);
+double rocm_graph_prepare_microseconds(const rocm_graph_session *session);
 
 /* The calling thread's last failure. It stays valid until that thread's next one. */
-ROCM_GRAPH_API const char *rocm_graph_last_error(void);
+const char *rocm_graph_last_error(void);
 
 #ifdef __cplusplus
 }
 #endif
-/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
 
 #endif

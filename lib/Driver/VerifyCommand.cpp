@@ -195,6 +195,8 @@ private:
 } // namespace
 
 Result<bool> VerifyCommand::run(std::ostream &out) const {
+  if (tolerance && !(*tolerance >= 0 && *tolerance <= 1))
+    return fail("--tolerance is ", *tolerance, "; give a number from 0 to 1");
   struct Case {
     Path path;
     bool isBackendTest;

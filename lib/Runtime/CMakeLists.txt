@@ -11,6 +11,6 @@ target_link_libraries(RxRuntime PUBLIC RxSupport PRIVATE RxEmulatorAbi nlohmann_
 
 add_library(rocm_graph SHARED CApi.cpp)
 target_link_libraries(rocm_graph PRIVATE RxRuntime)
-target_link_options(rocm_graph PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-set_target_properties(rocm_graph PROPERTIES
-  CXX_VISIBILITY_PRESET hidden LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_link_options(rocm_graph PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/rocm_graph.map LINKER:--no-undefined)
+set_target_properties(rocm_graph PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

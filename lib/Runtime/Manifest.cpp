@@ -29,7 +29,6 @@ const Json::array_t &itemsOf(const Json &json) { return json.get_ref<const Json:
 
 } // namespace
 
-// NOLINTBEGIN(readability-identifier-naming, misc-use-internal-linkage): the library's hooks.
 static void to_json(Json &json, const ElementType &type) { json = type.name(); }
 static void from_json(const Json &json, ElementType &type) {
   std::optional<ElementType> named = ElementType::named(json.get<std::string>());
@@ -80,7 +79,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelInfo, name, codeObject, threads, dynami
                                    ldsBytes, scratchBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RewriteRecord, law, node, detail, flopsBefore, flopsAfter,
                                    bytesBefore, bytesAfter, fired)
-// NOLINTEND(readability-identifier-naming, misc-use-internal-linkage)
 
 namespace {
 

@@ -92,9 +92,8 @@ void describe(CLI::App &app, VerifyCommand &command) {
   addModelOptions(app, command.modelOptions);
   app.add_option("--seed", command.seed, "For random inputs")->capture_default_str();
   app.add_option_function<double>(
-         "--tolerance", [&](double bound) { command.tolerance = bound; },
-         "The largest relative error of a model's output")
-      ->check(CLI::Range(0.0, 1.0));
+      "--tolerance", [&](double bound) { command.tolerance = bound; },
+      "The largest relative error of a model's output");
   app.add_flag("--ir-only", command.irOnly, "Checks the algebra alone, and runs no kernels");
 }
 
