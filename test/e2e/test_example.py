@@ -34,6 +34,6 @@ def test_is_rewritten_and_fused_without_scratch(rocm_graph, target, tmp_path):
     }
     assert all(kernel["scratch_bytes"] == 0 for kernel in contents["kernels"])
     assert any(
-        {"/features/features.0/Conv", "/features/features.2/Relu"} <= set(kernel["nodes"])
+        {"/features/features.4/Conv", "/features/features.6/Relu"} <= set(kernel["nodes"])
         for kernel in contents["kernels"]
     )

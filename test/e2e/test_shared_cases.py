@@ -8,7 +8,6 @@ import pytest
 FOLDER = Path(os.environ.get("RX_CASES", Path(__file__).resolve().parents[3] / "shared" / "cases"))
 CASES = sorted(model.parent.name for model in FOLDER.glob("*/model.onnx"))
 REFUSED = {
-    "resize-nearest-rounding-modes": "Resize",
     "trap-gru-linear-before-reset": "GRU",
 }
 
