@@ -6,6 +6,7 @@
 // Holds for fp32 and fp64 when s varies only along axes that W has, and is known to be far from
 // zero and from overflow. A shift moves through the contraction only when x and b are known to
 // have one sign: otherwise x + b may be far smaller than either, and x . W loses its digits.
+// A scale that feeds a rounding stays, as its last bit counts.
 // Pays when nothing else reads the values in between.
 
 #include "Product.h"
@@ -137,6 +138,9 @@ void foldOutputScale(Graph &graph, Operation *op, WithConstant scale) {
   Value result = scaler.scaled(scale.variable, compact(trial, scale.constant));
   if (!result)
     return;
+  // Activations such as GELU scale a value that they use twice; that is no near miss.
+  if (feedsRounding(op) || (scaler.isShared && splatOf(scale.constant)))
+    return;
   if (scaler.isShared)
     return graph.decline(op, "the unscaled values have another user");
   if (!graph.isModerate(scale.constant))
@@ -161,7 +165,7 @@ void joinOutputShifts(Graph &graph, Operation *op, WithConstant outer) {
                     ? combineCompactly<arith::AddFOp>(trial, inner.constant, outer.constant)
                     : combineCompactly<arith::SubFOp>(trial, inner.constant, outer.constant);
   trial.propose(trial.reapply(first, {inner.variable, shift}));
-  if (graph.force || trial.pays())
+  if (trial.isWanted())
     trial.commit();
 }
 

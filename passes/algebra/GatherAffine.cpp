@@ -27,11 +27,6 @@ bool isPowerOfTwo(Value scale) {
   return value && value.getValue().getExactLog2Abs() != INT_MIN;
 }
 
-bool isDiscontinuous(Operation *op) {
-  return isa<math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp, math::TruncOp,
-             arith::FPToSIOp, arith::FPToUIOp, arith::CmpFOp, arith::RemFOp>(op);
-}
-
 /// The longest chain that may be gathered, from the scale `first` on.
 SmallVector<Operation *> chainFrom(Graph &graph, Operation *first) {
   SmallVector<Operation *> chain;
@@ -50,7 +45,7 @@ SmallVector<Operation *> chainFrom(Graph &graph, Operation *first) {
 
 void gatherChain(Graph &graph, Operation *first) {
   SmallVector<Operation *> chain = chainFrom(graph, first);
-  if (chain.size() < 2 || llvm::any_of(chain.back()->getUsers(), isDiscontinuous))
+  if (chain.size() < 2 || feedsRounding(chain.back()))
     return;
   Trial trial(graph, chain.back());
   Value source = graph.matchScale(first).variable, scale = trial.splatLike(source, 1), shift;

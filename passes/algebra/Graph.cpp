@@ -12,6 +12,8 @@ namespace rx::algebra {
 static constexpr double kFlopsPerByte = 32, kBytesPerLaunch = 3e6;
 /// Work on weights may cost as much as this many calls, and make tensors of this size freely.
 static constexpr int64_t kCallsToRepay = 4096, kSmallWeightBytes = 16 << 20;
+/// Forced rewrites may compound, as along a chain of convolutions.
+static constexpr int64_t kMaxForcedFlops = 1 << 26;
 static constexpr double kLargestModerate = 0x1p48;
 
 double Cost::time() const {
@@ -38,7 +40,8 @@ static bool isRewritable(func::FuncOp function) {
 
 Graph::Graph(ModuleOp module, StringRef law, bool force) : force(force), module(module), law(law) {
   if (auto earlier = module->getAttrOfType<ArrayAttr>(kRewritesAttr))
-    llvm::append_range(entries, earlier);
+    for (auto entry : llvm::make_filter_range(earlier, llvm::IsaPred<DictionaryAttr>))
+      addEntry(cast<DictionaryAttr>(entry));
 }
 
 Graph::~Graph() {
@@ -108,6 +111,13 @@ bool Graph::isModerate(Value scale) {
          range.smallest >= 1 / kLargestModerate;
 }
 
+bool feedsRounding(Operation *op) {
+  return llvm::any_of(
+      op->getUsers(),
+      llvm::IsaPred<math::FloorOp, math::CeilOp, math::RoundOp, math::RoundEvenOp, math::TruncOp,
+                    arith::FPToSIOp, arith::FPToUIOp, arith::CmpFOp, arith::RemFOp>);
+}
+
 /// A read through views finds what it repeats in a cache.
 static int64_t distinctBytesOf(Value value) {
   int64_t bytes = bytesOf(value);
@@ -151,13 +161,30 @@ void Graph::bury(Operation *op) {
   buried.push_back(op);
 }
 
+/// A law runs more than once, and one node may be many ops. Each node keeps one entry for a law:
+/// its first rewrite, or else its first near miss.
+bool Graph::addEntry(DictionaryAttr entry) {
+  auto hasFired = [](Attribute attribute) {
+    return cast<DictionaryAttr>(attribute).get("fired") ==
+           BoolAttr::get(attribute.getContext(), true);
+  };
+  auto [place, isNew] = entryOf.try_emplace({entry.get("law"), entry.get("node")}, entries.size());
+  if (isNew)
+    entries.push_back(entry);
+  else if (hasFired(entry) && !hasFired(entries[place->second]))
+    entries[place->second] = entry;
+  else
+    return false;
+  return true;
+}
+
 void Graph::decline(Operation *op, const Twine &reason) { record(op, reason, {}, {}, false); }
 
 void Graph::record(Operation *op, const Twine &detail, Cost before, Cost after, bool fired) {
   Builder builder(op);
   auto name = op->getLoc()->findInstanceOf<NameLoc>();
   StringAttr node = name ? name.getName() : op->getName().getIdentifier();
-  entries.push_back(builder.getDictionaryAttr({
+  DictionaryAttr entry = builder.getDictionaryAttr({
       {"law", builder.getStringAttr(law)},
       {"node", builder.getStringAttr(node.getValue())},
       {"detail", builder.getStringAttr(detail)},
@@ -166,7 +193,9 @@ void Graph::record(Operation *op, const Twine &detail, Cost before, Cost after, 
       {"bytes_before", builder.getI64IntegerAttr(before.bytes)},
       {"bytes_after", builder.getI64IntegerAttr(after.bytes)},
       {"fired", builder.getBoolAttr(fired)},
-  }));
+  });
+  if (!addEntry(entry))
+    return;
   auto options = remark::RemarkOpts::name(law).category("rx-algebra");
   (fired ? remark::passed(op->getLoc(), options) : remark::missed(op->getLoc(), options))
       << remark::metric("detail", detail.str()) << remark::metric("flops_before", before.flops)
@@ -194,7 +223,8 @@ SmallVector<Operation *> Trial::builtOps() const {
 void Trial::propose(ValueRange old, ValueRange fresh) {
   replaced = llvm::to_vector(old);
   replacements = llvm::to_vector(fresh);
-  auto isReplacement = [&](Operation *op) { return llvm::is_contained(fresh, op->getResult(0)); };
+  DenseSet<Value> wanted(fresh.begin(), fresh.end());
+  auto isReplacement = [&](Operation *op) { return wanted.contains(op->getResult(0)); };
   for (Operation *op : builtOps())
     if (op->use_empty() && !isReplacement(op))
       graph.bury(op);
@@ -207,7 +237,8 @@ void Trial::propose(ValueRange old, ValueRange fresh) {
   for (size_t i = 0; i < dead.size(); ++i)
     for (Value operand : dead[i]->getOperands()) {
       Operation *producer = operand.getDefiningOp();
-      if (producer && producer->getNumResults() == 1 && !isReplacement(producer) &&
+      if (producer && !dead.contains(producer) && producer->getNumResults() == 1 &&
+          !isReplacement(producer) &&
           llvm::all_of(producer->getUsers(), [&](Operation *user) { return dead.contains(user); }))
         dead.insert(producer);
     }
@@ -222,8 +253,13 @@ bool Trial::pays() const {
              std::max(before.flops, before.bytes) + kSmallWeightBytes;
 }
 
+bool Trial::isWanted() const {
+  return pays() || (graph.force && std::max(after.flops, after.preparedFlops) <=
+                                       std::max(before.flops, kMaxForcedFlops));
+}
+
 bool Trial::commitIfPays(const Twine &detail) {
-  if (graph.force || pays())
+  if (isWanted())
     commit(detail);
   else
     graph.record(anchor, "would not pay: " + detail, before, after, false);

@@ -58,6 +58,7 @@ public:
 private:
   friend class Trial;
   void record(Operation *op, const Twine &detail, Cost before, Cost after, bool fired);
+  bool addEntry(DictionaryAttr entry);
   void bury(Operation *op);
   Cost costOf(ArrayRef<Operation *> ops);
 
@@ -68,6 +69,8 @@ private:
   int64_t revisitsLeft = 0;
   SmallVector<Operation *> buried;
   SmallVector<Attribute> entries;
+  /// By law and node.
+  DenseMap<std::pair<Attribute, Attribute>, size_t> entryOf;
 };
 
 /// Builds a candidate before `anchor`, to be priced. It is removed again unless it is committed.
@@ -82,7 +85,9 @@ public:
   void propose(Value fresh) { propose(anchor->getResult(0), fresh); }
   /// Whether the proposal saves time and the work on its weights is within reason.
   bool pays() const;
-  /// Commits if the proposal pays or `force` is on. Otherwise records a near miss.
+  /// Whether it pays, or `force` is on and the result can still be run.
+  bool isWanted() const;
+  /// Commits if the proposal is wanted. Otherwise records a near miss.
   bool commitIfPays(const Twine &detail);
   /// Commits a rewrite that cannot cost more. With no `detail`, it is too small to record.
   void commit(const Twine &detail = {});
@@ -105,5 +110,8 @@ private:
 inline bool isWideFloat(Value value) {
   return elementOf(value).isF32() || elementOf(value).isF64();
 }
+
+/// Whether a user of `op` could turn a change in the last bit into a whole step.
+bool feedsRounding(Operation *op);
 
 } // namespace rx::algebra

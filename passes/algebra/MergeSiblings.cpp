@@ -154,7 +154,8 @@ struct MergeSiblings : impl::MergeSiblingsPassBase<MergeSiblings> {
 
     DenseSet<Operation *> earlier;
     graph.forEachOp(Graph::Order::ProducersFirst, [&](Operation *op) {
-      earlier.insert(op);
+      for (Operation *seen = op; seen && earlier.insert(seen).second;)
+        seen = seen->getPrevNode();
       if (auto led = familyLedBy.find(op);
           led != familyLedBy.end() && families[led->second].size() > 1)
         merge(graph, families[led->second], earlier);

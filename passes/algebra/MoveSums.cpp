@@ -127,6 +127,8 @@ private:
     };
     if (auto contract = dyn_cast<ContractOp>(op)) {
       auto [data, weights] = domain.enter(contract, read.indices);
+      if (domain.isHuge())
+        return false;
       if (graph.isConstant(data.source))
         std::swap(data, weights);
       terms.products.push_back(
@@ -139,6 +141,8 @@ private:
       gather(domain, *inner, terms);
     } else if (auto reduce = dyn_cast<ReduceOp>(op)) {
       Read inner = domain.enter(reduce, read.indices);
+      if (domain.isHuge())
+        return false;
       inner.guard = read.guard;
       gather(domain, inner, terms);
     } else if (auto concat = dyn_cast<ConcatOp>(op)) {

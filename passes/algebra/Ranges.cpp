@@ -159,7 +159,7 @@ Range Ranges::of(Value value) {
   while (!pending.empty()) {
     Value next = pending.back();
     Operation *op = next.getDefiningOp();
-    if (!op || !isFloat(next) || isa<ContractOp>(op) || known.contains(next)) {
+    if (!op || !isFloat(next) || isa<ContractOp, GatherOp>(op) || known.contains(next)) {
       known.try_emplace(pending.pop_back_val());
       continue;
     }

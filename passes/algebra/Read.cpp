@@ -1,5 +1,7 @@
 #include "Read.h"
 
+#include <numeric>
+
 namespace rx::algebra {
 
 /// These keep the work for one rewrite bounded.
@@ -43,6 +45,10 @@ Value buildConcat(TensorBuilder &builder, ValueRange parts, int64_t axis) {
 
 Domain Domain::of(Value value) {
   return {value.getContext(), Shape(shapeOf(value)), rankOf(value)};
+}
+
+bool Domain::isHuge() const {
+  return std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies<double>()) > 0x1p50;
 }
 
 AffineExpr Domain::addDim(int64_t extent) {

@@ -26,6 +26,8 @@ struct Domain {
 
   int64_t size() const { return std::ssize(extents); }
   IndexSimplifier simplifier() const { return {context, extents}; }
+  /// Whether counts of its points, or of their bytes, could overflow.
+  bool isHuge() const;
   AffineExpr addDim(int64_t extent);
   Shape extentsOf(ArrayRef<int64_t> dims) const;
 

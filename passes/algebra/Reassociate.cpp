@@ -22,11 +22,8 @@ bool regroup(Graph &graph, ContractOp outer, const Domain &domain, const Read &a
              const Read &paired, const Read &other) {
   DimSet early = domain.reducedDims() & ~domain.dimsOf(alone);
   DimSet pairDims = domain.dimsOf(paired) | domain.dimsOf(other);
-  // With nothing to sum, the new pair is an outer product; and its size must not overflow.
-  double size = 1;
-  for (int64_t extent : domain.extentsOf(listOf(pairDims)))
-    size *= static_cast<double>(extent);
-  if (!early.anyCommon(pairDims) || size > 0x1p50)
+  // With nothing to sum, the new pair would be an outer product.
+  if (!early.anyCommon(pairDims))
     return false;
 
   Trial trial(graph, outer);
@@ -36,7 +33,7 @@ bool regroup(Graph &graph, ContractOp outer, const Domain &domain, const Read &a
     joined.indices.push_back(trial.dim(dim));
   Compact sum = buildContraction(trial, domain, alone, joined, domain.reducedDims() & ~early);
   trial.propose(domain.spread(trial, sum.value, sum.axes));
-  if (!graph.force && !trial.pays())
+  if (!trial.isWanted())
     return false;
   trial.commit("two contractions run in the other order");
   return true;
@@ -54,6 +51,8 @@ void reassociate(Graph &graph, ContractOp outer) {
         countOf(inner.getLhs()) == 0)
       continue;
     auto [a, b] = domain.enter(inner, read.indices);
+    if (domain.isHuge())
+      continue;
     if (graph.isConstant(a.source))
       std::swap(a, b);
     if (regroup(graph, outer, domain, a, b, other) || regroup(graph, outer, domain, b, a, other))

@@ -72,7 +72,8 @@ func.func @unchanged_when_shift_may_cancel(%x: tensor<640x3xf32>) -> tensor<640x
 func.func @unchanged_with_second_user(%x: tensor<4x3xf32>) -> (tensor<4x2xf32>, tensor<4x2xf32>) {
   %w = rx.weight "w" : tensor<3x2xf32>
   %y = rx.contract %x [0, 2], %w [2, 1] : tensor<4x3xf32>, tensor<3x2xf32> to tensor<4x2xf32>
-  %s = arith.constant dense<3.0> : tensor<4x2xf32>
+  %s0 = arith.constant dense<[3.0, 5.0]> : tensor<2xf32>
+  %s = rx.view %s0 at affine_map<(i, j) -> (j)> : tensor<2xf32> to tensor<4x2xf32>
   %r = arith.mulf %y, %s : tensor<4x2xf32>
   return %r, %y : tensor<4x2xf32>, tensor<4x2xf32>
 }
@@ -159,4 +160,18 @@ func.func @unchanged_for_fp16(%x: tensor<4x3xf16>) -> tensor<4x2xf16> {
   %s = arith.constant dense<3.0> : tensor<4x2xf16>
   %r = arith.mulf %y, %s : tensor<4x2xf16>
   return %r : tensor<4x2xf16>
+}
+
+// -----
+
+// CHECK-LABEL: @unchanged_before_floor
+// CHECK:       %[[Y:.+]] = rx.contract
+// CHECK:       arith.divf %[[Y]]
+func.func @unchanged_before_floor(%x: tensor<4x3xf32>) -> tensor<4x2xf32> {
+  %w = rx.weight "w" : tensor<3x2xf32>
+  %y = rx.contract %x [0, 2], %w [2, 1] : tensor<4x3xf32>, tensor<3x2xf32> to tensor<4x2xf32>
+  %s = arith.constant dense<3.0> : tensor<4x2xf32>
+  %q = arith.divf %y, %s : tensor<4x2xf32>
+  %r = math.floor %q : tensor<4x2xf32>
+  return %r : tensor<4x2xf32>
 }

@@ -59,7 +59,12 @@ class Chain:
             for pads in (before, after):
                 pads.append(self.pick(0, self.between(0, kernel[-1] - 1)))
         strides = [self.pick(1, 1, 2, 2, 3) for _ in kernel]
-        return dict(kernel_shape=kernel, dilations=dilations, strides=strides, pads=before + after)
+        return {
+            "kernel_shape": kernel,
+            "dilations": dilations,
+            "strides": strides,
+            "pads": before + after,
+        }
 
     def contraction(self):
         if len(self.shape) == 2 or self.pick(True, False, False, False):
@@ -90,7 +95,7 @@ class Chain:
         window = self.window()
         del window["dilations"]
         if self.pick(True, False):
-            window = dict(kernel_shape=window["kernel_shape"], strides=window["kernel_shape"])
+            window = {"kernel_shape": window["kernel_shape"], "strides": window["kernel_shape"]}
         if self.pick(True, False, False, False):
             return self.apply("MaxPool", **window)
         self.apply("AveragePool", count_include_pad=self.pick(0, 1), **window)
