@@ -8,7 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
-add_link_options(-Wl,--gc-sections)
+add_link_options(-Wl,--gc-sections,--as-needed)
 include_directories(include)
 
 include(cmake/Mlir.cmake)

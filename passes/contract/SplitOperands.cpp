@@ -207,7 +207,7 @@ Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision preci
   Value doubtful = b.make<arith::OrIOp>(
       b.make<arith::CmpFOp>(CmpFPredicate::OLT, magnitude, threshold),
       b.make<arith::CmpFOp>(CmpFPredicate::UGE, magnitude, b.splatLike(sums, kInfinity)));
-  return b.make<RepairOp>(b.make<arith::MulFOp>(sums, unscale), doubtful, exactLhs, exactRhs);
+  return b.make<RepairOp>(b.make<arith::MulFOp>(sums, unscale), doubtful, exactLhs, exactRhs, AffineMapAttr());
 }
 
 } // namespace rx

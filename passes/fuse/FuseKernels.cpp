@@ -129,7 +129,7 @@ void KernelBuilder::build(int group, OpBuilder &builder) {
   auto kernel = KernelOp::create(
       builder, location, ValueRange(results[group]).getTypes(),
       llvm::map_to_vector(inputs, [&](Value input) { return bufferOf.lookup_or(input, input); }),
-      label, plan.skeleton, plan.domain, builder.getAffineMapArrayAttr(places), DictionaryAttr(),
+      label, plan.skeleton, plan.domain, builder.getAffineMapArrayAttr(places), DenseI64ArrayAttr(), DictionaryAttr(),
       IntegerAttr(), ExtentsAttr(), ExtentsAttr());
   for (auto [value, buffer] : llvm::zip(results[group], kernel.getResults()))
     bufferOf[value] = buffer;

@@ -38,6 +38,9 @@ inline constexpr StringLiteral kTargetAttr = "rx.target";
 inline constexpr StringLiteral kArenaAttr = "rx.arena";
 /// On a reduce or a matmul: what it came from, which names its kernel.
 inline constexpr StringLiteral kLabelAttr = "rx.label";
+/// On a contract whose weights were padded with zeros to merge it with others: a map over its
+/// labels. A term counts only where all results are at least 0, so that `inf * 0` is no NaN.
+inline constexpr StringLiteral kMaskAttr = "rx.mask";
 /// See `rx.kernel`.
 inline constexpr StringLiteral kPlaceAttr = "rx.place";
 

@@ -141,10 +141,11 @@ def Rx_RepairOp : Rx_Op<"repair", [AllTypesMatch<["estimate", "result"]>,
   let summary = "Recomputes the doubtful outputs of a narrow matmul in fp32";
   let description = [{
     `estimate`, except where `doubtful`: there, the product of `lhs` and `rhs` as `rx.matmul`
-    defines it.
+    defines it. A term counts only where every result of `mask`, over (b, m, k), is at least 0.
   }];
   let arguments = (ins TensorRankOf<[F32], [3]>:$estimate, TensorRankOf<[I1], [3]>:$doubtful,
-                       TensorRankOf<[F32], [3]>:$lhs, TensorRankOf<[F32], [3]>:$rhs);
+                       TensorRankOf<[F32], [3]>:$lhs, TensorRankOf<[F32], [3]>:$rhs,
+                       OptionalAttr<AffineMapAttr>:$mask);
   let results = (outs TensorRankOf<[F32], [3]>:$result);
   let assemblyFormat = [{
     $estimate `where` $doubtful `from` $lhs `,` $rhs attr-dict `:` type($estimate) `,` type($doubtful) `,` type($lhs) `,` type($rhs)
@@ -160,11 +161,15 @@ def Rx_KernelOp : Rx_Op<"kernel", [IsolatedFromAbove, SingleBlock]> {
     column) for `contract`. `places[i]` maps a point to the element of result `i` that it writes.
     A reduce that the skeleton runs has an `rx.place` that maps a point to its source's element.
 
+    In a `contract` kernel such a reduce spans one `cell`: that many neighbouring rows and columns
+    of the domain. A point whose place is outside its result stores nothing.
+
     Scheduling adds `schedule` (the skeleton's parameters), `threads` and `grid`. Memory planning
     adds `offsets`: the byte offset of each result in the arena, or -1 for one that is returned.
   }];
   let arguments = (ins Variadic<AnyRankedTensor>:$inputs, StrAttr:$label, Rx_Skeleton:$skeleton,
                        DenseI64ArrayAttr:$domain, AffineMapArrayAttr:$places,
+                       OptionalAttr<DenseI64ArrayAttr>:$cell,
                        OptionalAttr<DictionaryAttr>:$schedule, OptionalAttr<I64Attr>:$threads,
                        OptionalAttr<Rx_ExtentsAttr>:$grid, OptionalAttr<Rx_ExtentsAttr>:$offsets);
   let results = (outs Variadic<AnyRankedTensor>:$results);
