@@ -4,6 +4,8 @@
 
 #include "mlir/IR/Verifier.h"
 
+#include <set>
+
 namespace rx::import {
 
 /// Functions that call functions can make a small file expand without bound.
@@ -160,38 +162,42 @@ GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, co
   auto loadTensor = [&](const onnx::TensorProto &tensor) { return load(tensor, scope); };
   Node node(builder, proto, *checked.schema, inputs, constants, loadTensor);
   if (entry->build)
-    return build(*entry, node, inputs, checked.outputTypes, proto.output(0));
+    return build(*entry, node, checked.outputTypes, proto.output(0));
   if (entry->name == "If")
     return importBranch(node, scope);
   return call(checked.function(), proto, inputs, checked.defaultAttributes(), scope);
 }
 
 GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
-                                           ArrayRef<TypedValue> inputs, ArrayRef<DataType> types,
-                                           StringRef name) {
+                                           ArrayRef<DataType> types, StringRef name) {
   Block &block = *builder.getInsertionBlock();
   Operation *last = block.empty() ? nullptr : &block.back();
   Results results = entry.build(node);
   for (Value result : results)
     if (result)
       requireShape(shapeOf(result));
+  // The values that this node makes from short literals alone.
+  DenseSet<Value> known;
+  auto isKnown = [&](Value value) {
+    return known.contains(value) || Constants::isShortLiteral(value);
+  };
   for (Operation &op :
        llvm::make_range(last ? ++last->getIterator() : block.begin(), block.end())) {
     requireSize(shapeOf(op.getResult(0)), kMaxViewElements);
     requireSuccess(builder.getContext(), [&] { return verify(&op); });
+    if (llvm::all_of(op.getOperands(), isKnown))
+      known.insert(op.getResult(0));
   }
 
-  bool isKnown = llvm::all_of(inputs, [](TypedValue input) {
-    return !input.value || Constants::isShortLiteral(input.value);
-  });
   Values outputs;
   for (auto [result, implied] : llvm::zip(results, types)) {
     DataType type = outputs.empty() ? node.resultType.value_or(implied) : implied;
     if (result && type == onnx::TensorProto::UNDEFINED)
       type = dataTypeOf(elementOf(result), /*isUnsigned=*/false);
-    outputs.push_back(
-        {result && isKnown ? constants.settle(builder, result, name, isUnsigned(type)) : result,
-         type});
+    outputs.push_back({known.contains(result)
+                           ? constants.settle(builder, result, name, isUnsigned(type))
+                           : result,
+                       type});
   }
   return outputs;
 }

@@ -3,7 +3,6 @@
 #include "Operators.h"
 
 #include <map>
-#include <set>
 
 namespace rx::import {
 
@@ -46,8 +45,7 @@ private:
   const onnx::FunctionProto *localFunction(const onnx::NodeProto &node) const;
   void importNodes(const Nodes &nodes, Scope &scope);
   Values importNode(const onnx::NodeProto &node, const Scope &scope);
-  Values build(const Operator &entry, Node &node, ArrayRef<TypedValue> inputs,
-               ArrayRef<DataType> types, StringRef name);
+  Values build(const Operator &entry, Node &node, ArrayRef<DataType> types, StringRef name);
   Values importBranch(Node &node, const Scope &scope);
   Values call(const onnx::FunctionProto &function, const onnx::NodeProto &node,
               ArrayRef<TypedValue> inputs, llvm::StringMap<const onnx::AttributeProto *> attributes,

@@ -43,7 +43,8 @@ struct Convolution {
     llvm::append_range(at, delinearize(n.dim(1), {groups, filters}));
     llvm::append_range(at, spatial);
     Value y = n.view(grouped, shape, at, guard);
-    if (!n.has(2))
+    // PyTorch exports a missing bias as zeros, and in three dimensions gives them the wrong shape.
+    if (!n.has(2) || splatOf(n.input(2)) == n.getZeroAttr(elementOf(y)))
       return y;
     require(shapeOf(n.input(2)) == ArrayRef(shape[1]), "bias {0} does not fit {1} output channels",
             describe(shapeOf(n.input(2))), shape[1]);

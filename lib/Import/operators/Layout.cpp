@@ -77,7 +77,11 @@ Results transpose(Node &n) {
 Results expand(Node &n) {
   Shape shape = n.knownInts(1);
   requireShape(shape);
-  return n.broadcast(n.input(0), broadcastShapes(shapeOf(n.input(0)), shape));
+  Value x = n.input(0);
+  shape = broadcastShapes(shapeOf(x), shape);
+  requireShape(shape);
+  TypedAttr uniform = splatOf(x);
+  return uniform ? n.splat(shape, uniform) : n.broadcast(x, shape);
 }
 
 Results tile(Node &n) {

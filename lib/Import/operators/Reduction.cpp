@@ -88,9 +88,48 @@ Value hardmax(Node &n, Value x, Axes axes) {
   return n.convert(n.equal(order, n.unreduce(first, shape, axes)), elementOf(x));
 }
 
+/// Combines each element along `axis` with all before it, or only those before it if `isExclusive`.
+/// Short blocks do so directly, and then take in the running total of the blocks before them.
+Value accumulate(Node &n, Combiner kind, Value x, int64_t axis, bool isExclusive) {
+  constexpr int64_t kBlock = 16;
+  int64_t rank = rankOf(x), extent = shapeOf(x)[axis];
+  TypedAttr identity = identityOf(kind, elementOf(x));
+  // Element i along `axis` of the result combines those at `index` where `condition` holds.
+  auto combineBlocks = [&](int64_t count, AffineExpr index, AffineExpr condition) {
+    Shape shape(shapeOf(x));
+    shape[axis] = count;
+    shape.push_back(std::min(extent, kBlock));
+    Indices at = n.dims(rank);
+    at[axis] = index;
+    return n.reduce(kind, n.view(x, shape, at, condition, identity), rank);
+  };
+  AffineExpr i = n.dim(axis), j = n.dim(rank);
+  Value inside = combineBlocks(extent, i.floorDiv(kBlock) * kBlock + j,
+                               i % kBlock - j - (isExclusive ? 1 : 0));
+  if (extent <= kBlock)
+    return inside;
+  Value totals = combineBlocks(llvm::divideCeilSigned(extent, kBlock), i * kBlock + j,
+                               extent - 1 - i * kBlock - j);
+  Value before =
+      n.viewAxis(accumulate(n, kind, totals, axis, true), axis, extent, i.floorDiv(kBlock));
+  return kind == Combiner::Add ? n.add(before, inside) : n.mul(before, inside);
+}
+
+template <Combiner kind>
+Results cumulative(Node &n) {
+  Value x = n.input(0);
+  int64_t axis = resolveAxis(n.knownInt(1), rankOf(x)), extent = shapeOf(x)[axis];
+  auto orient = [&](Value y) {
+    return n.getInt("reverse") ? n.viewAxis(y, axis, extent, extent - 1 - n.dim(axis)) : y;
+  };
+  return orient(accumulate(n, kind, orient(x), axis, n.getInt("exclusive")));
+}
+
 constexpr Operator kOperators[] = {
     {"ArgMax", 1, argExtreme<Combiner::Max>},
     {"ArgMin", 1, argExtreme<Combiner::Min>},
+    {"CumProd", 26, cumulative<Combiner::Mul>},
+    {"CumSum", 11, cumulative<Combiner::Add>},
     {"Hardmax", 1, overRows<hardmax>},
     {"LogSoftmax", 1, overRows<logSoftmax>},
     {"ReduceL1", 1, reduction<l1>},

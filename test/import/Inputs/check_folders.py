@@ -19,7 +19,9 @@ def check(folder):
         limits |= json.loads((folder / "data.json").read_text())
     for data in sorted(folder.glob("test_data_set_*")):
         outputs = interpret(folder / "model.onnx", numbered(data, "input"))
-        expected = [onnx.numpy_helper.to_array(onnx.load_tensor(p)) for p in numbered(data, "output")]
+        expected = [
+            onnx.numpy_helper.to_array(onnx.load_tensor(p)) for p in numbered(data, "output")
+        ]
         assert_same(outputs, expected, limits["rtol"], limits["atol"])
 
 

@@ -3,9 +3,13 @@
 import io
 import math
 import subprocess
+import tempfile
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
+import onnx
+from onnx import helper
 
 DTYPES = {"i1": np.bool_, "bf16": ml_dtypes.bfloat16}
 DTYPES |= {f"f{bits}": f"float{bits}" for bits in (16, 32, 64)}
@@ -17,7 +21,9 @@ class Refused(Exception):
 
 
 def interpret(model_path, input_paths):
-    run = subprocess.run(["rx-interpret", model_path, *input_paths], capture_output=True, check=False)
+    run = subprocess.run(
+        ["rx-interpret", model_path, *input_paths], capture_output=True, check=False
+    )
     message = run.stderr.decode(errors="replace").strip()
     if run.returncode == 2:
         raise Refused(message)
@@ -39,3 +45,31 @@ def assert_same(outputs, expected, rtol, atol):
             np.testing.assert_array_equal(got, want)
         else:
             np.testing.assert_allclose(got.astype(float), want.astype(float), rtol, atol)
+
+
+def run_model(model, feeds):
+    """Interprets `model` on `feeds`, a dict in the order of its inputs."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, f"{index}.pb") for index in range(len(feeds))]
+        for path, value in zip(paths, feeds.values(), strict=True):
+            onnx.save_tensor(onnx.numpy_helper.from_array(value), path)
+        onnx.save(model, Path(folder, "model.onnx"))
+        return interpret(Path(folder, "model.onnx"), paths)
+
+
+def single_node(operator, inputs, attributes, outputs=1, opset=22):
+    """A model of one node, and its feeds. An input that is None is left out."""
+    names = ["" if value is None else f"x{index}" for index, value in enumerate(inputs)]
+    feeds = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
+    results = [f"y{index}" for index in range(outputs)]
+    graph = helper.make_graph(
+        [helper.make_node(operator, names, results, **attributes)],
+        operator,
+        [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in feeds.items()
+        ],
+        [helper.make_empty_tensor_value_info(name) for name in results],
+    )
+    opsets = [helper.make_opsetid("", opset)]
+    return helper.make_model(graph, ir_version=10, opset_imports=opsets), feeds
