@@ -11,6 +11,7 @@ add_library(RxPasses
   fuse/FuseKernels.cpp
   fuse/Grouping.cpp
   HoistPrepare.cpp
+  MergePhases.cpp
   OutlineConstants.cpp
   Pipeline.cpp
   PlanMemory.cpp

@@ -26,6 +26,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   buildAlgebraPipeline(passes, options.force);
   passes.addPass(createOutlineConstantsPass());
+  passes.addPass(createMergePhasesPass());
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createWidenWeightArithmeticPass());
   passes.addPass(createLowerContractionsPass({options.precision, options.force}));

@@ -23,6 +23,10 @@ def OutlineConstantsPass : Pass<"rx-outline-constants", "::mlir::ModuleOp"> {
   let summary = "Turns constants that are not splats into weights";
 }
 
+def MergePhasesPass : Pass<"rx-merge-phases", "::mlir::ModuleOp"> {
+  let summary = "Runs the phases of a transposed convolution as one masked contraction";
+}
+
 def WidenWeightArithmeticPass : Pass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }

@@ -113,28 +113,39 @@ struct Phases {
   explicit Phases(const Slide &s)
       : slide(s), pitch(std::gcd(s.stride, s.dilation)), period(s.stride / pitch),
         lag(s.dilation / pitch), count(std::min(period, s.kernel)) {
-    lowestStep = llvm::divideCeilSigned(s.padBefore - (period - 1) * s.dilation, s.stride);
-    highestStep = (s.padBefore + s.output - 1) / s.stride;
+    // Counting from the phase of output 0 leaves nothing to crop in front, so that a step is a
+    // whole block of outputs. The phases that wrap around then look one step ahead, which widens
+    // the union of all windows unless they include all the longer ones.
+    if (s.dilation == 1 && count == period && longer() > 0 && s.padBefore % period >= longer())
+      rotation = s.padBefore % period;
+    int64_t crop = s.padBefore - rotation;
+    int64_t reached = s.input + (tapsOf(0) - 1) * lag - (rotation > 0 ? 1 : 0);
+    lowestStep = llvm::divideCeilSigned(crop - (period - 1) * s.dilation, s.stride);
+    highestStep = (crop + s.output - 1) / s.stride;
     firstStep = std::max<int64_t>(lowestStep, 0);
-    steps = std::max<int64_t>(
-        std::min(highestStep + 1, s.input + (tapsOf(0) - 1) * lag) - firstStep, 1);
+    steps = std::max<int64_t>(std::min(highestStep + 1, reached) - firstStep, 1);
   }
 
   int64_t tapsOf(int64_t phase) const {
     return llvm::divideCeilSigned(slide.kernel - phase, period);
   }
+  /// How many phases have one tap more than the rest.
+  int64_t longer() const { return slide.kernel % period; }
 
-  /// The phases from `first` up to `end`, which have equally many taps.
+  /// The phases from `first` up to `end`, which have equally many taps and look `ahead` by a step
+  /// or none.
   struct Run {
-    int64_t first, end;
+    int64_t first, end, ahead;
   };
 
-  /// Padding the shorter phases with zero weights would waste work, and turn inf into NaN.
+  /// In the order in which they are stored. Padding the shorter phases with zero weights instead
+  /// would turn inf into NaN.
   SmallVector<Run> runs() const {
-    int64_t longer = slide.kernel % period;
-    if (longer == 0 || longer == count)
-      return {{0, count}};
-    return {{0, longer}, {longer, count}};
+    SmallVector<Run> all{{0, longer(), 0}, {longer(), count, 0}};
+    if (rotation > 0)
+      all = {{rotation, count, 0}, {0, longer(), 1}, {longer(), rotation, 1}};
+    llvm::erase_if(all, [](Run run) { return run.first == run.end; });
+    return all;
   }
 
   /// Appends the step and the phase that hold output `index`; `guard` fails where none does.
@@ -142,7 +153,7 @@ struct Phases {
     int64_t inverse = 0;
     while (inverse * lag % period != 1 % period)
       ++inverse;
-    AffineExpr position = index + slide.padBefore;
+    AffineExpr position = index + (slide.padBefore - rotation);
     AffineExpr phase = position.floorDiv(pitch) * inverse % period;
     AffineExpr step =
         (lag == 1 ? position : position - phase * slide.dilation).floorDiv(slide.stride);
@@ -155,6 +166,8 @@ struct Phases {
 
   Slide slide;
   int64_t pitch, period, lag, count;
+  /// The phase that is stored first.
+  int64_t rotation = 0;
   /// The steps that outputs may ask for, and those among them that an input reaches.
   int64_t lowestStep, highestStep, firstStep, steps;
 };
@@ -179,7 +192,7 @@ Value convolveRuns(Node &n, const Convolution &conv, ArrayRef<Phases> axes,
                       .kernel = last + 1,
                       .stride = 1,
                       .dilation = axis.lag,
-                      .padBefore = last * axis.lag - axis.firstStep,
+                      .padBefore = last * axis.lag - axis.firstStep - runs[i].ahead,
                       .output = axis.steps});
   }
   Value windows = conv.windows(n, slides);
