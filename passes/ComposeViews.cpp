@@ -112,7 +112,8 @@ LogicalResult dropRepeatedAxes(ContractOp op, PatternRewriter &rewriter) {
 
 /// An empty result needs no work, and an empty sum is its identity.
 struct RemoveEmptyWork : RewritePattern {
-  explicit RemoveEmptyWork(MLIRContext *context) : RewritePattern(MatchAnyOpTypeTag(), 2, context) {}
+  explicit RemoveEmptyWork(MLIRContext *context)
+      : RewritePattern(MatchAnyOpTypeTag(), 2, context) {}
 
   LogicalResult matchAndRewrite(Operation *op, PatternRewriter &rewriter) const override {
     auto isEmpty = [](Value value) {

@@ -16,8 +16,8 @@ void sinkBroadcast(Operation *op) {
   Shape shape, kept;
   Indices first;
   for (auto [axis, extent] : llvm::enumerate(shapeOf(result))) {
-    bool repeats = llvm::all_of(op->getOperands(),
-                                [&](Value operand) { return repeatsAlong(operand, axis); });
+    bool repeats =
+        llvm::all_of(op->getOperands(), [&](Value operand) { return repeatsAlong(operand, axis); });
     first.push_back(repeats ? builder.getAffineConstantExpr(0) : builder.dim(std::ssize(shape)));
     if (!repeats) {
       shape.push_back(extent);

@@ -43,8 +43,8 @@ int64_t choosePieces(ReduceOp op) {
 void split(ReduceOp op, int64_t pieces) {
   TensorBuilder builder(op);
   int64_t columns = op.getReducedCount(), rank = rankOf(op);
-  auto length = static_cast<int64_t>(
-      llvm::alignTo(llvm::divideCeilSigned(columns, pieces), kPieceAlignment));
+  auto length =
+      static_cast<int64_t>(llvm::alignTo(llvm::divideCeilSigned(columns, pieces), kPieceAlignment));
   Shape shape(shapeOf(op)), reducedShape;
   shape.append({llvm::divideCeilSigned(columns, length), length});
   for (int64_t axis : op.getAxes())
@@ -56,8 +56,8 @@ void split(ReduceOp op, int64_t pieces) {
     indices.insert(indices.begin() + axis, index);
   if (columns % length != 0)
     guard.push_back(columns - 1 - column);
-  Value grouped = builder.view(op.getSource(), shape, indices, guard,
-                               identityOf(op.getKind(), elementOf(op)));
+  Value grouped =
+      builder.view(op.getSource(), shape, indices, guard, identityOf(op.getKind(), elementOf(op)));
   Value partial = builder.reduce(op.getKind(), grouped, rank + 1);
   partial.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
   op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rank));

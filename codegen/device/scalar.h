@@ -21,6 +21,8 @@ template <class T> RX_DEVICE T asSigned(T x) { return x; }
 template <class T> RX_DEVICE T wrap(U64 x) { return T(x); }
 template <> RX_DEVICE bool wrap<bool>(U64 x) { return (x & 1) != 0; }
 
+RX_DEVICE float divide(float a, float b) { return arch::divide(a, b); }
+RX_DEVICE double divide(double a, double b) { return a / b; }
 RX_DEVICE float maximum(float a, float b) { return arch::maximum(a, b); }
 RX_DEVICE float minimum(float a, float b) { return arch::minimum(a, b); }
 RX_DEVICE double maximum(double a, double b) { return a != a || a > b ? a : b; }

@@ -1,11 +1,13 @@
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/IR/MatrixUnit.h"
 
 namespace rx {
 namespace {
 
 using llvm::formatv;
+constexpr std::array<int64_t, 2> kSingleElement = {1, 1};
 constexpr auto kInner = Code::Scope::Inner;
 
 std::string lambda(StringRef name, const Twine &parameters, Evaluator &evaluator) {
@@ -47,9 +49,9 @@ std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
   evaluator.bind(matmul, {"sums", true});
   Lanes doubtful = evaluator.evaluate(repair.getDoubtful(), point);
   Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
-  code.line(kInner, "U32 doubts = 0; RX_EACH({0}) doubts |= U32({1}) << e;", code.width,
+  code.line(kInner, "bool doubt = false; RX_EACH({0}) doubt |= {1};", code.width,
             doubtful.element());
-  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn doubts;", code.width, estimate.element());
+  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn doubt;", code.width, estimate.element());
   return lambda("estimate", formatv("Index vector, Vec<float, {0}> &sums", code.width), evaluator);
 }
 
@@ -59,7 +61,10 @@ std::string emitTerm(KernelOp kernel, RepairOp repair) {
   Indices lhs = pointIn(code, shapeOf(repair.getLhs()), "k"), rhs = lhs;
   rhs[1] = code.variable({"column"}, kernel.getDomain()[2], kInner);
   Lanes a = evaluator.evaluate(repair.getLhs(), lhs), b = evaluator.evaluate(repair.getRhs(), rhs);
-  code.line(kInner, "return {0} * {1};", a.name, b.name);
+  Indices mask;
+  if (repair.getMask())
+    mask = code.simplifier.simplifyGuard(code.simplifier.apply(*repair.getMask(), lhs));
+  code.line(kInner, "return {0} ? {1} * {2} : 0.0f;", code.printGuard(mask).name, a.name, b.name);
   return lambda("term", "Index column, Index k", evaluator);
 }
 
@@ -74,16 +79,46 @@ std::string emitEpilogue(KernelOp kernel, Value sums) {
                 evaluator);
 }
 
+/// An epilogue that runs each cell as a row of the reduce skeleton.
+std::string emitCells(KernelOp kernel, Value sums) {
+  ArrayRef<int64_t> domain = kernel.getDomain(), cell = *kernel.getCell();
+  Evaluator evaluator(kernel, parameterOf(kernel, "cell_width"));
+  Code &code = evaluator.code;
+  auto outer = [&](const char *name, int64_t extent) {
+    return code.variable({name}, extent, Code::Scope::Outer);
+  };
+  AffineExpr element = code.vectorVariable("vector", countOf(cell), kInner);
+  Indices point = {outer("batch", domain[0]),
+                   outer("cellRow", domain[1] / cell[0]) * cell[0] + element.floorDiv(cell[1]),
+                   outer("cellColumn", domain[2] / cell[1]) * cell[1] + element % cell[1]};
+  evaluator.bind(sums, {"sums", true});
+  return "auto epilogue = [&](Index batch, Index cellRow, Index cellColumn,\n"
+         "                    const Row<Cell<Config>> &row, auto read) RX_LAMBDA {\n" +
+         indented(emitSweeps(kernel, evaluator, code.simplifier.simplify(point),
+                             parameterOf(kernel, "cell_keep"), "const auto sums = read(vector);")) +
+         "};\n";
+}
+
 } // namespace
 
 KernelText emitContract(KernelOp kernel) {
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
   Value lhs = matmul.getLhs()[0], sums = matmul;
-  KernelText text{.header = "skeletons/contract.h",
+  auto unit = static_cast<MatrixUnit>(parameterOf(kernel, "unit"));
+  bool isWindow = unit == MatrixUnit::Window;
+  KernelText text{.headers = {isWindow ? "skeletons/window.h" : "skeletons/tile_product.h",
+                              "skeletons/contract.h"},
                   .ldsBytes = parameterOf(kernel, "lds_bytes"),
                   .residents = parameterOf(kernel, "residents")};
-  text.config = formatv("using Matrix = arch::MatrixF{0};\nstatic constexpr int kPlanes = {1};\n",
-                        bytesOf(elementOf(lhs)) * 8, matmul.getLhs().size());
+  if (unit == MatrixUnit::Group)
+    text.config = formatv("using Matrix = arch::GroupMatrixF16<{0}>;\n",
+                          parameterOf(kernel, "group_columns"));
+  else if (!isWindow)
+    text.config = formatv("using Matrix = arch::MatrixF{0};\n", bytesOf(elementOf(lhs)) * 8);
+  ArrayRef<int64_t> cell = kernel.getCell().value_or(ArrayRef(kSingleElement));
+  text.config +=
+      formatv("static constexpr int kPlanes = {0}, kCellRows = {1}, kCellColumns = {2};\n",
+              matmul.getLhs().size(), cell[0], cell[1]);
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);
@@ -98,10 +133,11 @@ KernelText emitContract(KernelOp kernel) {
     check = formatv("makeRepair<{0}>(estimate, term)", shapeOf(repair.getLhs())[2]);
     sums = repair;
   }
-  text.body += emitEpilogue(kernel, sums);
-  text.body += formatv("Contraction<Config> tile;\ntile.multiply(lhs, rhs);\n"
-                       "tile.finish({0}, epilogue);\n",
-                       check);
+  text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
+  text.body += formatv("Contraction<Config, {0}<Config>> tile;\ntile.multiply(lhs, rhs);\n"
+                       "tile.{1}({2}, epilogue);\n",
+                       isWindow ? "WindowProduct" : "TileProduct",
+                       kernel.getCell() ? "finishCells" : "finish", check);
   return text;
 }
 

@@ -27,8 +27,10 @@ LogicalResult checkPrintable(KernelOp kernel) {
                    auto value = dyn_cast<IntegerAttr>(parameter.getValue());
                    return isWord(parameter.getName()) && value && value.getInt() >= 0;
                  });
-  int64_t width = parameterOf(kernel, "width");
-  if (!isPlain || width < 1 || width > 16)
+  auto isWidth = [&](StringRef name) {
+    return parameterOf(kernel, name) >= 1 && parameterOf(kernel, name) <= 16;
+  };
+  if (!isPlain || !isWidth("width") || !isWidth("cell_width"))
     return kernel.emitOpError("has a malformed label or schedule");
   if (kernel.getSkeleton() == Skeleton::Contract &&
       !llvm::hasSingleElement(kernel.getBody()->getOps<MatmulOp>()))
@@ -64,7 +66,8 @@ std::string configOf(KernelOp kernel, const KernelText &text) {
 std::string parametersOf(KernelOp kernel, bool reportsFaults) {
   SmallVector<std::string> parameters;
   for (auto [index, input] : llvm::enumerate(kernel.getInputs()))
-    parameters.push_back(formatv("const {0} *__restrict__ in{1}", typeName(elementOf(input)), index));
+    parameters.push_back(
+        formatv("const {0} *__restrict__ in{1}", typeName(elementOf(input)), index));
   for (auto [index, result] : llvm::enumerate(kernel.getResults()))
     parameters.push_back(formatv("{0} *__restrict__ out{1}", typeName(elementOf(result)), index));
   if (reportsFaults)
@@ -99,7 +102,7 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
     if (failed(checkPrintable(kernel)))
       return WalkResult::interrupt();
     KernelText text = emitSkeleton(kernel);
-    headers.insert(text.header);
+    headers.insert_range(text.headers);
     bool reportsFaults = !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(
         "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_KERNEL({2}, {3}) {0}(\n    {4}) {{\n"

@@ -9,7 +9,7 @@ KernelText emitMap(KernelOp kernel) {
   for (unsigned index : llvm::seq(count > 0 ? kernel.getNumResults() : 0))
     evaluator.store(index, point, Code::Scope::Inner);
 
-  KernelText text{.header = "skeletons/map.h"};
+  KernelText text{.headers = {"skeletons/map.h"}};
   text.addExtent("kCount", count);
   text.body = evaluator.code.take(Code::Scope::Outer) +
               "map<Config>([&](Index vector) RX_LAMBDA {\n" + indented(evaluator.takeInner()) +

@@ -11,8 +11,8 @@ using llvm::formatv;
 /// Prints one sweep of the row per level of dependent reductions.
 class ReduceEmitter {
 public:
-  explicit ReduceEmitter(KernelOp kernel);
-  std::string run();
+  ReduceEmitter(KernelOp kernel, Evaluator &evaluator, Indices point, int64_t keep);
+  std::string run(StringRef prologue);
 
 private:
   struct Sweep {
@@ -24,14 +24,19 @@ private:
     std::string array;
   };
 
-  bool isPerRow(unsigned result) { return countOf(kernel.getResult(result)) == kernel.getDomain()[0]; }
+  bool isPerRow(unsigned result) {
+    AffineMap place = cast<AffineMapAttr>(kernel.getPlaces()[result]).getValue();
+    return code.scopeOf(code.simplifier.apply(place, point)) == Scope::Outer;
+  }
   void sweep(int level);
   std::optional<Lanes> recall(const Evaluator::Element &element, Type type);
 
   KernelOp kernel;
-  Evaluator evaluator;
+  Evaluator &evaluator;
   Code &code = evaluator.code;
   Indices point;
+  /// How many values a sweep may take from registers.
+  int64_t keep;
   /// How many sweeps must finish before a value is known.
   DenseMap<Value, int> levels;
   SmallVector<Sweep> sweeps;
@@ -40,15 +45,13 @@ private:
   int64_t keptInThisSweep = 0;
 };
 
-ReduceEmitter::ReduceEmitter(KernelOp kernel)
-    : kernel(kernel), evaluator(kernel, parameterOf(kernel, "width")) {
-  point = {code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer),
-           code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
+ReduceEmitter::ReduceEmitter(KernelOp kernel, Evaluator &evaluator, Indices point, int64_t keep)
+    : kernel(kernel), evaluator(evaluator), point(std::move(point)), keep(keep) {
   for (Operation &op : kernel.getBody()->without_terminator()) {
     int level = 0;
     for (Value operand : op.getOperands())
       level = std::max(level, levels.lookup(operand));
-    levels[op.getResult(0)] = level + (isAnchor(&op) ? 1 : 0);
+    levels[op.getResult(0)] = level + (op.hasAttr(kPlaceAttr) ? 1 : 0);
   }
   evaluator.recall = std::bind_front(&ReduceEmitter::recall, this);
   evaluator.computed = [this](const Evaluator::Element &element, const Lanes &value) {
@@ -59,14 +62,14 @@ ReduceEmitter::ReduceEmitter(KernelOp kernel)
 /// Keeps a value of an earlier sweep in registers, while there are enough.
 std::optional<Lanes> ReduceEmitter::recall(const Evaluator::Element &element, Type type) {
   auto found = carried.find(element);
-  if (found == carried.end() || keptInThisSweep == parameterOf(kernel, "keep"))
+  if (found == carried.end() || keptInThisSweep == keep)
     return std::nullopt;
   ++keptInThisSweep;
   auto &[origin, value, array] = found->second;
   if (array.empty()) {
     array = code.freshName("kept");
-    keptArrays +=
-        formatv("Row<Config>::Kept<{0}> {1};\n", code.declare(typeName(type), value.isVector), array);
+    keptArrays += formatv("auto {1} = row.kept<{0}>();\n",
+                          code.declare(typeName(type), value.isVector), array);
     sweeps[origin].body += formatv("{0}[slot] = {1};\n", array, value.name);
   }
   return Lanes{array + "[slot]", value.isVector};
@@ -101,7 +104,7 @@ void ReduceEmitter::sweep(int level) {
   }
 }
 
-std::string ReduceEmitter::run() {
+std::string ReduceEmitter::run(StringRef prologue) {
   int last = llvm::max_element(levels, llvm::less_second())->second;
   for (int level = 0; level <= last; ++level)
     sweep(level);
@@ -109,11 +112,15 @@ std::string ReduceEmitter::run() {
     if (isPerRow(result))
       evaluator.store(result, point, Scope::Inner);
 
-  std::string text = "const Row<Config> row;\n" + keptArrays;
+  std::string text = keptArrays;
+  bool isBackward = false;
   for (const auto &[before, body] : sweeps) {
     text += before;
-    if (!body.empty())
-      text += "row.sweep([&](Index vector, Index slot) RX_LAMBDA {\n" + indented(body) + "});\n";
+    if (body.empty())
+      continue;
+    text += formatv("row.sweep<{0}>([&](Index vector, Index slot) RX_LAMBDA {{\n{1}{2}});\n",
+                    isBackward, indented(prologue), indented(body));
+    isBackward = !isBackward && keep == 0;
   }
   text += code.take(Scope::Outer);
   if (std::string stores = evaluator.takeInner(); !stores.empty())
@@ -123,9 +130,18 @@ std::string ReduceEmitter::run() {
 
 } // namespace
 
+std::string emitSweeps(KernelOp kernel, Evaluator &evaluator, const Indices &point, int64_t keep,
+                       StringRef prologue) {
+  return ReduceEmitter(kernel, evaluator, point, keep).run(prologue);
+}
+
 KernelText emitReduce(KernelOp kernel) {
-  KernelText text{.header = "skeletons/reduce.h",
-                  .body = ReduceEmitter(kernel).run(),
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Indices point = {evaluator.code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer),
+                   evaluator.code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
+  KernelText text{.headers = {"skeletons/reduce.h"},
+                  .body = "const auto row = Row<Config>::ofGrid(Config::kRows);\n" +
+                          emitSweeps(kernel, evaluator, point, parameterOf(kernel, "keep"), ""),
                   .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t))};
   text.addExtent("kRows", kernel.getDomain()[0]);
   text.addExtent("kColumns", kernel.getDomain()[1]);

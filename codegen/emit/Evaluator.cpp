@@ -72,7 +72,7 @@ Lanes Evaluator::compute(Value value, const Indices &indices) {
 /// Both sides are computed, without branches, so that all loads are in flight together.
 Lanes Evaluator::select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
                         function_ref<Lanes()> inside, function_ref<Lanes()> outside) {
-  Indices open = code.simplifier.simplifyGuard(guard);
+  Indices open = guardOfVector(guard, code.lane, code.width, code.simplifier);
   if (open.empty())
     return inside();
   if (isa<AffineConstantExpr>(open[0]))
@@ -118,8 +118,8 @@ Lanes accumulate(Evaluator &evaluator, ReduceOp op, const Indices &indices, cons
 }
 
 Lanes Evaluator::unrollReduction(ReduceOp op, const Indices &indices) {
-  auto shape =
-      llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });
+  auto shape = llvm::map_to_vector(op.getAxes(),
+                                   [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });
   Lanes total{literalOf(identityOf(op.getKind(), elementOf(op)))};
   for (int64_t step : llvm::seq(op.getReducedCount())) {
     Indices at = indices;
@@ -215,22 +215,40 @@ Lanes Evaluator::load(BlockArgument buffer, const Indices &indices) {
                      "loadOne(" + address(buffer, offset, 1) + ")");
 }
 
+/// The conditions under which `indices` are inside `value`, if the kernel's domain overhangs it.
+Indices Evaluator::overhangGuard(Value value, const Indices &indices) {
+  int64_t points = countOf(kernel.getDomain());
+  if (kernel.getSkeleton() != Skeleton::Contract || countOf(value) == points)
+    return {};
+  Indices guard;
+  for (auto [index, extent] : llvm::zip(indices, shapeOf(value)))
+    guard.append({index, extent - 1 - index});
+  return guardOfVector(guard, code.lane, code.width, code.simplifier);
+}
+
 void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
   Value value = kernel.getBody()->getTerminator()->getOperand(index);
   Indices indices =
       code.simplifier.apply(cast<AffineMapAttr>(kernel.getPlaces()[index]).getValue(), point);
+  Indices guard = overhangGuard(value, indices);
+  Lanes inside = code.printGuard(guard);
+  conditions.push_back({inside, code.scopeOf(guard)});
   Lanes lanes = evaluate(value, indices);
+  conditions.pop_back();
+
+  std::string test = guard.empty() ? "" : "if (" + inside.element() + ") ";
   AffineExpr offset =
       code.simplifier.simplify(linearize(value.getContext(), indices, shapeOf(value)));
+  AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier);
   if (!code.variesByLane(offset)) {
-    code.line(scope, "storeOne(out{0} + ({1}), {2});", index, code.print(offset),
+    code.line(scope, "{0}storeOne(out{1} + ({2}), {3});", test, index, code.print(offset),
               lanes.isVector ? lanes.name + "[0]" : lanes.name);
-  } else if (AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier)) {
+  } else if (first && !inside.isVector) {
     if (!lanes.isVector)
       lanes = code.define(scope, typeName(elementOf(value)), true, lanes.name);
-    code.line(scope, "store(out{0} + ({1}), {2});", index, code.print(first), lanes.name);
+    code.line(scope, "{0}store(out{1} + ({2}), {3});", test, index, code.print(first), lanes.name);
   } else {
-    code.line(scope, "RX_EACH({0}) storeOne(out{1} + ({2}), {3});", code.width, index,
+    code.line(scope, "RX_EACH({0}) {1}storeOne(out{2} + ({3}), {4});", code.width, test, index,
               code.print(offset), lanes.element());
   }
 }

@@ -34,6 +34,7 @@ private:
   Lanes load(BlockArgument buffer, const Indices &indices);
   std::optional<Lanes> loadVectors(BlockArgument buffer, AffineExpr offset, int64_t size);
   std::string address(BlockArgument buffer, AffineExpr offset, int64_t size);
+  Indices overhangGuard(Value value, const Indices &indices);
   Lanes select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
                function_ref<Lanes()> inside, function_ref<Lanes()> outside);
   Lanes concatenate(ConcatOp op, const Indices &indices, size_t source, int64_t start);

@@ -16,7 +16,7 @@ constexpr Spelling kSpellings[] = {
     {"arith.addf", "{0} + {1}"},
     {"arith.subf", "{0} - {1}"},
     {"arith.mulf", "{0} * {1}"},
-    {"arith.divf", "{0} / {1}"},
+    {"arith.divf", "divide({0}, {1})"},
     {"arith.remf", "floatRemainder({0}, {1})"},
     {"arith.negf", "-({0})"},
     {"arith.maximumf", "maximum({0}, {1})"},
@@ -55,7 +55,7 @@ constexpr Spelling kSpellings[] = {
     {"math.absi", "{0} < 0 ? wrap<{3}>(0 - asUnsigned({0})) : {0}"},
     {"math.copysign", "copySign({0}, {1})"},
     {"math.sqrt", "rx::sqrt({0})"},
-    {"math.rsqrt", "1 / rx::sqrt({0})"},
+    {"math.rsqrt", "divide({3}(1), rx::sqrt({0}))"},
     {"math.floor", "rx::floor({0})"},
     {"math.ceil", "rx::ceil({0})"},
     {"math.trunc", "rx::trunc({0})"},
@@ -109,6 +109,10 @@ const char *formatOf(Operation *op) {
     return kFloatComparisons[static_cast<size_t>(compare.getPredicate())];
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     return kIntegerComparisons[static_cast<size_t>(compare.getPredicate())];
+  // Dividing by a power of two is multiplying, which compilers see in the plain form.
+  if (auto divisor = isa<arith::DivFOp>(op) ? splatOf(op->getOperand(1)) : TypedAttr())
+    if (cast<FloatAttr>(divisor).getValue().getExactInverse(nullptr))
+      return "{0} / {1}";
   for (const Spelling &spelling : kSpellings)
     if (spelling.op == op->getName().getStringRef())
       return spelling.fp32Only && elementOf(op->getResult(0)).isF64() ? nullptr : spelling.format;
@@ -121,7 +125,8 @@ bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
 
 StringRef typeName(Type element) {
   if (auto integer = dyn_cast<IntegerType>(element))
-    for (auto [bits, name] : {std::pair(1U, "bool"), {8, "I8"}, {16, "I16"}, {32, "I32"}, {64, "I64"}})
+    for (auto [bits, name] :
+         {std::pair(1U, "bool"), {8, "I8"}, {16, "I16"}, {32, "I32"}, {64, "I64"}})
       if (integer.getWidth() == bits)
         return name;
   if (isNarrowFloat(element))
@@ -142,7 +147,8 @@ std::string literalOf(TypedAttr value) {
   APFloat number = cast<FloatAttr>(value).getValue();
   if (!number.isFinite() || isNarrowFloat(value.getType())) {
     APInt bits = number.bitcastToAPInt();
-    return llvm::formatv("bitCast<{0}>(U{1}({2:x}))", type, bits.getBitWidth(), bits.getZExtValue());
+    return llvm::formatv("bitCast<{0}>(U{1}({2:x}))", type, bits.getBitWidth(),
+                         bits.getZExtValue());
   }
   // The default precision reads back exactly.
   SmallString<32> digits;

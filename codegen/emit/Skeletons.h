@@ -6,8 +6,8 @@ namespace rx {
 
 /// What is particular to one skeleton in a kernel's text.
 struct KernelText {
-  /// The skeleton, under codegen/device.
-  StringRef header;
+  /// The skeleton's files, under codegen/device.
+  SmallVector<StringRef, 2> headers;
   /// Members of the configuration struct, besides the schedule.
   std::string config;
   /// Statements, which name that struct `Config`.
@@ -23,6 +23,11 @@ inline int64_t parameterOf(KernelOp kernel, StringRef name) {
   auto value = kernel.getScheduleAttr().getAs<IntegerAttr>(name);
   return value ? value.getInt() : 1;
 }
+
+/// The statements that run the reductions and stores of `kernel` on a `row` of the reduce skeleton,
+/// which is at `point` of the domain. Each sweep opens with `prologue`.
+std::string emitSweeps(KernelOp kernel, Evaluator &evaluator, const Indices &point, int64_t keep,
+                       StringRef prologue);
 
 KernelText emitMap(KernelOp kernel);
 KernelText emitReduce(KernelOp kernel);

@@ -45,6 +45,21 @@ AffineExpr firstOfVector(AffineExpr offset, AffineExpr lane, int64_t width,
   return varies || simplifier.simplify(first % width) != 0 ? AffineExpr() : first;
 }
 
+Indices guardOfVector(ArrayRef<AffineExpr> guard, AffineExpr lane, int64_t width,
+                      IndexSimplifier &simplifier) {
+  unsigned position = cast<AffineDimExpr>(lane).getPosition();
+  Indices conditions = simplifier.simplifyGuard(guard);
+  for (AffineExpr &condition : conditions) {
+    if (!condition.isFunctionOfDim(position))
+      continue;
+    // Dividing keeps the sign.
+    if (AffineExpr coarse = simplifier.simplify(condition.floorDiv(width));
+        !coarse.isFunctionOfDim(position))
+      condition = coarse;
+  }
+  return conditions;
+}
+
 std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineExpr lane,
                                           int64_t width, IndexSimplifier &simplifier) {
   Indices guard;
@@ -63,11 +78,7 @@ std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineEx
 
   unsigned position = cast<AffineDimExpr>(lane).getPosition();
   AffineExpr first = firstOfVector(offsetIn(buffer, indices, simplifier), lane, width, simplifier);
-  guard = simplifier.simplifyGuard(guard);
-  // A bound at a multiple of the width holds for all lanes or none.
-  for (AffineExpr &condition : guard)
-    if (condition.isFunctionOfDim(position))
-      condition = simplifier.simplify(condition.floorDiv(width));
+  guard = guardOfVector(guard, lane, width, simplifier);
   auto varies = [&](AffineExpr expr) { return expr.isFunctionOfDim(position); };
   if (!first || llvm::any_of(guard, varies))
     return std::nullopt;

@@ -18,6 +18,14 @@ int64_t flopsOf(Operation *op) {
   return isElementwise(op) ? countOf(op->getResult(0)) : 0;
 }
 
+int64_t instructionsOf(Operation *op) {
+  if (isa<ViewOp, MaterializeOp, arith::ConstantOp>(op))
+    return 0;
+  bool isSlow = isa<GatherOp, arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(op) ||
+                (isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op));
+  return isSlow ? 8 : 1;
+}
+
 int64_t trafficOf(KernelOp kernel) {
   int64_t total = 0;
   for (Value buffer : llvm::concat<Value>(kernel.getInputs(), kernel.getResults()))

@@ -58,12 +58,66 @@ std::optional<AffineMap> invertRelayout(ViewOp view) {
     return std::nullopt;
 
   int64_t rank = rankOf(view.getSource());
-  AffineExpr from = linearize(context, AffineMap::getMultiDimIdentityMap(rank, context).getResults(),
-                              shapeOf(view.getSource()));
+  AffineExpr from =
+      linearize(context, AffineMap::getMultiDimIdentityMap(rank, context).getResults(),
+                shapeOf(view.getSource()));
   AffineExpr to = getAffineConstantExpr(0, context);
   for (Digit digit : digits)
     to = to + from.floorDiv(digit.sourceStride) % digit.radix * digit.resultStride;
   return AffineMap::get(rank, 0, delinearize(to, shapeOf(view)), context);
+}
+
+std::optional<AffineMap> invertCrop(ViewOp view) {
+  if (view.getGuard() || countOf(view) == 0)
+    return std::nullopt;
+  MLIRContext *context = view.getContext();
+  ArrayRef<int64_t> sourceShape = shapeOf(view.getSource());
+  IndexSimplifier simplifier(context, shapeOf(view));
+  LinearForm offset = LinearForm::of(
+      simplifier.simplify(linearize(context, view.getMap().getResults(), sourceShape)));
+  std::ranges::sort(offset.terms, std::greater<>(), &LinearForm::Term::factor);
+  if (offset.terms.empty() || offset.terms.back().factor != 1 || offset.constant < 0)
+    return std::nullopt;
+
+  // Each term is a digit of the source's offset, and a digit of one result index plus a shift.
+  Indices indices(rankOf(view), getAffineConstantExpr(0, context));
+  SmallVector<SmallVector<Digit>> digits(rankOf(view));
+  SmallVector<std::optional<int64_t>> shifts(rankOf(view));
+  AffineExpr rest = linearize(
+      context, AffineMap::getMultiDimIdentityMap(sourceShape.size(), context).getResults(),
+      sourceShape);
+  int64_t above = countOf(sourceShape);
+  for (auto [atom, factor] : offset.terms) {
+    int64_t reach = simplifier.rangeOf(offset.toExpr(context)).max;
+    int64_t start = offset.constant / factor;
+    AffineExpr inner = atom;
+    std::optional<int64_t> radix = strip(inner, AffineExprKind::Mod);
+    int64_t stride = strip(inner, AffineExprKind::FloorDiv).value_or(1);
+    LinearForm shifted = LinearForm::of(inner);
+    auto dim = dyn_cast<AffineDimExpr>(shifted.terms[0].atom);
+    if (reach >= above || shifted.terms.size() != 1 || shifted.terms[0].factor != 1 || !dim ||
+        (radix && (start != 0 || above != *radix * factor)))
+      return std::nullopt;
+    unsigned axis = dim.getPosition();
+    if (shifts[axis].value_or(shifted.constant) != shifted.constant)
+      return std::nullopt;
+    shifts[axis] = shifted.constant;
+    digits[axis].push_back({stride, factor, radix.value_or(0)});
+    indices[axis] = indices[axis] + (rest.floorDiv(factor) - start) * stride;
+
+    rest = rest % factor;
+    above = factor;
+    offset.constant %= factor;
+    llvm::find_if(offset.terms, [&](auto term) { return term.atom == atom; })->factor = 0;
+  }
+  for (auto [index, itsDigits, shift, extent] : llvm::zip(indices, digits, shifts, shapeOf(view))) {
+    // Only the leading digit has no radix, which makes the count 0.
+    bool hasLeading = llvm::count_if(itsDigits, [](Digit d) { return d.radix == 0; }) == 1;
+    if (extent > 1 && (!hasLeading || !tiles(itsDigits, &Digit::resultStride, 0)))
+      return std::nullopt;
+    index = index - shift.value_or(0);
+  }
+  return AffineMap::get(sourceShape.size(), 0, indices, context);
 }
 
 int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point) {

@@ -105,8 +105,8 @@ LogicalResult ContractOp::verify() {
 
 Shape ContractOp::getLabelExtents() {
   Shape extents;
-  for (auto [labels, shape] : {std::pair(getLhsLabels(), shapeOf(getLhs())),
-                               std::pair(getRhsLabels(), shapeOf(getRhs()))})
+  for (auto [labels, shape] :
+       {std::pair(getLhsLabels(), shapeOf(getLhs())), std::pair(getRhsLabels(), shapeOf(getRhs()))})
     for (auto [label, extent] : llvm::zip(labels, shape)) {
       extents.resize(std::max<size_t>(extents.size(), label + 1), 1);
       extents[label] = extent;

@@ -10,11 +10,12 @@ namespace rx {
 namespace {
 
 constexpr int64_t kFloatsPerChunk = 4;
-/// A slice of a split sum is at least this deep.
-constexpr int64_t kMinSliceDepth = 128;
+constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768;
 
 /// Whether tiles would mostly multiply padding.
 bool isThin(const Product &product, bool force) {
+  if (!product.mask.empty())
+    return false;
   int64_t rows = product.sizeOf(product.sides[0].free);
   int64_t columns = product.sizeOf(product.sides[1].free);
   if (!elementOf(product.sides[0].operand).isF32() || std::min(rows, columns) == 1)
@@ -29,8 +30,8 @@ Value multiplyAndReduce(TensorBuilder &builder, const Product &product) {
   Value lhs = spread(product.sides[0]), rhs = spread(product.sides[1]);
   Value terms = isa<FloatType>(elementOf(lhs)) ? builder.make<arith::MulFOp>(lhs, rhs)
                                                : builder.make<arith::MulIOp>(lhs, rhs);
-  Value sum = builder.reduce(Combiner::Add, terms,
-                             llvm::to_vector(llvm::seq(product.rank, rankOf(terms))));
+  Value sum =
+      builder.reduce(Combiner::Add, terms, llvm::to_vector(llvm::seq(product.rank, rankOf(terms))));
   sum.getDefiningOp()->setAttr(kLabelAttr, builder.getStringAttr("gemv"));
   return sum;
 }
@@ -54,9 +55,7 @@ Value multiplyInFloats(TensorBuilder &builder, const Product &product,
     }
     operands[side] = matrix;
   }
-  Shape shape = {shapeOf(operands[0])[0], shapeOf(operands[0])[1], shapeOf(operands[1])[1]};
-  return builder.make<MatmulOp>(RankedTensorType::get(shape, builder.getF32Type()),
-                                ValueRange(operands[0]), ValueRange(operands[1]));
+  return multiplyAndRepair(builder, product, operands[0], operands[1], {}, {});
 }
 
 int64_t sliceLength(const Product &product, int64_t slices) {
@@ -104,6 +103,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     MatmulShape shape{product.sizeOf(product.batch) * slices, product.sizeOf(product.sides[0].free),
                       product.sizeOf(product.sides[1].free),
                       product.sizeOf(product.summed) / slices};
+    shape.slides = !product.sides[1].windowLabels.empty();
     auto passSeconds = [&](int64_t bytes) {
       return kLaunchSeconds + static_cast<double>(bytes) / target.bytesPerSecond;
     };
@@ -127,8 +127,8 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
   }
 
   /// Calls `action` on each contract, with which of its sides are known at load time.
-  void forEachContract(
-      function_ref<void(ContractOp, const Product &, std::array<bool, 2>)> action) {
+  void
+  forEachContract(function_ref<void(ContractOp, const Product &, std::array<bool, 2>)> action) {
     composeViews(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       WeightOnly weightOnly(function);
@@ -145,12 +145,14 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
   }
 
   void sliceIfFaster(ContractOp op, const Product &product, std::array<bool, 2> isWeight) {
-    if (isThin(product, force) || !product.chunkLabel)
+    if (isThin(product, force) || !product.chunkLabel || !product.mask.empty())
       return;
-    int64_t best = 1, most = std::min(product.sizeOf(product.summed) / kMinSliceDepth,
-                                      product.extents[*product.chunkLabel] / kHalvesPerChunk);
-    double bestSeconds = plan(product, isWeight, 1).seconds;
-    for (int64_t slices = 2; slices <= std::min<int64_t>(most, 256); slices *= 2)
+    // The carry that keeps split products accurate has 8 bits, enough for this depth.
+    int64_t fewest = llvm::divideCeilSigned(product.sizeOf(product.summed), kMaxSliceDepth);
+    int64_t best = fewest, most = std::min(product.sizeOf(product.summed) / kMinSliceDepth,
+                                           product.extents[*product.chunkLabel] / kHalvesPerChunk);
+    double bestSeconds = plan(product, isWeight, best).seconds;
+    for (int64_t slices = 2 * fewest; slices <= std::min<int64_t>(most, 256); slices *= 2)
       // The model is rough, so a second kernel must win clearly.
       if (double seconds = plan(product, isWeight, slices).seconds; seconds < 0.9 * bestSeconds) {
         best = slices;
@@ -169,11 +171,6 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
       Value matrix = plan(product, isWeight, 1).inHalves
                          ? multiplyInHalves(builder, product, precision)
                          : multiplyInFloats(builder, product, isWeight);
-      Operation *matmul = matrix.getDefiningOp();
-      while (!isa<MatmulOp>(matmul))
-        matmul = matmul->getPrevNode();
-      bool slides = llvm::any_of(product.sides, [](auto &s) { return !s.windowLabels.empty(); });
-      matmul->setAttr(kLabelAttr, builder.getStringAttr(slides ? "conv" : "gemm"));
       result = product.asResult(builder, matrix);
     }
     op.replaceAllUsesWith(result);

@@ -50,6 +50,7 @@ Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)
   sides[0] = {.operand = op.getLhs(), .labels = Shape(op.getLhsLabels())};
   sides[1] = {.operand = op.getRhs(), .labels = Shape(op.getRhsLabels())};
   bool lhsIsInnermost = false;
+  int64_t innermostExtent = 1;
   for (int64_t label : llvm::seq<int64_t>(std::ssize(extents))) {
     bool inLhs = llvm::is_contained(sides[0].labels, label);
     bool inRhs = llvm::is_contained(sides[1].labels, label);
@@ -57,8 +58,17 @@ Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)
       (label < rank ? batch : summed).push_back(label);
     } else if (inLhs || inRhs) {
       sides[inRhs ? 1 : 0].free.push_back(label);
-      lhsIsInnermost = extents[label] > 1 ? inLhs : lhsIsInnermost;
+      // A few interleaved phases do not count: the epilogue stores those from neighbouring rows.
+      if (extents[label] > 4 || extents[label] > innermostExtent) {
+        lhsIsInnermost = inLhs;
+        innermostExtent = extents[label];
+      }
     }
+  }
+  // A repair's mask is over the rows, so the masked operand goes there.
+  if (auto conditions = op->getAttrOfType<AffineMapAttr>(kMaskAttr)) {
+    mask = Indices(conditions.getValue().getResults());
+    lhsIsInnermost = llvm::any_of(mask, [&](AffineExpr e) { return usesAny(e, sides[1].free); });
   }
   if (lhsIsInnermost)
     std::swap(sides[0], sides[1]);
@@ -87,6 +97,19 @@ Value Product::asMatrix(TensorBuilder &builder, const ProductSide &side) const {
     order.push_back(llvm::find(side.labels, label) - side.labels.begin());
   return builder.reshape(builder.transpose(side.operand, order),
                          {sizeOf(batch), sizeOf(side.free), sizeOf(summed)});
+}
+
+AffineMapAttr Product::maskOfMatrix(TensorBuilder &builder) const {
+  if (mask.empty())
+    return {};
+  Indices labels(extents.size(), builder.getAffineConstantExpr(0));
+  for (auto [axis, group] : llvm::enumerate(std::array{batch, sides[0].free, summed}))
+    for (auto [label, index] :
+         llvm::zip(group, delinearize(builder.getAffineDimExpr(axis), extentsOf(group))))
+      labels[label] = index;
+  auto conditions =
+      llvm::map_to_vector(mask, [&](AffineExpr expr) { return expr.replaceDims(labels); });
+  return AffineMapAttr::get(AffineMap::get(3, 0, conditions, builder.getContext()));
 }
 
 Value Product::asResult(TensorBuilder &builder, Value matrix) const {

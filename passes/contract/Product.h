@@ -32,12 +32,16 @@ struct Product {
 
   /// `side`'s operand as [batch, free, depth].
   Value asMatrix(TensorBuilder &builder, const ProductSide &side) const;
+  /// `mask` over [batch, row, depth]; null if every term counts.
+  AffineMapAttr maskOfMatrix(TensorBuilder &builder) const;
   /// A [batch, rows, columns] tensor in the contract's own shape.
   Value asResult(TensorBuilder &builder, Value matrix) const;
 
   Shape extents, batch, summed;
   std::array<ProductSide, 2> sides;
   int64_t rank;
+  /// See `kMaskAttr`.
+  Indices mask;
   /// The summed label along which 8 elements form a chunk, if there is one that does not slide.
   std::optional<int64_t> chunkLabel;
 };

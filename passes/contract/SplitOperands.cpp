@@ -183,31 +183,39 @@ void Packer::pack(Precision precision) {
 
 } // namespace
 
+Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs, ValueRange rhs,
+                        Value unscale, Value threshold) {
+  // These come first, so that they are ready when the matmul's kernel starts.
+  Value exactLhs = product.asMatrix(b, product.sides[0]);
+  Value exactRhs = product.asMatrix(b, product.sides[1]);
+  Shape shape = {shapeOf(exactLhs)[0], shapeOf(exactLhs)[1], shapeOf(exactRhs)[1]};
+  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs);
+  bool slides = llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
+  sums.getDefiningOp()->setAttr(kLabelAttr, b.getStringAttr(slides ? "conv" : "gemm"));
+  if (!unscale && product.mask.empty())
+    return sums;
+
+  Value magnitude = b.make<math::AbsFOp>(sums);
+  Value doubtful =
+      b.make<arith::CmpFOp>(CmpFPredicate::UGE, magnitude, b.splatLike(sums, kInfinity));
+  if (unscale) {
+    doubtful = b.make<arith::OrIOp>(b.make<arith::CmpFOp>(CmpFPredicate::OLT, magnitude, threshold),
+                                    doubtful);
+    sums = b.make<arith::MulFOp>(sums, unscale);
+  }
+  return b.make<RepairOp>(sums, doubtful, exactLhs, exactRhs, product.maskOfMatrix(b));
+}
+
 Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision precision) {
   Packer lhs(b, product, 0);
   lhs.pack(precision);
   Packer rhs(b, product, 1);
   rhs.pack(precision);
-  auto multiply = [&] {
-    ArrayRef<int64_t> shape = shapeOf(lhs.planes[0]);
-    return b.make<MatmulOp>(
-        RankedTensorType::get({shape[0], shape[1], shapeOf(rhs.planes[0])[1]}, b.getF32Type()),
-        lhs.planes, rhs.planes);
-  };
   if (precision == Precision::Fp16)
-    return multiply();
-
-  // These come first, so that they are ready when the matmul's kernel starts.
+    return multiplyAndRepair(b, product, lhs.planes, rhs.planes, {}, {});
   Value unscale = b.make<arith::MulFOp>(lhs.unscale, rhs.unscale);
-  Value threshold = b.make<arith::AddFOp>(lhs.threshold, rhs.threshold);
-  Value exactLhs = product.asMatrix(b, product.sides[0]);
-  Value exactRhs = product.asMatrix(b, product.sides[1]);
-
-  Value sums = multiply(), magnitude = b.make<math::AbsFOp>(sums);
-  Value doubtful = b.make<arith::OrIOp>(
-      b.make<arith::CmpFOp>(CmpFPredicate::OLT, magnitude, threshold),
-      b.make<arith::CmpFOp>(CmpFPredicate::UGE, magnitude, b.splatLike(sums, kInfinity)));
-  return b.make<RepairOp>(b.make<arith::MulFOp>(sums, unscale), doubtful, exactLhs, exactRhs, AffineMapAttr());
+  return multiplyAndRepair(b, product, lhs.planes, rhs.planes, unscale,
+                           b.make<arith::AddFOp>(lhs.threshold, rhs.threshold));
 }
 
 } // namespace rx

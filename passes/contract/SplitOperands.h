@@ -5,6 +5,11 @@
 
 namespace rx {
 
+/// The matmul of two operands' planes. If they were scaled, or `product` has a mask, the outputs
+/// that are not finite or are below `threshold` are recomputed from the fp32 originals.
+Value multiplyAndRepair(TensorBuilder &builder, const Product &product, ValueRange lhs,
+                        ValueRange rhs, Value unscale, Value threshold);
+
 /// `product` as a [batch, rows, columns] matmul on fp16 operands that are packed beforehand, as
 /// accurate as `precision` asks. docs/numerics.md derives the constants.
 Value multiplyInHalves(TensorBuilder &builder, const Product &product, Precision precision);

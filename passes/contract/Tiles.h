@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rx/IR/MatrixUnit.h"
 #include "rx/Support/Target.h"
 
 #include <cstdint>
@@ -13,10 +14,17 @@ struct MatmulShape {
   int elementBytes = 4;
   /// 2 where an operand is a high and a low half.
   int planes = 1;
+  /// Whether the columns are overlapping windows.
+  bool slides = false;
+  /// Instructions per sum, after the main loop.
+  int64_t epilogueCost = 8;
+  /// A tile holds whole cells.
+  int cellRows = 1, cellColumns = 1;
 };
 
 /// A block's share of the product, and how its waves divide it.
 struct Tiles {
+  MatrixUnit unit = MatrixUnit::Wave;
   int rows = 0, columns = 0, wavesDown = 0, wavesAcross = 0;
   /// 16-byte chunks of k in one LDS stage.
   int chunks = 0;
@@ -31,6 +39,9 @@ struct Tiles {
   double seconds = 0;
 
   int waves() const { return wavesDown * wavesAcross; }
+  int usedRows(const MatmulShape &shape) const { return rows - rows % shape.cellRows; }
+  int usedColumns(const MatmulShape &shape) const { return columns - columns % shape.cellColumns; }
+  int64_t blocks(const MatmulShape &shape) const;
   int stageBytes(int planes) const { return (rows + columns) * chunks * planes * 16; }
 };
 

@@ -1,4 +1,5 @@
 #include "Grouping.h"
+#include "rx/Analysis/Cost.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 
@@ -71,7 +72,7 @@ bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
       continue;
     }
     Operation *op = part.getDefiningOp();
-    cost += ownCostOf(op);
+    cost += instructionsOf(op);
     if (grouping.isAnchor(part) || isa<ReduceOp, ConcatOp>(op) || cost > kMaxRecomputeCost)
       return false;
     needed.insert_range(op->getOperands());
@@ -129,7 +130,8 @@ void KernelBuilder::build(int group, OpBuilder &builder) {
   auto kernel = KernelOp::create(
       builder, location, ValueRange(results[group]).getTypes(),
       llvm::map_to_vector(inputs, [&](Value input) { return bufferOf.lookup_or(input, input); }),
-      label, plan.skeleton, plan.domain, builder.getAffineMapArrayAttr(places), DenseI64ArrayAttr(), DictionaryAttr(),
+      label, plan.skeleton, plan.domain, builder.getAffineMapArrayAttr(places),
+      plan.cell.empty() ? nullptr : builder.getDenseI64ArrayAttr(plan.cell), DictionaryAttr(),
       IntegerAttr(), ExtentsAttr(), ExtentsAttr());
   for (auto [value, buffer] : llvm::zip(results[group], kernel.getResults()))
     bufferOf[value] = buffer;

@@ -1,5 +1,6 @@
 #include "Grouping.h"
 
+#include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
 
@@ -12,9 +13,11 @@ constexpr int64_t kMaxRereadCost = 4;
 constexpr int64_t kMaxFloatingCost = 256;
 constexpr size_t kMaxMembers = 256;
 /// A reduction this short can be an unrolled expression.
-constexpr int64_t kMaxInlineReduction = 32;
+constexpr int64_t kMaxInlineReduction = 32, kMinInlineRows = 1024;
+/// A cell must fit a tile that fits LDS.
+constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
-constexpr int64_t kMinStoreRun = 8;
+constexpr int64_t kMinStoreRun = 8, kMaxInterleave = 4;
 
 Value beneathViews(Value value) {
   while (auto view = value.getDefiningOp<ViewOp>())
@@ -38,12 +41,13 @@ bool isSpreadBack(Value value, int64_t count, int depth = 8) {
          });
 }
 
-/// How many steps along `axis` of the domain land on neighbouring elements of `value`.
-int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis) {
+/// How many steps along `axis` of the domain move at most `stride` elements of `value` each.
+int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis, int64_t stride) {
   AffineExpr offset = linearize(value.getContext(), place, shapeOf(value));
   Shape point(group.domain.size(), 0);
+  int64_t first = evaluateAt(offset, point);
   while (point[axis] < std::min(kMinStoreRun, group.domain[axis]) &&
-         evaluateAt(offset, point) == point[axis])
+         std::abs(evaluateAt(offset, point) - first) <= point[axis] * stride)
     ++point[axis];
   return point[axis];
 }
@@ -58,14 +62,6 @@ Indices dropAxes(Indices indices, ArrayRef<int64_t> axes) {
 
 bool isBuffer(Value value) {
   return isa<BlockArgument>(value) || isa<WeightOp, PreparedOp>(value.getDefiningOp());
-}
-
-int64_t ownCostOf(Operation *op) {
-  if (isa<ViewOp, MaterializeOp, arith::ConstantOp>(op))
-    return 0;
-  bool isSlow = isa<GatherOp, arith::DivFOp, arith::RemFOp, arith::DivSIOp, arith::RemSIOp>(op) ||
-                (isa<math::MathDialect>(op->getDialect()) && !isa<math::AbsFOp>(op));
-  return isSlow ? 8 : 1;
 }
 
 Grouping::Grouping(func::FuncOp function) : context(function.getContext()) {
@@ -91,7 +87,7 @@ void Grouping::visit(Operation *op) {
   limitRecomputing(op);
   Value result = op->getResult(0);
   int last = lastGroupNeeded(op);
-  int64_t cost = ownCostOf(op);
+  int64_t cost = instructionsOf(op);
   for (Value operand : op->getOperands())
     cost += facts.lookup(operand).cost;
   facts[result] = {.after = last, .cost = cost};
@@ -158,8 +154,13 @@ void Grouping::visitReduce(ReduceOp op) {
     groups[group].swept.insert({source, place});
     addMember(group, result, dropAxes(place, op.getAxes()));
     facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
-    op->setAttr(kPlaceAttr, AffineMapAttr::get(AffineMap::get(2, 0, place, context)));
+    size_t axes = groups[group].domain.size();
+    op->setAttr(kPlaceAttr, AffineMapAttr::get(AffineMap::get(axes, 0, place, context)));
   };
+
+  if (int producer = lastGroupNeeded(op); producer != kNone)
+    if (std::optional<Indices> place = placeInCell(producer, op))
+      return join(producer, *place);
 
   // A kernel that already sweeps these rows takes one more reduction for free.
   int last = std::max(lastGroupNeeded(op), facts.lookup(source).sweptBy);
@@ -175,8 +176,11 @@ void Grouping::visitReduce(ReduceOp op) {
   }
 
   int64_t unrolledCost = domain[1] * (facts.lookup(source).cost + 1);
-  if (domain[1] <= 1 || (domain[1] <= kMaxInlineReduction && unrolledCost <= kMaxFloatingCost &&
-                         !isSpreadBack(result, countOf(source)))) {
+  // With few results, unrolling would leave all the work to a handful of threads.
+  bool hasEnoughRows = domain[0] >= kMinInlineRows || domain[1] <= 8;
+  if (domain[1] <= 1 ||
+      (hasEnoughRows && domain[1] <= kMaxInlineReduction && unrolledCost <= kMaxFloatingCost &&
+       !isSpreadBack(result, countOf(source)))) {
     facts[result].cost = unrolledCost;
     return;
   }
@@ -189,6 +193,41 @@ void Grouping::visitReduce(ReduceOp op) {
        llvm::zip(op.getAxes(), delinearize(getAffineDimExpr(1, context), reducedShape)))
     place.insert(place.begin() + axis, index);
   join(group, groups[group].simplifier.simplify(place));
+}
+
+/// If `op` combines just the sums of each cell of a contract group, where its source is.
+std::optional<Indices> Grouping::placeInCell(int group, ReduceOp op) {
+  Group &into = groups[group];
+  Value source = op.getSource();
+  int64_t count = op.getReducedCount();
+  if (into.skeleton != Skeleton::Contract || into.members.size() >= kMaxMembers || count <= 1 ||
+      ownerOf(source) != group || countOf(source) * 2 <= countOf(into.domain))
+    return std::nullopt;
+  Indices place = into.members.lookup(source);
+  for (int64_t axis : op.getAxes())
+    if (Interval range = into.simplifier.rangeOf(place[axis]);
+        into.overhangs(source) && (range.min < 0 || range.max >= shapeOf(source)[axis]))
+      return std::nullopt;
+
+  for (int64_t rows = 1; rows <= kMaxCellSide; ++rows) {
+    Shape cell = {rows, count / rows};
+    if (count % rows != 0 || cell[1] > kMaxCellSide || into.domain[1] % rows != 0 ||
+        into.domain[2] % cell[1] != 0 || (!into.cell.empty() && into.cell != cell) ||
+        llvm::PowerOf2Ceil(rows) * llvm::PowerOf2Ceil(cell[1]) > kMaxCellArea)
+      continue;
+    IndexSimplifier simplifier(
+        context, {into.domain[0], into.domain[1] / rows, into.domain[2] / cell[1], rows, cell[1]});
+    Indices at = TensorBuilder(op).dims(5);
+    Indices kept = simplifier.apply(AffineMap::get(3, 0, dropAxes(place, op.getAxes()), context),
+                                    {at[0], at[1] * rows + at[3], at[2] * cell[1] + at[4]});
+    if (llvm::none_of(kept, [](AffineExpr index) {
+          return index.isFunctionOfDim(3) || index.isFunctionOfDim(4);
+        })) {
+      into.cell = cell;
+      return place;
+    }
+  }
+  return std::nullopt;
 }
 
 int Grouping::startGroup(Skeleton skeleton, Shape domain) {
@@ -224,18 +263,26 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
       adopt(group, operand, place);
 }
 
-/// A reshape or transpose of a member is a member, unless storing it would scatter.
+/// A reshape or transpose of a member is a member, unless storing it would scatter. So is a crop
+/// of a contraction's sums that keeps most of them.
 bool Grouping::joinView(int group, ViewOp view) {
   Group &into = groups[group];
-  if (ownerOf(view.getSource()) != group)
+  Value source = view.getSource();
+  // Through another view, a place outside the source could land inside the result.
+  if (ownerOf(source) != group || into.overhangs(source))
     return false;
   std::optional<AffineMap> inverse = invertRelayout(view);
+  if (!inverse && into.skeleton == Skeleton::Contract && countOf(view) * 2 > countOf(into.domain))
+    inverse = invertCrop(view);
   if (!inverse)
     return false;
-  Indices from = into.members.lookup(view.getSource()), to = into.simplifier.apply(*inverse, from);
-  for (size_t axis = 0; axis < into.domain.size(); ++axis)
-    if (runAlong(into, view.getSource(), from, axis) == kMinStoreRun &&
-        runAlong(into, view, to, axis) < kMinStoreRun / 2)
+  Indices from = into.members.lookup(source), to = into.simplifier.apply(*inverse, from);
+  // An epilogue can also interleave a few rows, and what it reduces need not be stored.
+  bool isReduced = llvm::all_of(view->getUsers(), llvm::IsaPred<ReduceOp>);
+  int64_t slack = into.skeleton == Skeleton::Contract ? kMaxInterleave : 1;
+  for (size_t axis = 0; axis < into.domain.size() && !isReduced; ++axis)
+    if (runAlong(into, source, from, axis, 1) == kMinStoreRun &&
+        runAlong(into, view, to, axis, slack) < kMinStoreRun / 2)
       return false;
   addMember(group, view, to);
   return true;
@@ -247,7 +294,8 @@ std::optional<Indices> Grouping::findPlace(int group, Value value) {
   if (ownerOf(value) == group)
     return into.members.lookup(value);
   SmallVector<Indices> candidates;
-  if (Operation *op = value.getDefiningOp(); isElementwise(op) || isa_and_nonnull<MaterializeOp>(op))
+  if (Operation *op = value.getDefiningOp();
+      isElementwise(op) || isa_and_nonnull<MaterializeOp>(op))
     for (Value operand : op->getOperands())
       if (ownerOf(operand) == group)
         candidates.push_back(into.members.lookup(operand));

@@ -13,9 +13,17 @@ struct Group {
   Group(Skeleton skeleton, Shape domain, MLIRContext *context)
       : skeleton(skeleton), domain(std::move(domain)), simplifier(context, this->domain) {}
 
+  /// Whether some points of the domain fall outside `member`.
+  bool overhangs(Value member) const {
+    return skeleton == Skeleton::Contract && countOf(member) != countOf(domain) &&
+           countOf(member) * countOf(cell) != countOf(domain);
+  }
+
   Skeleton skeleton;
   Shape domain;
   IndexSimplifier simplifier;
+  /// In a contract group that reduces: the rows and columns that one reduction spans.
+  Shape cell;
   /// The element of each member that a point of the domain computes.
   llvm::MapVector<Value, Indices> members;
   /// Likewise for the tensors that a reduce group reads once each, members or not.
@@ -51,6 +59,7 @@ private:
 
   void visit(Operation *op);
   void visitReduce(ReduceOp op);
+  std::optional<Indices> placeInCell(int group, ReduceOp op);
   int lastGroupNeeded(Operation *op) const;
   void limitRecomputing(Operation *op);
   void prepareForRereading(Value value);
@@ -69,8 +78,5 @@ private:
 
 /// Whether `value` is in memory before any kernel of its function runs.
 bool isBuffer(Value value);
-
-/// Roughly the instructions that one element of `op` takes, given its operands.
-int64_t ownCostOf(Operation *op);
 
 } // namespace rx

@@ -10,6 +10,9 @@ constexpr int wavesPerSimd(int threads, int blocks, int waveSize) {
   return (threads / waveSize * blocks + 3) / 4;
 }
 
+/// How many k a matrix unit may add up before its rounding, which is downward, shows in fp32.
+constexpr int kCarryDepth = 128;
+
 RX_DEVICE U32 thread() { return __builtin_amdgcn_workitem_id_x(); }
 RX_DEVICE U32 block() { return __builtin_amdgcn_workgroup_id_x(); }
 
@@ -33,11 +36,14 @@ RX_DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 RX_DEVICE float log2(float x) { return __builtin_amdgcn_logf(x); }
 RX_DEVICE float rcp(float x) { return __builtin_amdgcn_rcpf(x); }
 
+RX_DEVICE float divide(float a, float b) { return a / b; }
+
 /// NaN if either is.
 RX_DEVICE float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
 RX_DEVICE float minimum(float a, float b) { return __builtin_elementwise_minimum(a, b); }
 
 // Declared for skeletons to name; no AMD schedule copies asynchronously.
+template <bool Reused>
 RX_DEVICE void copyAsync(Chunk *to, const void *from, bool valid);
 RX_DEVICE void commitCopies();
 template <int Pending>

@@ -7,6 +7,7 @@ namespace rx::arch {
 
 struct MatrixF32 {
   static constexpr int kRows = 4, kColumns = 8, kChunks = 1, kRun = 1;
+  static constexpr bool kInFlight = false;
   using Operand = Vec<float, 4>;
   using Sums = Vec<float, 1>;
 

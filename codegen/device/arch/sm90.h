@@ -1,4 +1,4 @@
-// Hopper with `mma.sync`: the GPU on which the skeletons are timed.
+// Hopper, with `mma.sync` and `wgmma`: the GPU on which the skeletons are timed.
 #pragma once
 
 #include "arch/fma.h"
@@ -26,15 +26,21 @@ RX_DEVICE U32 ballot(bool vote) { return __ballot_sync(~0U, vote); }
 RX_PTX_UNARY(exp2, "ex2.approx.ftz.f32")
 RX_PTX_UNARY(log2, "lg2.approx.ftz.f32")
 RX_PTX_UNARY(rcp, "rcp.approx.ftz.f32")
+RX_PTX_BINARY(divideRoughly, "div.full.f32")
 RX_PTX_BINARY(maximum, "max.NaN.f32")
 RX_PTX_BINARY(minimum, "min.NaN.f32")
 
 RX_DEVICE U32 ldsAddress(const void *pointer) { return U32(__cvta_generic_to_shared(pointer)); }
 
-/// Copies 16 bytes to LDS, or writes zeros and reads nothing.
+/// Copies 16 bytes to LDS, or writes zeros and reads nothing. Only what is `Reused` stays in L1.
+template <bool Reused = false>
 RX_DEVICE void copyAsync(void *to, const void *from, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(ldsAddress(to)), "l"(from),
-               "r"(valid ? 16 : 0));
+  if constexpr (Reused)
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(ldsAddress(to)), "l"(from),
+                 "r"(valid ? 16 : 0));
+  else
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(ldsAddress(to)), "l"(from),
+                 "r"(valid ? 16 : 0));
 }
 RX_DEVICE void commitCopies() { asm volatile("cp.async.commit_group;"); }
 template <int Pending>
@@ -55,6 +61,51 @@ RX_DEVICE void mma16x8x16(float *c, const U32 *a, const U32 *b) {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
+/// Describes 16 k of a tile in LDS whose two chunks of k are `stride` chunks apart.
+RX_DEVICE U64 describeTile(const void *tile, int stride) {
+  return (ldsAddress(tile) / 16 + (stride << 16)) | U64(8) << 32;
+}
+RX_DEVICE void publishToWgmma() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+RX_DEVICE void beginWgmma() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+RX_DEVICE void commitWgmma() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+template <int Pending>
+RX_DEVICE void awaitWgmma() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+/// Keeps the compiler from touching `sum` on the other side of a wgmma's begin or await.
+RX_DEVICE void pinRegister(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
+
+#define RX_NAMES_32                                                                                \
+  "%2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21"     \
+  ", %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33"
+#define RX_NAMES_64                                                                                \
+  RX_NAMES_32                                                                                      \
+      ", %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51" \
+      ", %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65"
+#define RX_NAMES_128                                                                               \
+  RX_NAMES_64                                                                                      \
+      ", %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83" \
+      ", %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100"     \
+      ", %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115" \
+      ", %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, %129"
+#define RX_SUMS_4(i) "+f"(c[i]), "+f"(c[(i) + 1]), "+f"(c[(i) + 2]), "+f"(c[(i) + 3])
+#define RX_SUMS_16(i) RX_SUMS_4(i), RX_SUMS_4((i) + 4), RX_SUMS_4((i) + 8), RX_SUMS_4((i) + 12)
+#define RX_SUMS_32(i) RX_SUMS_16(i), RX_SUMS_16((i) + 16)
+#define RX_SUMS_64(i) RX_SUMS_32(i), RX_SUMS_32((i) + 32)
+#define RX_SUMS_128(i) RX_SUMS_64(i), RX_SUMS_64((i) + 64)
+#define RX_WGMMA(columns, sums)                                                                    \
+  if constexpr (Columns == (columns))                                                              \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" RX_NAMES_##sums    \
+               "}, %0, %1, 1, 1, 1, 0, 0;"                                                         \
+               : "+l"(a), "+l"(b), RX_SUMS_##sums(0))
+
+template <int Columns>
+RX_DEVICE void wgmma(float *c, U64 a, U64 b) {
+  RX_WGMMA(64, 32);
+  RX_WGMMA(128, 64);
+  RX_WGMMA(256, 128);
+}
+
 } // namespace rx::ptx
 #endif
 
@@ -65,11 +116,22 @@ using namespace ptx;
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
 
+/// How many k a matrix unit may add up before its truncation shows in fp32.
+constexpr int kCarryDepth = 320;
+
 RX_DEVICE void pinSchedule() {}
+
+/// The compiler's division branches, which keeps neighbouring ones from overlapping. This one is
+/// exact where the quotient is, and otherwise within 1 ulp (2 at the ends of the range).
+RX_DEVICE float divide(float a, float b) {
+  float rough = divideRoughly(a, b), correction = fma(-b, rough, a) * rcp(b);
+  return abs(correction) < abs(rough) ? rough + correction : rough;
+}
 
 /// Two 16x8 instructions side by side.
 struct MatrixF16 {
   static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 2;
+  static constexpr bool kInFlight = false;
   using Operand = Chunk;
   using Sums = Vec<float, 8>;
 
@@ -90,6 +152,36 @@ struct MatrixF16 {
     mma16x8x16(&sums[4], &lhs[0], &rhs[2]);
     return sums;
   }
+};
+
+/// Four waves, 16 rows each, multiply straight from LDS. The result is in flight until awaited.
+template <int Columns>
+struct GroupMatrixF16 : MatrixF16 {
+  static constexpr int kColumns = Columns;
+  static constexpr bool kInFlight = true;
+  using Operand = U64;
+  using Sums = Vec<float, Columns / 2>;
+
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int stride, int /*lane*/) {
+    return describeTile(tile - thread() / kWaveSize % 4 * kRows, stride);
+  }
+  RX_DEVICE static Operand loadRhs(const Chunk *tile, int stride, int /*lane*/) {
+    return describeTile(tile, stride);
+  }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    wgmma<Columns>(&sums[0], lhs, rhs);
+    return sums;
+  }
+
+  /// Lets the matrix unit see this thread's writes to LDS.
+  RX_DEVICE static void publish() { publishToWgmma(); }
+  RX_DEVICE static void begin() { beginWgmma(); }
+  RX_DEVICE static void commit() { commitWgmma(); }
+  template <int Pending>
+  RX_DEVICE static void await() {
+    awaitWgmma<Pending>();
+  }
+  RX_DEVICE static void pin(float &sum) { pinRegister(sum); }
 };
 
 } // namespace rx::arch

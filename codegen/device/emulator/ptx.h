@@ -64,9 +64,11 @@ using emulator::exp2, emulator::log2, emulator::rcp;
 
 inline unsigned thread() { return emulator::currentBlock->thread; }
 inline unsigned block() { return unsigned(emulator::currentBlock->index); }
+inline float divideRoughly(float a, float b) { return a / b; }
 inline float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
 inline float minimum(float a, float b) { return __builtin_elementwise_minimum(a, b); }
 
+template <bool Reused = false>
 [[gnu::always_inline]] inline void copyAsync(void *to, const void *from, bool valid) {
   if (valid)
     emulator::access(from, emulator::kCopyBytes, /*isWrite=*/false);
@@ -91,6 +93,35 @@ void mma16x8x16(float *c, const unsigned *a, const unsigned *b) {
   __builtin_memcpy(&operands.a, a, sizeof operands.a);
   __builtin_memcpy(&operands.b, b, sizeof operands.b);
   emulator::joinWave(operands);
+}
+
+inline uint64_t describeTile(const void *tile, int stride) {
+  return (uintptr_t(tile) - uintptr_t(emulator::currentBlock->lds)) | uint64_t(stride) << 32;
+}
+// A wgmma finishes at once here, so a missing await does not show.
+inline void publishToWgmma() {}
+inline void beginWgmma() {}
+inline void commitWgmma() {}
+template <int Pending>
+void awaitWgmma() {}
+inline void pinRegister(float & /*sum*/) {}
+
+/// Each wave takes its 16 of the 64 rows through `mma.sync`, which has the same layout and
+/// rounding.
+template <int Columns>
+void wgmma(float *c, uint64_t a, uint64_t b) {
+  unsigned lane = thread() % 32;
+  auto rowOf = [](uint64_t tile, unsigned chunk, unsigned row) {
+    return reinterpret_cast<const char *>(emulator::currentBlock->lds) + uint32_t(tile) +
+           (chunk * (tile >> 32) + row) * 16;
+  };
+  unsigned lhs[4], rhs[4];
+  ldmatrix4(lhs, rowOf(a, lane / 16, thread() / 32 % 4 * 16 + lane % 16));
+  for (int column = 0; column < Columns; column += 16, c += 8) {
+    ldmatrix4(rhs, rowOf(b, lane / 8 % 2, column + lane / 16 * 8 + lane % 8));
+    mma16x8x16(c, lhs, rhs);
+    mma16x8x16(c + 4, lhs, rhs + 2);
+  }
 }
 
 } // namespace rx::ptx

@@ -6,7 +6,7 @@
 
 namespace rx {
 
-/// One thread's share of one row. `Config` gives `Index`, `kRows`, `kColumns`, `kWidth`, `kKeep`,
+/// One thread's share of one row. `Config` gives `Index`, `kColumns`, `kWidth`, `kKeep`,
 /// and the block's shape: `kRowLanes` rows of `kColumnLanes` threads, where neighbouring threads
 /// take neighbouring rows if `kAcrossRows`.
 template <class Config>
@@ -19,29 +19,40 @@ class Row {
   static constexpr Index kWholeSlots = kVectors / kLanes;
 
 public:
-  /// A value from each of this thread's visits in a sweep.
+  /// Room for a value from each of this thread's visits in a sweep.
   template <class T>
-  using Kept = Vec<T, Config::kKeep != 0 ? ceilDiv<Index>(kVectors, kLanes) : 1>;
-
-  RX_DEVICE Row() {
-    int thread = int(arch::thread());
-    lane = thread / kStride % kLanes;
-    Index wanted = Index(arch::block()) * Config::kRowLanes +
-                   (Config::kAcrossRows ? thread % kStride : thread / kLanes);
-    exists = Config::kRows % Config::kRowLanes == 0 || wanted < Config::kRows;
-    index = exists ? wanted : 0;
+  RX_DEVICE static auto kept() {
+    return Vec<T, Config::kKeep != 0 ? ceilDiv<Index>(kVectors, kLanes) : 1>{};
   }
 
-  /// Calls `body(vector, slot)` for this thread's vectors; `slot` indexes a `Kept`.
-  template <class Body>
+  /// Which of the block's `kRowLanes` rows this thread works on.
+  RX_DEVICE static int slotInBlock() {
+    return int(Config::kAcrossRows ? arch::thread() % kStride : arch::thread() / kLanes);
+  }
+
+  /// A row that does not exist sweeps nothing, but its threads still take part in `total`.
+  RX_DEVICE Row(Index index, bool exists)
+      : index(exists ? index : 0), lane(int(arch::thread() / kStride % kLanes)), exists(exists) {}
+
+  /// This thread's row, among `rows` that the grid divides.
+  RX_DEVICE static Row ofGrid(Index rows) {
+    Index index = Index(arch::block()) * Config::kRowLanes + slotInBlock();
+    return {index, rows % Config::kRowLanes == 0 || index < rows};
+  }
+
+  /// Calls `body(vector, slot)` for this thread's vectors; `slot` indexes what is `kept`.
+  /// A long row is swept `Backward` every other time, to meet what is still in the cache.
+  template <bool Backward, class Body>
   RX_DEVICE void sweep(Body body) const {
     if (!exists)
       return;
-    constexpr int kUnroll = Config::kKeep != 0 ? greater<Index>(kWholeSlots, 1)
-                                               : greater(16 / Config::kWidth, 4);
+    constexpr int kUnroll =
+        Config::kKeep != 0 ? greater<Index>(kWholeSlots, 1) : greater(16 / Config::kWidth, 4);
 #pragma unroll kUnroll
-    for (Index slot = 0; slot < kWholeSlots; ++slot)
+    for (Index step = 0; step < kWholeSlots; ++step) {
+      Index slot = Backward ? kWholeSlots - 1 - step : step;
       body(slot * kLanes + lane, slot);
+    }
     if (lane < kVectors % kLanes)
       body(kWholeSlots * kLanes + lane, kWholeSlots);
   }

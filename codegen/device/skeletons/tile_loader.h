@@ -6,8 +6,9 @@
 
 namespace rx {
 
-/// `Run` neighbouring threads load neighbouring rows; the next `Run` load the next chunk.
-template <class Config, int TileRows, int Run>
+/// `Run` neighbouring threads load neighbouring rows; the next `Run` load the next chunk. An
+/// operand is `Reused` if its windows overlap.
+template <class Config, int TileRows, int Run, bool Reused>
 class TileLoader {
   using Index = typename Config::Index;
   static constexpr int kPlanes = Config::kPlanes, kChunks = Config::kTileChunks;
@@ -29,9 +30,9 @@ public:
     template <class T, class Offset>
     RX_DEVICE void copy(int plane, const T *buffer, Offset offset, bool valid) {
       valid = valid && inDepth;
-      const T *from = buffer + (valid ? offset : 0);
+      const T *from = buffer + asUnsigned(valid ? offset : 0);
       if constexpr (Config::kAsync) {
-        arch::copyAsync(to + plane * kPlaneSize, from, valid);
+        arch::copyAsync<Reused>(to + plane * kPlaneSize, from, valid);
       } else {
         waiting.planes[plane] = loadOne(reinterpret_cast<const Chunk *>(from));
         waiting.valid = valid;
@@ -55,8 +56,8 @@ public:
   };
 
   /// Rows past `rows` repeat the last one: their products are never stored.
-  RX_DEVICE TileLoader(Index batch, Index firstRow, Index rows)
-      : batch(batch), firstRow(firstRow), lastRow(rows - 1), isRagged(rows % TileRows != 0) {}
+  RX_DEVICE TileLoader(Index batch, Index firstRow, Index rows, bool isRagged)
+      : batch(batch), firstRow(firstRow), lastRow(rows - 1), isRagged(isRagged) {}
 
   /// Starts loading the tile of k step `step`, which will go to `stage`.
   template <class Operand>

@@ -23,6 +23,10 @@ bool isAnchor(Operation *op);
 AffineExpr firstOfVector(AffineExpr offset, AffineExpr lane, int64_t width,
                          IndexSimplifier &simplifier);
 
+/// `guard` simplified, and free of `lane` where a condition holds for all `width` lanes or none.
+Indices guardOfVector(ArrayRef<AffineExpr> guard, AffineExpr lane, int64_t width,
+                      IndexSimplifier &simplifier);
+
 /// `value` as neighbouring elements of a kernel input, or zeros where a condition fails.
 struct DirectRead : Access {
   Indices guard;

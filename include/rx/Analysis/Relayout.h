@@ -8,6 +8,10 @@ namespace rx {
 /// a source element to its place in the result.
 std::optional<AffineMap> invertRelayout(ViewOp view);
 
+/// Likewise for a view that leaves some elements out and reads the others once. Those left out map
+/// to places outside the result.
+std::optional<AffineMap> invertCrop(ViewOp view);
+
 /// The value of `expr` with each dimension at `point`.
 int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point);
 

@@ -1,0 +1,82 @@
+// Convolutions with few channels or few filters, where a tile of windows would be written to LDS
+// only to be read once. The filters stay in LDS, and each thread slides over its own pixels: the
+// halo that neighbours share is in the L1 cache.
+#pragma once
+
+#include "skeletons/tile_loader.h"
+
+namespace rx {
+
+/// In `TileProduct`'s place, for fp32. A thread holds every row of a few columns.
+template <class Config>
+class WindowProduct {
+  using Index = typename Config::Index;
+  using Filters = TileLoader<Config, Config::kTileRows, 8, false>;
+  using Four = Vec<float, 4>;
+  static constexpr int kRows = Config::kTileRows, kChunks = Config::kTileChunks;
+  static constexpr int kColumns = Config::kTileColumns / Config::kThreads;
+  static_assert(kChunks == Config::kDepthChunks);
+  static_assert(Filters::kSize * sizeof(Chunk) <= Config::kLdsBytes);
+
+  /// Takes an operand functor's chunk into registers.
+  struct Sink {
+    template <class Offset>
+    RX_DEVICE void copy(int /*plane*/, const float *buffer, Offset offset, bool valid) {
+      values = load<4>(buffer + (valid ? offset : 0));
+      RX_EACH(4) values[e] = valid ? values[e] : 0;
+    }
+    RX_DEVICE void put(int /*plane*/, const Four &computed) { values = computed; }
+    Four values;
+  };
+
+public:
+  static constexpr int kRun = 1;
+
+  template <class Tile, class Lhs, class Rhs>
+  RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs) {
+    auto *filters = reinterpret_cast<Chunk *>(tile.shared);
+    Filters loader(tile.batch, tile.firstRow, Config::kRows, Tile::kRaggedRows);
+    loader.fetch(lhs, 0, filters);
+    loader.commit(filters);
+
+    Vec<Sink, kColumns> next;
+    auto fetch = [&](int chunk) RX_LAMBDA {
+      RX_EACH(kColumns) {
+        Index column = tile.firstColumn + e * Config::kThreads + Index(arch::thread());
+        rhs(tile.batch, lesser(column, Config::kColumns - 1), chunk, next[e]);
+      }
+    };
+    fetch(0);
+    arch::barrier();
+    // Unrolled, each tap's offset is a constant.
+    constexpr int kUnroll = kChunks * kRows * kColumns <= 1024 ? kChunks : 1;
+#pragma unroll kUnroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) {
+      Vec<Sink, kColumns> pixels = next;
+      fetch(lesser(chunk + 1, kChunks - 1));
+#pragma unroll
+      for (int row = 0; row < kRows; ++row) {
+        auto weights = bitCast<Four>(loadOne(filters + chunk * kRows + row));
+#pragma unroll
+        for (int k = 0; k < 4; ++k)
+          RX_EACH(kColumns) sums[row][e] = fma(weights[k], pixels[e].values[k], sums[row][e]);
+      }
+    }
+  }
+
+  /// Writes the sums of rows [first, first + Rows) of the tile to `staged`.
+  template <int Rows, int Stride>
+  RX_DEVICE void stage(int first, float *staged) const {
+#pragma unroll
+    for (int row = 0; row < kRows; ++row)
+      if (row - row % Rows == first) {
+        float *to = staged + row % Rows * Stride + arch::thread();
+        RX_EACH(kColumns) storeOne(to + e * Config::kThreads, sums[row][e]);
+      }
+  }
+
+private:
+  float sums[kRows][kColumns] = {};
+};
+
+} // namespace rx
