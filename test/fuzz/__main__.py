@@ -18,9 +18,7 @@ def main():
     parser.add_argument("end", type=int, help="one past the last seed")
     parser.add_argument("--target", help="emulate this target's kernels; by default, check the IR")
     parser.add_argument("--build", type=Path, default=BUILD)
-    parser.add_argument(
-        "--failures", type=Path, default=BUILD / "fuzz", help="keeps what fails"
-    )
+    parser.add_argument("--failures", type=Path, default=BUILD / "fuzz", help="keeps what fails")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
 

@@ -32,6 +32,8 @@ CHAINS = (
 )
 INTERRUPTION_RATE = 0.15
 EXTRA_OUTPUT_RATE = 0.08
+# Long enough for reductions and products to be split between blocks.
+LONG_SIZES, LONG_AXIS_RATE = (512, 1031, 4096, 9001), 0.15
 
 # A graph is dropped if moving its numbers by a few roundings moves an output this much more.
 NUDGE, MOST_AMPLIFICATION = 1e-6, 30
@@ -63,10 +65,13 @@ def make_case(graph: Graph, outputs: list[Value]) -> Case:
 
 
 def _first_shape(random):
+    long = random.random() < LONG_AXIS_RATE
     while True:
         rank = random.choice([1, 2, 2, 2, 3, 3, 4, 4, 4, 5])
         shape = [random.choice(SIZES if rank <= 3 else SMALL_SIZES) for _ in range(rank)]
-        if math.prod(shape) <= MOST_ELEMENTS // 4:
+        if long:
+            shape[random.randrange(rank)] = random.choice(LONG_SIZES)
+        if math.prod(shape) <= MOST_ELEMENTS // (1 if long else 4):
             return shape
 
 

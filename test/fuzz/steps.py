@@ -7,6 +7,7 @@ from fuzz.graph import require
 # Either side of vector, wave and tile widths.
 SIZES = (1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 31, 32, 33, 64, 65, 96, 130, 257)
 SMALL_SIZES = SIZES[:10]
+MOST_WEIGHTS = 400_000
 
 
 def some_axis(g, x):
@@ -37,6 +38,7 @@ def either_order(g, op, a, b):
 
 
 def filters(g, shape, fan_in):
+    require(math.prod(shape) <= MOST_WEIGHTS)
     return g.operand(g.normal(shape, 1 / math.sqrt(fan_in)))
 
 
