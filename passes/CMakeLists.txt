@@ -15,7 +15,8 @@ add_library(RxPasses
   OutlineConstants.cpp
   Pipeline.cpp
   PlanMemory.cpp
-  ScheduleKernels.cpp
+  schedule/ScheduleContract.cpp
+  schedule/ScheduleKernels.cpp
   SplitReductions.cpp
   WidenWeightArithmetic.cpp)
 target_link_libraries(RxPasses PUBLIC RxAlgebra RxViews)

@@ -178,7 +178,8 @@ RX_DEVICE float erf(float x) {
   // Past the fitted range this keeps falling, so it needs no clamp.
   float log2Erfc = detail::polynomial(a - 1.0f, -2.66841674f, -3.80721498f, -1.2165029f,
                                       -0.0592265725f, 0.0130583653f, -0.00167140074f);
-  return copySign(a < 1.0f ? fma(curve, a, a) : 1.0f - arch::exp2(log2Erfc), x);
+  float far = 1.0f - arch::exp2(log2Erfc), near = fma(curve, a, a);
+  return copySign(a < 1.0f ? near : far, x);
 }
 
 RX_DEVICE float sin(float x) {

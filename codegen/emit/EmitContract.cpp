@@ -24,6 +24,14 @@ Indices pointIn(Code &code, ArrayRef<int64_t> shape, StringRef last) {
                                    code.vectorVariable(last, shape[2], kInner)});
 }
 
+/// The point of the domain at a lane of `vector` of a line, which the skeleton calls its row.
+Indices pointInLine(Code &code, KernelOp kernel) {
+  ArrayRef<int64_t> domain = kernel.getDomain();
+  int64_t rows = parameterOf(kernel, "interleave");
+  Indices at = pointIn(code, {domain[0], domain[1] / rows, domain[2] * rows}, "vector");
+  return code.simplifier.simplify({at[0], at[1] * rows + at[2] % rows, at[2].floorDiv(rows)});
+}
+
 std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
   Evaluator evaluator(kernel, 16 / bytesOf(elementOf(planes[0])));
   Code &code = evaluator.code;
@@ -45,13 +53,14 @@ std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
 std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Code &code = evaluator.code;
-  Indices point = pointIn(code, kernel.getDomain(), "vector");
+  Indices point = pointInLine(code, kernel);
   evaluator.bind(matmul, {"sums", true});
   Lanes doubtful = evaluator.evaluate(repair.getDoubtful(), point);
   Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
-  code.line(kInner, "bool doubt = false; RX_EACH({0}) doubt |= {1};", code.width,
-            doubtful.element());
-  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn doubt;", code.width, estimate.element());
+  if (!doubtful.isVector)
+    doubtful = code.define(kInner, "bool", true, doubtful.name);
+  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn {2};", code.width, estimate.element(),
+            doubtful.name);
   return lambda("estimate", formatv("Index vector, Vec<float, {0}> &sums", code.width), evaluator);
 }
 
@@ -70,7 +79,7 @@ std::string emitTerm(KernelOp kernel, RepairOp repair) {
 
 std::string emitEpilogue(KernelOp kernel, Value sums) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
-  Indices point = pointIn(evaluator.code, kernel.getDomain(), "vector");
+  Indices point = pointInLine(evaluator.code, kernel);
   evaluator.bind(sums, {"sums", true});
   for (unsigned result : llvm::seq(kernel.getNumResults()))
     evaluator.store(result, point, kInner);

@@ -30,7 +30,7 @@ LogicalResult checkPrintable(KernelOp kernel) {
   auto isWidth = [&](StringRef name) {
     return parameterOf(kernel, name) >= 1 && parameterOf(kernel, name) <= 16;
   };
-  if (!isPlain || !isWidth("width") || !isWidth("cell_width"))
+  if (!isPlain || !isWidth("width") || !isWidth("cell_width") || !isWidth("interleave"))
     return kernel.emitOpError("has a malformed label or schedule");
   if (kernel.getSkeleton() == Skeleton::Contract &&
       !llvm::hasSingleElement(kernel.getBody()->getOps<MatmulOp>()))
@@ -53,7 +53,7 @@ LogicalResult checkPrintable(KernelOp kernel) {
 std::string configOf(KernelOp kernel, const KernelText &text) {
   int64_t largest = *llvm::max_element(kernel.getDomain());
   for (auto matmul : kernel.getBody()->getOps<MatmulOp>())
-    largest = std::max(largest, shapeOf(matmul.getLhs()[0])[2]);
+    largest = std::max(largest * parameterOf(kernel, "interleave"), shapeOf(matmul.getLhs()[0])[2]);
   std::string config = formatv("using Index = {0};\n{1}static constexpr int kThreads = {2};\n",
                                indexType(largest), text.config, *kernel.getThreads());
   for (NamedAttribute parameter : kernel.getScheduleAttr())

@@ -80,7 +80,8 @@ int registersOf(const Target &target, const MatmulShape &shape, const Tiles &til
   if (sums > (tiles.isAsync ? 128 : 64) || waiting > 40)
     return 0;
   int working = tiles.unit == MatrixUnit::Group ? 32 : tiles.isAsync || !waits ? 64 : 96;
-  int registers = std::max(sums + carried + waiting + working, 80);
+  int registers =
+      std::max(sums + carried + waiting + working, tiles.unit == MatrixUnit::Window ? 128 : 80);
   // Spilling is worse than fewer blocks, and the count is only an estimate.
   return std::min(target.isAmd ? registers + 48 : registers, 256);
 }
@@ -132,10 +133,13 @@ llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &sha
             add(MatrixUnit::Group, down, waves / down, 16, waveColumns, depth);
     }
   if (shape.elementBytes == 4 && shape.slides && chunksOf(shape) <= kMaxWindowChunks)
-    for (int rows : {8, 16, 24, 32})
+    for (int rows : {8, 16, 24, 32}) {
+      // AMD's scalar unit works out offsets for free.
+      bool unrolls = !target.isAmd && chunksOf(shape) * rows <= 512;
       add(MatrixUnit::Window, 1, 128 / target.waveSize, rows,
-          target.waveSize * (rows <= 16 && chunksOf(shape) > 32 ? 4 : 2),
-          static_cast<int>(chunksOf(shape)));
+          target.waveSize * (rows <= 16 && !unrolls ? 4 : 2), static_cast<int>(chunksOf(shape)));
+      all.back().isUnrolled = unrolls;
+    }
   return all;
 }
 

@@ -30,6 +30,8 @@ struct Tiles {
   int chunks = 0;
   int stages = 0;
   bool isAsync = false;
+  /// Whether a window's taps are unrolled, which makes their offsets constants.
+  bool isUnrolled = false;
   /// How many rows of sums pass through LDS at a time, on their way to the epilogue.
   int stagedRows = 0;
   int ldsBytes = 0;

@@ -36,8 +36,9 @@ bool isSpreadBack(Value value, int64_t count, int depth = 8) {
            if (!isa<ViewOp>(user) && !isElementwise(user))
              return false;
            Value next = user->getResult(0);
-           return countOf(next) == countOf(value) ? isSpreadBack(next, count, depth - 1)
-                                                  : countOf(next) == count;
+           return countOf(next) == countOf(value)
+                      ? isSpreadBack(next, count, depth - 1)
+                      : countOf(next) == count && llvm::any_of(next.getUsers(), isElementwise);
          });
 }
 

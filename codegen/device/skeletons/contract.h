@@ -12,8 +12,8 @@ struct NoRepair {
   static constexpr I64 kDepth = 0;
 };
 
-/// `estimate(batch, row, vector, sums)` unscales sums in place and tells whether any is in
-/// doubt. Then each becomes the sum over k < `Depth` of `term(batch, row, column, k)`.
+/// `estimate(batch, line, vector, sums)` unscales sums in place and tells which are in doubt.
+/// Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
 template <I64 Depth, class Estimate, class Term>
 struct Repair {
   static constexpr I64 kDepth = Depth;
@@ -46,8 +46,11 @@ class Contraction {
   static constexpr int kUsedRows = Config::kTileRows / Config::kCellRows * Config::kCellRows;
   static constexpr int kUsedColumns =
       Config::kTileColumns / Config::kCellColumns * Config::kCellColumns;
-  static constexpr int kVectorsPerRow = Config::kTileColumns / kWidth;
-  static constexpr int kStagedVectors = Config::kStagedRows * kVectorsPerRow;
+  /// Vectors run along a line: one row, or a few whose elements alternate in memory.
+  static constexpr int kLineRows = Config::kInterleave;
+  static constexpr int kLineVectors = Config::kTileColumns * kLineRows / kWidth;
+  static constexpr int kStagedLines = Config::kStagedRows / kLineRows;
+  static constexpr int kStagedVectors = kStagedLines * kLineVectors;
   /// The padding spreads the rows that a wave writes together over the banks.
   static constexpr int kStagedStride = Config::kTileColumns + 4 * Product::kRun;
   /// Vectors that a thread finishes together, so that their loads overlap.
@@ -82,12 +85,12 @@ public:
     product.multiply(*this, lhs, rhs);
   }
 
-  /// Calls `epilogue(batch, row, vector, sums)` for each vector of the tile.
+  /// Calls `epilogue(batch, line, vector, sums)` for each vector of the tile.
   template <class Check, class Epilogue>
   RX_DEVICE void finish(Check check, Epilogue epilogue) {
     forEachBand([&](int top) RX_LAMBDA {
       forEachVector<false>(top, check, [&](const Place &place, const Values &sums) RX_LAMBDA {
-        epilogue(batch, place.row, place.vector, sums);
+        epilogue(batch, place.line, place.vector, sums);
       });
     });
   }
@@ -147,7 +150,7 @@ public:
 private:
   /// A staged vector. One that is outside the result repeats the nearest that is inside.
   struct Place {
-    Index row, vector;
+    Index line, vector;
     int staged;
     bool exists;
   };
@@ -171,66 +174,83 @@ private:
   /// that writes `InPlace` is made only once.
   template <bool InPlace, class Check, class Visit>
   RX_DEVICE void forEachVector(int top, Check check, Visit visit) {
-    int end = kStagedVectors;
+    int lines = kStagedLines;
     if constexpr (kRaggedRows)
-      end =
-          int(lesser<Index>(Config::kRows - firstRow - top, Config::kStagedRows)) * kVectorsPerRow;
+      lines = int(lesser<Index>((Config::kRows - firstRow - top) / kLineRows, lines));
 #pragma unroll 1
-    for (int first = 0; first < end; first += kBatch * kThreads) {
+    for (int first = 0; first < lines * kLineVectors; first += kBatch * kThreads) {
       U32 doubts = 0;
-      RX_EACH(kBatch) {
-        Place place = locate(top, first + e * kThreads, arch::thread());
-        bool isMine = !InPlace || place.exists;
-        Values sums = isMine ? load<kWidth>(staged() + place.staged) : Values{};
-        bool isDoubtful = false;
-        if constexpr (Check::kDepth > 0)
-          isDoubtful = check.estimate(batch, place.row, place.vector, sums);
-        doubts |= U32(isMine && isDoubtful) << e;
+#pragma unroll
+      for (int i = 0; i < kBatch; ++i) {
+        Place place = locate(top, lines, first + i * kThreads, arch::thread());
+        bool isMine = !InPlace || place.exists, isDoubtful = false;
+        Values sums = isMine ? read(place) : Values{};
+        if constexpr (Check::kDepth > 0) {
+          auto doubtful = check.estimate(batch, place.line, place.vector, sums);
+          RX_EACH(kWidth) isDoubtful |= doubtful[e];
+        }
+        doubts |= U32(isMine && isDoubtful) << i;
         if (!InPlace || (isMine && !isDoubtful))
           visit(place, sums);
       }
       if constexpr (Check::kDepth > 0)
-        repair(check, top, first, doubts, visit);
+        while (U64 doubting = arch::ballot(doubts != 0)) {
+          U32 lane = arch::thread() % arch::kWaveSize, owner = lowestSetBit(doubting);
+          int i = lowestSetBit(shuffle(doubts, owner));
+          Place place = locate(top, lines, first + i * kThreads, arch::thread() - lane + owner);
+          Values exact = recompute(check, place);
+          if (lane == owner) {
+            Values sums = read(place);
+            auto doubtful = check.estimate(batch, place.line, place.vector, sums);
+            RX_EACH(kWidth) sums[e] = doubtful[e] ? exact[e] : sums[e];
+            visit(place, sums);
+            doubts &= doubts - 1;
+          }
+        }
     }
   }
 
   /// `first` is a multiple of the block's size, so a thread usually stays in one column.
-  RX_DEVICE Place locate(int top, U32 first, U32 thread) const {
-    int row = int((first + thread) / kVectorsPerRow), lastRow = Config::kStagedRows - 1;
-    int vector = int((kThreads % kVectorsPerRow == 0 ? thread : first + thread) % kVectorsPerRow);
-    int lastVector = kVectorsPerRow - 1;
-    if constexpr (kRaggedRows)
-      lastRow = int(lesser<Index>(Config::kRows - 1 - firstRow - top, lastRow));
+  RX_DEVICE Place locate(int top, int lines, U32 first, U32 thread) const {
+    int line = int((first + thread) / kLineVectors), vectors = kLineVectors;
+    int vector = int((kThreads % kLineVectors == 0 ? thread : first + thread) % kLineVectors);
     if constexpr (kRaggedColumns)
-      lastVector = int(lesser<Index>((Config::kColumns - firstColumn) / kWidth - 1, lastVector));
-    bool exists = row <= lastRow && vector <= lastVector;
+      vectors = int(lesser<Index>((Config::kColumns - firstColumn) * kLineRows / kWidth, vectors));
+    bool exists = line < lines && vector < vectors;
     if constexpr (kRaggedRows || kStagedVectors % (kBatch * kThreads) != 0)
-      row = lesser(row, lastRow);
-    vector = lesser(vector, lastVector);
-    return {firstRow + top + row, firstColumn / kWidth + vector,
-            row * kStagedStride + vector * kWidth, exists};
+      line = lesser(line, lines - 1);
+    vector = lesser(vector, vectors - 1);
+    U32 element = vector * kWidth;
+    return {(firstRow + top) / kLineRows + line, firstColumn * kLineRows / kWidth + vector,
+            int((line * kLineRows + element % kLineRows) * kStagedStride + element / kLineRows),
+            exists};
   }
 
-  /// The whole wave recomputes each doubtful vector, which keeps the rare one from holding up its
-  /// block.
-  template <class Check, class Visit>
-  RX_DEVICE void repair(Check check, int top, int first, U32 doubts, Visit visit) const {
-    U32 lane = arch::thread() % arch::kWaveSize;
-    while (U64 doubting = arch::ballot(doubts != 0)) {
-      U32 owner = lowestSetBit(doubting);
-      int which = lowestSetBit(shuffle(doubts, owner));
-      Place place = locate(top, first + which * kThreads, arch::thread() - lane + owner);
-      Values sums{};
-#pragma unroll 1
-      for (Index k = lane; k < Check::kDepth; k += arch::kWaveSize)
-        RX_EACH(kWidth) sums[e] += check.term(batch, place.row, place.vector * kWidth + e, k);
-      auto add = [](float a, float b) RX_LAMBDA { return a + b; };
-      RX_EACH(kWidth) sums[e] = combineLanes<1, arch::kWaveSize>(sums[e], add);
-      if (lane == owner) {
-        visit(place, sums);
-        doubts &= doubts - 1;
-      }
+  RX_DEVICE Values read(const Place &place) const {
+    constexpr int kRows = lesser(kLineRows, kWidth);
+    Values sums;
+#pragma unroll
+    for (int row = 0; row < kRows; ++row) {
+      auto run = load<kWidth / kRows>(staged() + place.staged + row * kStagedStride);
+      RX_EACH(kWidth / kRows) sums[e * kRows + row] = run[e];
     }
+    return sums;
+  }
+
+  /// The whole wave shares the work, which keeps a rare doubt from holding up its block.
+  template <class Check>
+  RX_DEVICE Values recompute(Check check, const Place &place) const {
+    Values sums{};
+#pragma unroll 1
+    for (Index k = Index(arch::thread() % arch::kWaveSize); k < Check::kDepth; k += arch::kWaveSize)
+      RX_EACH(kWidth) {
+        Index element = place.vector * kWidth + e;
+        sums[e] +=
+            check.term(batch, place.line * kLineRows + element % kLineRows, element / kLineRows, k);
+      }
+    auto add = [](float a, float b) RX_LAMBDA { return a + b; };
+    RX_EACH(kWidth) sums[e] = combineLanes<1, arch::kWaveSize>(sums[e], add);
+    return sums;
   }
 
   Product product;

@@ -48,8 +48,7 @@ public:
     };
     fetch(0);
     arch::barrier();
-    // Unrolled, each tap's offset is a constant.
-    constexpr int kUnroll = kChunks * kRows * kColumns <= 1024 ? kChunks : 1;
+    constexpr int kUnroll = Config::kUnrolled != 0 ? kChunks : 1;
 #pragma unroll kUnroll
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       Vec<Sink, kColumns> pixels = next;

@@ -18,7 +18,11 @@ Value softplus(Node &n, Value x) {
   return n.add(relu(n, x), excess);
 }
 
-Value mish(Node &n, Value x) { return n.mul(x, n.make<math::TanhOp>(softplus(n, x))); }
+/// tanh(log(1 + e)) is g / (g + 2), where g = e (e + 2). Past 20 that is 1, even in float64.
+Value mish(Node &n, Value x) {
+  Value e = n.exp(n.min(x, 20)), g = n.mul(e, n.add(e, 2));
+  return n.mul(x, n.div(g, n.add(g, 2)));
+}
 
 Value softsign(Node &n, Value x) { return n.div(x, n.add(n.abs(x), 1)); }
 

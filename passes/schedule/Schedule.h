@@ -1,0 +1,25 @@
+#pragma once
+
+#include "rx/IR/Builder.h"
+
+namespace rx {
+
+/// The schedule's names are those of the skeleton's configuration, in codegen/device/skeletons.
+struct Schedule {
+  SmallVector<std::pair<StringRef, int64_t>> parameters;
+  int64_t threads = 0, blocks = 0;
+};
+
+inline int64_t powerOfTwoAbove(int64_t n) {
+  return static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(n, 1)));
+}
+
+/// Where a point of the domain lies in `result`.
+inline AffineExpr offsetOfResult(KernelOp kernel, OpResult result) {
+  AffineMap place = cast<AffineMapAttr>(kernel.getPlaces()[result.getResultNumber()]).getValue();
+  return linearize(kernel.getContext(), place.getResults(), shapeOf(result));
+}
+
+Schedule scheduleContract(KernelOp kernel, const Target &target);
+
+} // namespace rx

@@ -1,0 +1,140 @@
+#include "../contract/Tiles.h"
+#include "Schedule.h"
+#include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/Cost.h"
+#include "rx/Analysis/Relayout.h"
+
+namespace rx {
+namespace {
+
+/// How many neighbouring lanes load neighbouring rows of `operand`: all where rows are contiguous
+/// in memory, and otherwise just enough for conflict-free LDS writes.
+int64_t loadRun(Value operand, int64_t tileRows) {
+  IndexSimplifier simplifier(operand.getContext(), shapeOf(operand));
+  Indices identity(AffineMap::getMultiDimIdentityMap(3, operand.getContext()).getResults());
+  int64_t chunk = 16 / bytesOf(elementOf(operand));
+  for (const Access &access : collectAccesses(operand, identity, simplifier))
+    if (std::abs(evaluateAt(access.offset, {0, 1, 0}) - evaluateAt(access.offset, {0, 0, 0})) <=
+        2 * chunk)
+      return tileRows;
+  return 8;
+}
+
+/// How many rows have their elements alternate in memory, as a transposed convolution's phases do.
+int64_t interleavedRows(KernelOp kernel) {
+  AffineExpr offset = offsetOfResult(kernel, kernel->getResult(0));
+  int64_t first = evaluateAt(offset, {0, 0, 0}), rows = evaluateAt(offset, {0, 0, 1}) - first;
+  bool alternates = (rows == 2 || rows == 4) && kernel.getDomain()[1] % rows == 0 &&
+                    evaluateAt(offset, {0, 1, 0}) == first + 1;
+  return alternates ? rows : 1;
+}
+
+/// The widest vector along `rows` interleaved rows that every result stores whole.
+int64_t storedWidth(KernelOp kernel, int64_t rows) {
+  ArrayRef<int64_t> domain = kernel.getDomain();
+  Indices at = TensorBuilder(kernel).dims(4);
+  int64_t width = std::gcd(domain[2] * rows, 4);
+  for (OpResult result : kernel.getResults())
+    for (; width > 1; width /= 2) {
+      IndexSimplifier simplifier(kernel.getContext(),
+                                 {domain[0], domain[1] / rows, domain[2] * rows / width, width});
+      AffineExpr element = at[2] * width + at[3];
+      AffineExpr offset =
+          offsetOfResult(kernel, result)
+              .replaceDims({at[0], at[1] * rows + element % rows, element.floorDiv(rows)});
+      if (firstOfVector(offset, at[3], width, simplifier))
+        break;
+    }
+  return width;
+}
+
+/// Whether `operand` reads elements more than once, as overlapping windows do.
+bool isReused(Value operand) {
+  auto view = operand.getDefiningOp<ViewOp>();
+  return view && countOf(view) >= 2 * countOf(view.getSource());
+}
+
+/// Roughly the instructions that each sum takes after the main loop.
+int64_t epilogueCost(MatmulOp matmul) {
+  SetVector<Operation *> users(llvm::from_range, matmul->getUsers());
+  int64_t cost = 0;
+  for (size_t next = 0; next < users.size(); ++next) {
+    Operation *op = users[next];
+    if (op->getNumResults() == 1 && countOf(op->getOperand(0)) * 2 > countOf(matmul))
+      cost += instructionsOf(op);
+    users.insert_range(op->getUsers());
+  }
+  return cost;
+}
+
+/// How many vectors a thread finishes together. That takes registers, which are free once all sums
+/// are staged, and lengthens the text.
+int64_t epilogueBatch(KernelOp kernel, const Tiles &tiles) {
+  bool isShort = kernel.getCell() || kernel.getBody()->getOperations().size() <= 48;
+  return isShort && tiles.stagedRows == tiles.rows ? 8 : 4;
+}
+
+} // namespace
+
+Schedule scheduleContract(KernelOp kernel, const Target &target) {
+  MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
+  Value lhs = matmul.getLhs()[0], rhs = matmul.getRhs()[0];
+  ArrayRef<int64_t> domain = kernel.getDomain();
+  MatmulShape shape{.batch = domain[0],
+                    .rows = domain[1],
+                    .columns = domain[2],
+                    .depth = shapeOf(lhs)[2],
+                    .elementBytes = static_cast<int>(bytesOf(elementOf(lhs))),
+                    .planes = static_cast<int>(matmul.getLhs().size()),
+                    .slides = isReused(rhs),
+                    .epilogueCost = epilogueCost(matmul)};
+  if (kernel.getCell()) {
+    shape.cellRows = static_cast<int>((*kernel.getCell())[0]);
+    shape.cellColumns = static_cast<int>((*kernel.getCell())[1]);
+  }
+  Tiles tiles = chooseTiles(target, shape);
+  int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
+  Schedule schedule{{{"unit", static_cast<int64_t>(tiles.unit)},
+                     {"tile_rows", tiles.rows},
+                     {"tile_columns", tiles.columns},
+                     {"tile_chunks", tiles.chunks},
+                     {"waves_down", tiles.wavesDown},
+                     {"waves_across", tiles.wavesAcross},
+                     {"stages", tiles.stages},
+                     {"async", tiles.isAsync},
+                     {"residents", tiles.residents},
+                     {"staged_rows", tiles.stagedRows},
+                     {"lds_bytes", tiles.ldsBytes},
+                     {"batch", epilogueBatch(kernel, tiles)},
+                     {"lhs_run", loadRun(lhs, tiles.rows)},
+                     {"rhs_run", loadRun(rhs, tiles.columns)},
+                     {"lhs_reused", isReused(lhs)},
+                     {"rhs_reused", isReused(rhs)}},
+                    threads,
+                    tiles.blocks(shape)};
+  if (tiles.unit == MatrixUnit::Window)
+    schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
+  if (tiles.unit == MatrixUnit::Group)
+    schedule.parameters.push_back({"group_columns", tiles.columns / tiles.wavesAcross});
+  if (!kernel.getCell()) {
+    int64_t rows = interleavedRows(kernel);
+    schedule.parameters.append({{"interleave", rows}, {"width", storedWidth(kernel, rows)}});
+    return schedule;
+  }
+
+  // Lanes of a cell lie along its columns. A tall cell takes more only if threads would idle.
+  int64_t width = std::gcd(shape.cellColumns, 4), usedColumns = tiles.usedColumns(shape);
+  int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / width;
+  int64_t cells = tiles.stagedRows / shape.cellRows * (usedColumns / shape.cellColumns);
+  int64_t lanes =
+      std::max(width == 4 ? std::min<int64_t>(shape.cellColumns / 4, 8) : 1, threads / cells);
+  lanes = std::min<int64_t>({powerOfTwoAbove(lanes), powerOfTwoAbove(vectors), target.waveSize});
+  schedule.parameters.append({{"width", std::gcd(std::gcd(domain[2], usedColumns), 4)},
+                              {"interleave", 1},
+                              {"cell_width", width},
+                              {"cell_lanes", lanes},
+                              {"cell_keep", vectors * width <= 16 * lanes ? 2 : 0}});
+  return schedule;
+}
+
+} // namespace rx
