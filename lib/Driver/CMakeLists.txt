@@ -9,9 +9,11 @@ target_link_libraries(RxDriverSupport
 
 add_library(RxDriver
   BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
-  RunCommand.cpp VerifyCommand.cpp Workspace.cpp)
+  RunCommand.cpp VerifyCommand.cpp Workspace.cpp
+  sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
+  sampled/SyntheticInput.cpp)
 target_link_libraries(RxDriver
   PUBLIC RxDriverSupport
-  PRIVATE RxAnalysis RxEmit RxImport RxPasses RxReference MLIRParser MLIRPass
-          nlohmann_json::nlohmann_json)
+  PRIVATE RxAnalysis RxEmit RxEmulatorAbi RxImport RxPasses RxReference MLIRDialectUtils
+          MLIRParser MLIRPass nlohmann_json::nlohmann_json)
 rx_use_mlir(RxDriver)

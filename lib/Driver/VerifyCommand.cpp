@@ -7,6 +7,7 @@
 #include "rx/Passes/Pipeline.h"
 #include "rx/Reference/Reference.h"
 #include "rx/Runtime/Inputs.h"
+#include "sampled/SampleBlocks.h"
 
 #include <iomanip>
 #include <set>
@@ -70,6 +71,10 @@ public:
   Result<> verifyModel(const Path &model) {
     NamedTensors given = RX_TRY(readNpyFiles(command.inputs));
     Subject subject = RX_TRY(import(Workspace::create(), model, given));
+    if (command.sampleBlocks) {
+      report(model, judgeBlocks(subject));
+      return {};
+    }
     std::mt19937_64 generator(command.seed);
     for (const Port &port : subject.interface.inputs)
       if (HostType type = port.typeAt({}); !subject.inputs.contains(port.name))
@@ -159,6 +164,13 @@ private:
     return toText(std::setprecision(2), "relative error ", worst, remarks);
   }
 
+  Result<std::string> judgeBlocks(const Subject &subject) {
+    Workspace &workspace = *subject.workspace;
+    Compilation compilation = RX_TRY(generateKernels(
+        workspace, *subject.imported, findTarget(machine.target), command.modelOptions));
+    return checkSampledBlocks(workspace, compilation.package.programs.front(), command.seed, out);
+  }
+
   Result<std::string> judgeBackendTest(const Path &test) {
     for (const Path &folder : dataSetsOf(test)) {
       std::shared_ptr<Workspace> workspace = Workspace::create();
@@ -208,6 +220,8 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
       cases.push_back({path, false});
       continue;
     }
+    if (sampleBlocks)
+      return fail("--sample-blocks takes models, and '", path.string(), "' is a folder");
     if (!inputs.empty() || tolerance)
       return fail("the backend tests in '", path.string(),
                   "' have their own inputs and tolerances; drop --input and --tolerance");
@@ -215,10 +229,13 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
       cases.push_back({test, true});
   }
 
-  Machine machine = RX_TRY(Machine::choose({deviceOptions.target, deviceOptions.emulate || irOnly},
-                                           kTargets.front().name));
+  Machine machine = RX_TRY(
+      Machine::choose({deviceOptions.target, deviceOptions.emulate || irOnly || sampleBlocks},
+                      kTargets.front().name));
   if (!findTarget(machine.target))
     return fail("this GPU, ", machine.gpu->description(), ", is not a target; give --emulate");
+  if (sampleBlocks && !findTarget(machine.target)->isAmd)
+    return fail("--sample-blocks checks AMD kernels, not ", machine.target, "; change --target");
   Verifier verifier(*this, std::move(machine), out);
   for (const auto &[path, isBackendTest] : cases) {
     if (isBackendTest)

@@ -1,3 +1,4 @@
-add_library(RxReference Elementwise.cpp Interpreter.cpp Reductions.cpp Source.cpp Tensor.cpp)
+add_library(RxReference
+  Bounds.cpp Elementwise.cpp Interpreter.cpp Pointwise.cpp Reductions.cpp Source.cpp Tensor.cpp)
 target_link_libraries(RxReference PUBLIC RxIR)
 rx_use_mlir(RxReference)

@@ -95,6 +95,9 @@ void describe(CLI::App &app, VerifyCommand &command) {
       "--tolerance", [&](double bound) { command.tolerance = bound; },
       "The largest relative error of a model's output");
   app.add_flag("--ir-only", command.irOnly, "Checks the algebra alone, and runs no kernels");
+  app.add_flag("--sample-blocks", command.sampleBlocks,
+               "Emulates a few blocks of each AMD kernel, for a model too large to emulate whole")
+      ->excludes("--input", "--tolerance", "--ir-only");
 }
 
 void describe(CLI::App &app, BenchCommand &command) {

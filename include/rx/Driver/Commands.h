@@ -65,6 +65,8 @@ struct VerifyCommand {
   /// Replaces the bound on a model's error that the precision implies.
   std::optional<double> tolerance;
   bool irOnly = false;
+  /// Checks a few blocks of each kernel instead of the whole model.
+  bool sampleBlocks = false;
 
   /// Whether everything passed.
   Result<bool> run(std::ostream &out) const;

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "rx/Reference/Reference.h"
+
+#include <functional>
+
+namespace rx::reference {
+
+/// For each of some elements, the range in which a correct kernel's answer lies: the float64 value,
+/// widened by what rounding in the IR's types can do to it. NaN says that nothing is known.
+struct Bounds {
+  Tensor low, high;
+};
+
+/// Computes chosen elements of the values in a kernel's body, and only what they depend on. It
+/// follows the ops' definitions, and looks at no schedule and no place.
+class PointwiseEvaluator {
+public:
+  /// The elements of an input at these row-major offsets, as a vector.
+  using ReadInput = std::function<Tensor(BlockArgument input, ArrayRef<int64_t> offsets)>;
+
+  explicit PointwiseEvaluator(ReadInput readInput) : readInput(std::move(readInput)) {}
+
+  /// Emits a diagnostic on failure.
+  FailureOr<Bounds> evaluate(Value value, ArrayRef<int64_t> offsets);
+
+  /// How many elements of all values have been computed so far.
+  int64_t work() const { return elementsComputed; }
+
+private:
+  /// Some offsets, and the values of one shape that are known there.
+  struct Request;
+
+  const Bounds &at(Value value, Request &request);
+  Bounds at(Value value, ArrayRef<int64_t> offsets);
+  /// Reads element `offsets[i]` of `value` into element `i` of `result`, unless it is negative.
+  void readInto(Bounds &result, Value value, ArrayRef<int64_t> offsets);
+  Bounds compute(Value value, Request &request);
+  Bounds view(ViewOp op, ArrayRef<int64_t> offsets);
+  Bounds concat(ConcatOp op, ArrayRef<int64_t> offsets);
+  Bounds gather(GatherOp op, Request &request);
+  Bounds repair(RepairOp op, Request &request);
+  /// One element of a reduce, a matmul or a repair's exact product. Each is computed once.
+  const Bounds &combined(Operation *op, int64_t offset);
+  Bounds reduce(ReduceOp op, int64_t offset);
+  Bounds product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask, int64_t offset);
+  void refuse(Operation *op, const Twine &cause);
+
+  ReadInput readInput;
+  DenseMap<std::pair<Operation *, int64_t>, std::unique_ptr<Bounds>> combinedElements;
+  int64_t elementsComputed = 0;
+  bool hasFailed = false;
+};
+
+} // namespace rx::reference

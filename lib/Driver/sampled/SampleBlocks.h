@@ -1,0 +1,14 @@
+#pragma once
+
+#include "../Workspace.h"
+#include "rx/Runtime/Package.h"
+
+namespace rx {
+
+/// Runs a few blocks of each of an AMD program's kernels on the emulator, at full size, and
+/// compares what they store with the kernel's IR. Prints a line for each kernel that passes, and
+/// returns a summary or the first fault.
+Result<std::string> checkSampledBlocks(Workspace &workspace, const Program &program, uint64_t seed,
+                                       std::ostream &out);
+
+} // namespace rx

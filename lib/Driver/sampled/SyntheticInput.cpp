@@ -1,0 +1,76 @@
+#include "SyntheticInput.h"
+
+#include "llvm/Support/xxhash.h"
+
+namespace rx {
+
+/// Keeps halves normal.
+constexpr int kLeastExponent = -11;
+
+SyntheticInput::SyntheticInput(BlockArgument input, uint64_t seed)
+    : seed(seed), number(input.getArgNumber()), elementBytes(bytesOf(elementOf(input))) {
+  if (auto type = dyn_cast<FloatType>(elementOf(input))) {
+    fractionBits = static_cast<int>(type.getFPMantissaWidth()) - 1;
+    bias = APFloat::semanticsMaxExponent(type.getFloatSemantics());
+  } else if (elementOf(input).isInteger(1)) {
+    least = 0;
+    choices = 2;
+  }
+  DenseSet<Value> seen;
+  suitTo(input, seen);
+}
+
+/// Follows `value` through the ops that keep its sign and its size.
+void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
+  auto log2 = [](int64_t count) { return static_cast<int>(llvm::Log2_64_Ceil(count | 1)); };
+  auto limit = [&](int most) { exponent = std::clamp(most, kLeastExponent, exponent); };
+  // A sum of n products of two such numbers, with random signs, is near 1.
+  auto summedOver = [&](int64_t count) { limit(-log2(count) / 4); };
+  if (!seen.insert(value).second)
+    return;
+  for (OpOperand &use : value.getUses()) {
+    Operation *user = use.getOwner();
+    unsigned position = use.getOperandNumber();
+    auto repair = dyn_cast<RepairOp>(user);
+    auto reduce = dyn_cast<ReduceOp>(user);
+    if (repair && value == repair.getDoubtful()) {
+      // A threshold. The longer a repair takes, the fewer there are.
+      isSigned = false;
+      limit(std::min(-6, 3 - log2(shapeOf(repair.getLhs())[2])));
+    } else if (repair && value != repair.getEstimate()) {
+      // Repaired outputs are the largest, which gets them sampled however few they are.
+      limit(2 - log2(shapeOf(value)[2]) / 4);
+    } else if (isa<MatmulOp>(user)) {
+      summedOver(shapeOf(value)[2]);
+    } else if (auto gather = dyn_cast<GatherOp>(user); gather && position == 1) {
+      int64_t extent = std::max<int64_t>(shapeOf(gather.getSource()).back(), 1);
+      extent = std::min<uint64_t>(extent, 1ULL << (8 * elementBytes - 1));
+      choices = least == 0 ? std::min(choices, extent) : extent;
+      least = 0;
+    } else if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::Log1pOp>(user) ||
+               (isa<math::PowFOp>(user) && position == 0)) {
+      isSigned = false;
+    } else if (!isa<YieldOp, math::AbsFOp, math::ExpOp>(user) &&
+               !(isa<arith::MulFOp>(user) && user->getOperand(0) == user->getOperand(1))) {
+      if (reduce && reduce.getKind() == Combiner::Add)
+        summedOver(reduce.getReducedCount());
+      suitTo(user->getResult(0), seen);
+    }
+  }
+}
+
+void SyntheticInput::write(int64_t first, int64_t count, char *to) const {
+  for (int64_t offset = first; offset < first + count; ++offset, to += elementBytes) {
+    const uint64_t key[] = {seed, number, static_cast<uint64_t>(offset)};
+    uint64_t hash = llvm::xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t *>(key), sizeof key));
+    uint64_t word = least + hash % choices;
+    if (fractionBits > 0) {
+      uint64_t sign = isSigned ? hash >> 63 : 0, field = bias + exponent - (hash >> 61 & 3);
+      word = sign << (8 * elementBytes - 1) | field << fractionBits |
+             (hash & ((1ULL << fractionBits) - 1));
+    }
+    std::memcpy(to, &word, elementBytes);
+  }
+}
+
+} // namespace rx

@@ -1,0 +1,295 @@
+#include "Bounds.h"
+#include "Source.h"
+
+#include <numeric>
+
+namespace rx::reference {
+namespace {
+
+/// Index expressions at many points, one column a coordinate.
+class Points {
+public:
+  Points(ArrayRef<int64_t> offsets, ArrayRef<int64_t> shape)
+      : count(offsets.size()), coordinates(shape.size(), Column(count)) {
+    Column rest = offsets;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      int64_t extent = shape[axis], *left = rest.data(), *coordinate = coordinates[axis].data();
+      for (size_t i = 0; extent > 1 && i < count; ++i) {
+        coordinate[i] = left[i] % extent;
+        left[i] /= extent;
+      }
+    }
+  }
+
+  Column valuesOf(AffineExpr expr) const {
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      return coordinates[dim.getPosition()];
+    if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+      return Column(count, constant.getValue());
+    auto binary = cast<AffineBinaryOpExpr>(expr);
+    Column lhs = valuesOf(binary.getLHS()), rhs = valuesOf(binary.getRHS());
+    int64_t *a = lhs.data(), *b = rhs.data();
+    AffineExprKind kind = expr.getKind();
+    for (size_t i = 0; i < count; ++i)
+      a[i] = kind == AffineExprKind::Add        ? a[i] + b[i]
+             : kind == AffineExprKind::Mul      ? a[i] * b[i]
+             : kind == AffineExprKind::Mod      ? llvm::mod(a[i], b[i])
+             : kind == AffineExprKind::FloorDiv ? llvm::divideFloorSigned(a[i], b[i])
+                                                : llvm::divideCeilSigned(a[i], b[i]);
+    return lhs;
+  }
+
+  /// Negative where some result of `guard`, which may be null, is.
+  Column signsOf(AffineMap guard) const {
+    Column signs(count);
+    for (AffineExpr condition : guard ? guard.getResults() : ArrayRef<AffineExpr>()) {
+      Column values = valuesOf(condition);
+      for (size_t i = 0; i < count; ++i)
+        signs[i] |= values[i];
+    }
+    return signs;
+  }
+
+private:
+  size_t count;
+  SmallVector<Column> coordinates;
+};
+
+Column consecutive(int64_t first, int64_t count) {
+  Column offsets(count);
+  std::iota(offsets.begin(), offsets.end(), first);
+  return offsets;
+}
+
+} // namespace
+
+struct PointwiseEvaluator::Request {
+  ArrayRef<int64_t> offsets;
+  DenseMap<Value, std::unique_ptr<Bounds>> known{};
+};
+
+FailureOr<Bounds> PointwiseEvaluator::evaluate(Value value, ArrayRef<int64_t> offsets) {
+  Bounds bounds = at(value, offsets);
+  if (hasFailed)
+    return failure();
+  return bounds;
+}
+
+void PointwiseEvaluator::refuse(Operation *op, const Twine &cause) {
+  if (!std::exchange(hasFailed, true))
+    emitError(op->getLoc(), cause);
+}
+
+const Bounds &PointwiseEvaluator::at(Value value, Request &request) {
+  if (!request.known.contains(value)) {
+    auto bounds = std::make_unique<Bounds>(compute(value, request));
+    request.known[value] = std::move(bounds);
+    elementsComputed += std::ssize(request.offsets);
+  }
+  return *request.known.at(value);
+}
+
+Bounds PointwiseEvaluator::at(Value value, ArrayRef<int64_t> offsets) {
+  Request request{offsets};
+  at(value, request);
+  return std::move(*request.known[value]);
+}
+
+void PointwiseEvaluator::readInto(Bounds &result, Value value, ArrayRef<int64_t> offsets) {
+  // A broadcast repeats an offset, which is then computed once.
+  Column wanted(offsets.size()), picks(offsets.size());
+  const int64_t *offset = offsets.data();
+  int64_t *distinct = wanted.data(), *pick = picks.data(), count = 0, size = std::ssize(offsets);
+  for (int64_t i = 0; i < size; ++i) {
+    if (offset[i] >= 0 && (count == 0 || distinct[count - 1] != offset[i]))
+      distinct[count++] = offset[i];
+    pick[i] = count - 1;
+  }
+  if (count == 0)
+    return;
+  Bounds found = at(value, ArrayRef(distinct, count));
+  if (count == size) {
+    result = std::move(found);
+    return;
+  }
+  for (int64_t i = 0; i < size; ++i)
+    if (offset[i] >= 0)
+      copyElement(result, i, found, pick[i]);
+}
+
+Bounds PointwiseEvaluator::compute(Value value, Request &request) {
+  ArrayRef<int64_t> offsets = request.offsets;
+  if (auto input = dyn_cast<BlockArgument>(value)) {
+    Tensor elements = readInput(input, offsets);
+    return {elements, elements};
+  }
+  if (TypedAttr splat = splatOf(value))
+    return splatBounds(splat, offsets.size());
+  Operation *op = value.getDefiningOp();
+  if (auto viewOp = dyn_cast<ViewOp>(op))
+    return view(viewOp, offsets);
+  if (auto concatOp = dyn_cast<ConcatOp>(op))
+    return concat(concatOp, offsets);
+  if (auto gatherOp = dyn_cast<GatherOp>(op))
+    return gather(gatherOp, request);
+  if (auto repairOp = dyn_cast<RepairOp>(op))
+    return repair(repairOp, request);
+  if (isElementwise(op) && !hasFailed) {
+    SmallVector<const Bounds *, 3> operands;
+    for (Value operand : op->getOperands())
+      operands.push_back(&at(operand, request));
+    FailureOr<Bounds> bounds = boundElementwise(op, operands);
+    if (succeeded(bounds))
+      return std::move(*bounds);
+    hasFailed = true;
+  }
+
+  Bounds result = zeroBounds(elementOf(value), offsets.size());
+  if (isa<IotaOp>(op))
+    result.low.ints = result.high.ints = offsets;
+  else if (isa<ReduceOp, MatmulOp>(op))
+    for (auto [index, offset] : llvm::enumerate(offsets))
+      copyElement(result, index, combined(op, offset), 0);
+  else
+    refuse(op, "the reference cannot evaluate " + op->getName().getStringRef());
+  return result;
+}
+
+Bounds PointwiseEvaluator::view(ViewOp op, ArrayRef<int64_t> offsets) {
+  Points points(offsets, op.getType().getShape());
+  Column signs = points.signsOf(op.getGuard().value_or(AffineMap())), inner(offsets.size());
+  const int64_t *sign = signs.data();
+  int64_t *offset = inner.data();
+  for (auto [expr, extent] : llvm::zip(op.getMap().getResults(), shapeOf(op.getSource()))) {
+    Column indices = points.valuesOf(expr);
+    const int64_t *index = indices.data();
+    for (size_t i = 0, count = offsets.size(); i < count; ++i) {
+      bool isInside = index[i] >= 0 && index[i] < extent;
+      if (sign[i] >= 0 && !isInside)
+        refuse(op, "a view reads outside its source");
+      offset[i] = isInside && offset[i] >= 0 ? offset[i] * extent + index[i] : -1;
+    }
+  }
+  for (size_t i = 0, count = offsets.size(); i < count; ++i)
+    offset[i] = sign[i] < 0 ? -1 : offset[i];
+  Bounds result = op.getFill() ? splatBounds(*op.getFill(), offsets.size())
+                               : zeroBounds(elementOf(op), offsets.size());
+  readInto(result, op.getSource(), inner);
+  return result;
+}
+
+Bounds PointwiseEvaluator::concat(ConcatOp op, ArrayRef<int64_t> offsets) {
+  Bounds result = zeroBounds(elementOf(op), offsets.size());
+  int64_t left = 0, pitch = countOf(op.getType().getShape().drop_front(op.getAxis()));
+  for (Value source : op.getSources()) {
+    int64_t width = countOf(shapeOf(source).drop_front(op.getAxis()));
+    Column inner;
+    for (int64_t offset : offsets) {
+      int64_t column = offset % pitch - left;
+      inner.push_back(column >= 0 && column < width ? offset / pitch * width + column : -1);
+    }
+    readInto(result, source, inner);
+    left += width;
+  }
+  return result;
+}
+
+Bounds PointwiseEvaluator::gather(GatherOp op, Request &request) {
+  const Bounds &indices = at(op.getIndices(), request);
+  Bounds result = zeroBounds(elementOf(op), request.offsets.size());
+  int64_t extent = shapeOf(op.getSource()).back();
+  Column inner(request.offsets.size(), -1);
+  for (auto [i, offset, index, highest] :
+       llvm::enumerate(request.offsets, indices.low.ints, indices.high.ints)) {
+    if (index == highest && index >= -extent && index < extent)
+      inner[i] = offset * extent + (index < 0 ? index + extent : index);
+    else
+      makeUnknown(result, i);
+  }
+  readInto(result, op.getSource(), inner);
+  return result;
+}
+
+Bounds PointwiseEvaluator::repair(RepairOp op, Request &request) {
+  const Bounds &doubtful = at(op.getDoubtful(), request);
+  // These differ where the kernel's rounding decides whether it doubts.
+  Bounds surely = at(op.getEstimate(), request), perhaps = surely;
+  for (auto [index, offset] : llvm::enumerate(request.offsets)) {
+    if (doubtful.low.ints[index])
+      copyElement(surely, index, combined(op, offset), 0);
+    if (doubtful.high.ints[index])
+      copyElement(perhaps, index, combined(op, offset), 0);
+  }
+  include(surely, perhaps.low);
+  include(surely, perhaps.high);
+  return surely;
+}
+
+const Bounds &PointwiseEvaluator::combined(Operation *op, int64_t offset) {
+  auto calculate = [&] {
+    if (auto matmul = dyn_cast<MatmulOp>(op))
+      return product(matmul, matmul.getLhs(), matmul.getRhs(), {}, offset);
+    if (auto repair = dyn_cast<RepairOp>(op))
+      return product(repair, repair.getLhs(), repair.getRhs(),
+                     repair.getMask().value_or(AffineMap()), offset);
+    return reduce(cast<ReduceOp>(op), offset);
+  };
+  if (!combinedElements.contains({op, offset})) {
+    auto bounds = std::make_unique<Bounds>(calculate());
+    combinedElements[{op, offset}] = std::move(bounds);
+  }
+  return *combinedElements.at({op, offset});
+}
+
+Bounds PointwiseEvaluator::reduce(ReduceOp op, int64_t offset) {
+  ArrayRef<int64_t> shape = shapeOf(op.getSource());
+  int64_t start = 0, count = op.getReducedCount();
+  SmallVector<std::pair<int64_t, int64_t>> reduced;
+  for (int64_t axis = std::ssize(shape), stride = 1; axis-- > 0; stride *= shape[axis]) {
+    if (llvm::is_contained(op.getAxes(), axis)) {
+      reduced.emplace_back(shape[axis], stride);
+    } else {
+      start += offset % shape[axis] * stride;
+      offset /= shape[axis];
+    }
+  }
+  Accumulator accumulator(op.getKind(), elementOf(op));
+  for (int64_t first = 0; first < count; first += kBatch) {
+    Column terms = consecutive(first, std::min(kBatch, count - first));
+    Column offsets(terms.size(), start);
+    int64_t *term = terms.data(), *inner = offsets.data();
+    for (auto [extent, stride] : reduced)
+      for (size_t i = 0, size = terms.size(); i < size; ++i) {
+        inner[i] += term[i] % extent * stride;
+        term[i] /= extent;
+      }
+    accumulator.add(at(op.getSource(), offsets));
+  }
+  return accumulator.finish();
+}
+
+Bounds PointwiseEvaluator::product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask,
+                                   int64_t offset) {
+  int64_t rows = shapeOf(result)[1], columns = shapeOf(result)[2], depth = shapeOf(lhs[0])[2];
+  int64_t lhsStart = offset / columns * depth;
+  int64_t rhsStart = (offset / columns / rows * columns + offset % columns) * depth;
+  Accumulator accumulator(Combiner::Add, elementOf(result));
+  for (int64_t first = 0; first < depth; first += kBatch) {
+    Column lhsOffsets = consecutive(lhsStart + first, std::min(kBatch, depth - first));
+    if (mask) {
+      Column signs = Points(lhsOffsets, shapeOf(lhs[0])).signsOf(mask);
+      llvm::erase_if(lhsOffsets, [&](int64_t term) { return signs[term - lhsStart - first] < 0; });
+    }
+    Column rhsOffsets = lhsOffsets;
+    for (int64_t &term : rhsOffsets)
+      term += rhsStart - lhsStart;
+    Request left{lhsOffsets}, right{rhsOffsets};
+    for (auto [i, lhsPlane] : llvm::enumerate(lhs))
+      for (auto [j, rhsPlane] : llvm::enumerate(rhs))
+        if (i == 0 || j == 0)
+          accumulator.addProducts(at(lhsPlane, left), at(rhsPlane, right));
+  }
+  return accumulator.finish();
+}
+
+} // namespace rx::reference

@@ -1,0 +1,45 @@
+"""Writes models whose tensors pass 2^32 bytes, and stand-ins for clang that plant faults."""
+
+import os
+import sys
+from pathlib import Path
+
+import onnx
+
+MODELS = {
+    "rows": """g (float[1100000, 1024] x, float[1024] w) => (float[1100000, 1024] y) {
+      h = Mul(x, w)
+      y = Softmax(h)
+    }""",
+    "product": """g (float[9000000, 32] a, float[32, 128] b) => (float[9000000, 128] y) {
+      h = MatMul(a, b)
+      y = Tanh(h)
+    }""",
+    "map": "g (float[1100000, 1024] x) => (float[1100000, 1024] y) { y = Neg(x) }",
+}
+for name, graph in MODELS.items():
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}')
+    onnx.save(model, f"{name}.onnx")
+
+NARROW = """
+template <class T> struct Narrow {
+  T *base;
+  T *operator+(long long index) const { return (T *)((char *)base + unsigned(index * sizeof(T))); }
+};
+template <class T> Narrow<T> narrow(T *base) { return {base}; }
+"""
+# Each is a pattern in the kernels' text, and what replaces it.
+FAULTS = {
+    "narrow-loads": (r"\b(in0) \+ ", r"narrow(\1) + "),
+    "narrow-both": (r"\b(in0|out0) \+ ", r"narrow(\1) + "),
+    "overrun": (r"\b(out0) \+ ", r"\1 + 4 + "),
+    "no-stores": (r"\b(store(One)?\(out0)", r"if (arch::block() != 0) \1"),
+}
+for name, (pattern, replacement) in FAULTS.items():
+    Path(name).write_text(f"""#!{sys.executable}
+import re, subprocess, sys
+source, count = re.subn({pattern!r}, {replacement!r}, sys.stdin.read())
+assert count > 0, "the fault was not planted"
+subprocess.run(["clang-22", *sys.argv[1:]], input={NARROW!r} + source, text=True, check=True)
+""")
+    os.chmod(name, 0o755)
