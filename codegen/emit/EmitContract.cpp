@@ -57,11 +57,12 @@ std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
   evaluator.bind(matmul, {"sums", true});
   Lanes doubtful = evaluator.evaluate(repair.getDoubtful(), point);
   Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
-  if (!doubtful.isVector)
-    doubtful = code.define(kInner, "bool", true, doubtful.name);
-  code.line(kInner, "RX_EACH({0}) sums[e] = {1};\nreturn {2};", code.width, estimate.element(),
-            doubtful.name);
-  return lambda("estimate", formatv("Index vector, Vec<float, {0}> &sums", code.width), evaluator);
+  code.line(kInner, "RX_EACH({0}) doubtful[e] = {1};", code.width, doubtful.element());
+  code.line(kInner, "RX_EACH({0}) sums[e] = {1};", code.width, estimate.element());
+  return lambda(
+      "estimate",
+      formatv("Index vector, Vec<float, {0}> &sums, Vec<bool, {0}> &doubtful", code.width),
+      evaluator);
 }
 
 std::string emitTerm(KernelOp kernel, RepairOp repair) {

@@ -32,9 +32,6 @@ LogicalResult checkPrintable(KernelOp kernel) {
   };
   if (!isPlain || !isWidth("width") || !isWidth("cell_width") || !isWidth("interleave"))
     return kernel.emitOpError("has a malformed label or schedule");
-  if (kernel.getSkeleton() == Skeleton::Contract &&
-      !llvm::hasSingleElement(kernel.getBody()->getOps<MatmulOp>()))
-    return kernel.emitOpError("needs exactly one matmul");
 
   for (Operation &op : kernel.getBody()->without_terminator()) {
     Type element = elementOf(op.getResult(0));

@@ -6,6 +6,8 @@
 
 namespace rx {
 
+constexpr int64_t kMaxLabels = 1024;
+
 bool isElementwise(Operation *op) {
   return op && op->hasTrait<OpTrait::Elementwise>() && op->getNumResults() == 1;
 }
@@ -56,6 +58,21 @@ static SmallVector<Attribute> sizesOf(Value value) {
   return sizes;
 }
 
+/// Whether `map` has `dimensions`, names only the sizes of `sized`, and divides by nothing below 1.
+static bool isIndexMap(AffineMap map, int64_t dimensions, Value sized) {
+  bool dividesBadly = false;
+  map.walkExprs([&](AffineExpr expr) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+    if (!binary || expr.getKind() == AffineExprKind::Add)
+      return;
+    auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    dividesBadly |= expr.getKind() != AffineExprKind::Mul &&
+                    (constant ? constant.getValue() < 1 : !binary.getRHS().isSymbolicOrConstant());
+  });
+  return !dividesBadly && map.getNumDims() == dimensions &&
+         map.getNumSymbols() <= ExtentsAttr::of(typeOf(sized)).getDimensions().size();
+}
+
 LogicalResult ViewOp::verify() {
   if (getMap().getNumDims() != getType().getRank())
     return emitOpError("map must have one dimension per result axis");
@@ -65,6 +82,9 @@ LogicalResult ViewOp::verify() {
     return emitOpError("needs a guard and a fill value together");
   if (getGuard() && getGuard()->getNumDims() != getType().getRank())
     return emitOpError("guard must have one dimension per result axis");
+  if (!isIndexMap(getMap(), getType().getRank(), *this) ||
+      (getGuard() && !isIndexMap(*getGuard(), getType().getRank(), *this)))
+    return emitOpError("may divide only by positive sizes, and name only the result's dimensions");
   if (getFill() && getFill()->getType() != getType().getElementType())
     return emitOpError("fill value must have the element type");
   return success();
@@ -100,6 +120,11 @@ LogicalResult ContractOp::verify() {
     if (!llvm::all_equal(sizes))
       return emitOpError() << "label " << label << " has different extents";
   }
+  if (!uses.empty() && uses.rbegin()->first >= kMaxLabels)
+    return emitOpError() << "labels must be below " << kMaxLabels;
+  if (auto mask = (*this)->getAttrOfType<AffineMapAttr>(kMaskAttr);
+      mask && !isIndexMap(mask.getValue(), std::ssize(getLabelExtents()), *this))
+    return emitOpError("mask must have one dimension per label");
   return success();
 }
 
@@ -182,10 +207,17 @@ LogicalResult MatmulOp::verify() {
   if (!llvm::all_equal(getLhs().getTypes()) || !llvm::all_equal(getRhs().getTypes()) ||
       elementOf(getLhs()[0]) != elementOf(getRhs()[0]))
     return emitOpError("planes must have one type");
+  if (int64_t depth = shapeOf(getLhs()[0])[2];
+      !ShapedType::isDynamic(depth) && depth * bytesOf(elementOf(getLhs()[0])) % 16 != 0)
+    return emitOpError("depth must be a multiple of 16 bytes");
   return verifyProductShapes(*this, getLhs()[0], getRhs()[0]);
 }
 
-LogicalResult RepairOp::verify() { return verifyProductShapes(*this, getLhs(), getRhs()); }
+LogicalResult RepairOp::verify() {
+  if (getMask() && !isIndexMap(*getMask(), 3, *this))
+    return emitOpError("mask must be over (b, m, k)");
+  return verifyProductShapes(*this, getLhs(), getRhs());
+}
 
 LogicalResult KernelOp::verifyRegions() {
   if (!llvm::equal(getBody()->getArgumentTypes(), getInputs().getTypes()))
@@ -196,6 +228,14 @@ LogicalResult KernelOp::verifyRegions() {
   size_t axes = getSkeleton() == Skeleton::Map ? 1 : getSkeleton() == Skeleton::Reduce ? 2 : 3;
   if (getDomain().size() != axes)
     return emitOpError() << "domain must have " << axes << " axes";
+  if (llvm::any_of(getDomain(), [&](int64_t extent) { return extent < (axes == 1 ? 0 : 1); }))
+    return emitOpError("only a map's domain may be empty");
+  bool isContract = getSkeleton() == Skeleton::Contract;
+  if (llvm::range_size(getBody()->getOps<MatmulOp>()) != (isContract ? 1 : 0))
+    return emitOpError("needs exactly one matmul if it is a contract, and otherwise none");
+  if (auto cell = getCell();
+      cell && (!isContract || cell->size() != 2 || (*cell)[0] < 1 || (*cell)[1] < 1))
+    return emitOpError("only a contract has a cell, of positive rows and columns");
   if (getPlaces().size() != getNumResults())
     return emitOpError("needs one place per result");
   for (auto [place, result] : llvm::zip(getPlaces().getAsValueRange<AffineMapAttr>(), getResults()))

@@ -114,8 +114,11 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                     tiles.blocks(shape)};
   if (tiles.unit == MatrixUnit::Window)
     schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
-  if (tiles.unit == MatrixUnit::Group)
+  if (tiles.unit == MatrixUnit::Group) {
     schedule.parameters.push_back({"group_columns", tiles.columns / tiles.wavesAcross});
+    // AMD has no such instruction, so results must be able to tell these kernels apart.
+    kernel.setLabel((kernel.getLabel() + "_wgmma").str());
+  }
   if (!kernel.getCell()) {
     int64_t rows = interleavedRows(kernel);
     schedule.parameters.append({{"interleave", rows}, {"width", storedWidth(kernel, rows)}});

@@ -12,8 +12,8 @@ struct NoRepair {
   static constexpr I64 kDepth = 0;
 };
 
-/// `estimate(batch, line, vector, sums)` unscales sums in place and tells which are in doubt.
-/// Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
+/// `estimate(batch, line, vector, sums, doubtful)` unscales sums in place and tells which are in
+/// doubt. Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
 template <I64 Depth, class Estimate, class Term>
 struct Repair {
   static constexpr I64 kDepth = Depth;
@@ -186,7 +186,8 @@ private:
         bool isMine = !InPlace || place.exists, isDoubtful = false;
         Values sums = isMine ? read(place) : Values{};
         if constexpr (Check::kDepth > 0) {
-          auto doubtful = check.estimate(batch, place.line, place.vector, sums);
+          Vec<bool, kWidth> doubtful;
+          check.estimate(batch, place.line, place.vector, sums, doubtful);
           RX_EACH(kWidth) isDoubtful |= doubtful[e];
         }
         doubts |= U32(isMine && isDoubtful) << i;
@@ -201,7 +202,8 @@ private:
           Values exact = recompute(check, place);
           if (lane == owner) {
             Values sums = read(place);
-            auto doubtful = check.estimate(batch, place.line, place.vector, sums);
+            Vec<bool, kWidth> doubtful;
+            check.estimate(batch, place.line, place.vector, sums, doubtful);
             RX_EACH(kWidth) sums[e] = doubtful[e] ? exact[e] : sums[e];
             visit(place, sums);
             doubts &= doubts - 1;
