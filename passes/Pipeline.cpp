@@ -20,9 +20,49 @@ struct SetTarget : impl::SetTargetPassBase<SetTarget> {
   }
 };
 
+bool hasFixedShape(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !tensor.hasStaticShape() || tensor.getEncoding() ||
+      !tensor.getElementType().isIntOrFloat())
+    return false;
+  int64_t bytes = bytesOf(tensor.getElementType());
+  return llvm::none_of(tensor.getShape(),
+                       [&](int64_t extent) { return llvm::MulOverflow(bytes, extent, bytes); });
+}
+
+LogicalResult checkCompilable(func::FuncOp function) {
+  if (!function.getBody().hasOneBlock())
+    return function.emitError("cannot compile a function that is not one block");
+  if (!llvm::all_of(function.getArgumentTypes(), hasFixedShape))
+    return function.emitError("cannot compile arguments that are not tensors of fixed size");
+  for (Operation &op : function.front().without_terminator()) {
+    auto constant = dyn_cast<arith::ConstantOp>(op);
+    bool isKnown = constant ? isa<DenseElementsAttr>(constant.getValue())
+                            : isElementwise(&op) ||
+                                  isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp, GatherOp,
+                                      ConcatOp, MaterializeOp>(op);
+    if (!isKnown || !hasFixedShape(op.getResult(0).getType()))
+      return op.emitError("cannot compile this: the pipeline takes what the importer makes, on "
+                          "tensors of fixed size");
+  }
+  return success();
+}
+
+/// Later passes rely on this, and IR written by hand may not keep to it.
+struct CheckCompilable : PassWrapper<CheckCompilable, OperationPass<ModuleOp>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(CheckCompilable)
+
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (failed(checkCompilable(function)))
+        return signalPassFailure();
+  }
+};
+
 } // namespace
 
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(std::make_unique<CheckCompilable>());
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   buildAlgebraPipeline(passes, options.force);
   passes.addPass(createOutlineConstantsPass());

@@ -20,6 +20,7 @@ DESCRIPTION = {
     "||ours - torch|| / ||torch|| are within 1e-4 (1e-2 with TF32). Failing that, float64 is the "
     "reference; on a measure by which PyTorch itself misses float64, ours may be at most "
     f"{FLOAT64_MARGIN:g} times as far off as PyTorch.",
+    "marks": "wgmma and an lds_bytes above 65536 mark rows whose kernels use what AMD GPUs lack.",
     "summary": "A wrong or unsupported problem counts as 1.0x at best. geomean_trimmed leaves out "
     f"the problems above {OUTLIER_SPEEDUP:g}x and those whose output does not depend on the input.",
 }

@@ -77,6 +77,7 @@ class Worker:
             "code_hash": contents["code_hash"],
             "kernels": len(contents["kernels"]),
             "lds_bytes": max((kernel["lds_bytes"] for kernel in contents["kernels"]), default=0),
+            "wgmma": any(kernel["label"].endswith("_wgmma") for kernel in contents["kernels"]),
         }
         last = self._job.variants[variant]
         if last and all(last[key] == row[key] for key in ("code_hash", "device")):
