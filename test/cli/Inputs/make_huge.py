@@ -1,4 +1,4 @@
-"""Writes models whose tensors pass 2^32 bytes, and stand-ins for clang that plant faults."""
+"""Writes models, most with tensors past 2^32 bytes, and stand-ins for clang that plant faults."""
 
 import os
 import sys
@@ -14,6 +14,18 @@ MODELS = {
     "product": """g (float[9000000, 32] a, float[32, 128] b) => (float[9000000, 128] y) {
       h = MatMul(a, b)
       y = Tanh(h)
+    }""",
+    "assorted": """g (float[3000, 70] x, int64[900] ids, float16[500, 300] h, float[70] v,
+                      float[4, 5, 33, 31] image)
+        => (float[3900, 70] joined, int64[3000, 1] best, float16[500, 300] soft,
+            float[3000, 70] scaled, float[4, 5, 17, 16] pooled) {
+      picked = Gather(x, ids)
+      joined = Concat<axis = 0>(picked, x)
+      best = ArgMax<axis = 1>(x)
+      soft = LogSoftmax(h)
+      root = Sqrt(v)
+      scaled = Div(x, root)
+      pooled = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(image)
     }""",
     "map": "g (float[1100000, 1024] x) => (float[1100000, 1024] y) { y = Neg(x) }",
 }
