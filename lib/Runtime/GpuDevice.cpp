@@ -56,15 +56,18 @@ Result<int> GpuDevice::findDevice(int index) {
 }
 
 Result<std::vector<DeviceHandle>> GpuDevice::loadKernels(const Program &program) {
-  // HIP's loader keeps a pointer to the image, so that is released after the module.
+  // HIP's loader keeps a pointer to the image, so that is released after the module. It is a copy,
+  // because given a mapped address the loader reopens the file by name, which may be gone.
   struct Module {
-    Bytes image;
+    std::vector<char> image;
     DeviceHandle handle;
   };
   auto modules = std::make_shared<std::vector<Module>>();
-  for (const Bytes &image : program.codeObjects)
-    modules->push_back(
-        {image, RX_TRY(create(api.moduleLoadData, api.moduleUnload, image.view.data()))});
+  for (const Bytes &mapped : program.codeObjects) {
+    std::vector<char> image(mapped.view.begin(), mapped.view.end());
+    DeviceHandle handle = RX_TRY(create(api.moduleLoadData, api.moduleUnload, image.data()));
+    modules->push_back({std::move(image), std::move(handle)});
+  }
 
   std::vector<DeviceHandle> functions;
   for (const KernelInfo &kernel : program.kernels) {

@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <functional>
 #include <map>
 #include <string>
@@ -69,7 +70,14 @@ SHARED(hipDeviceGetName, cuDeviceGetName, char *name, int size, int) {
   return 0;
 }
 SHARED(hipDeviceSynchronize, cuCtxSynchronize) { return 0; }
-SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *) {
+SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *image) {
+  // HIP reopens the file behind a mapped image by name, which fails once it is deleted or replaced.
+  std::ifstream maps("/proc/self/maps");
+  uintptr_t begin = 0, end = 0, address = reinterpret_cast<uintptr_t>(image);
+  char dash = 0;
+  for (std::string rest; maps >> std::hex >> begin >> dash >> end && std::getline(maps, rest);)
+    if (begin <= address && address < end && rest.ends_with(".rxp"))
+      return kInvalidValue;
   return create<int>(module);
 }
 SHARED(hipModuleUnload, cuModuleUnload, void *module) { return destroy<int>(module); }
