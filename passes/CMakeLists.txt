@@ -4,6 +4,9 @@ rx_use_mlir(RxViews)
 add_subdirectory(algebra)
 
 add_library(RxPasses
+  align/AlignPools.cpp
+  align/Epilogue.cpp
+  align/ReduceInPieces.cpp
   contract/LowerContractions.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp

@@ -129,8 +129,8 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   int64_t width = std::gcd(shape.cellColumns, 4), usedColumns = tiles.usedColumns(shape);
   int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / width;
   int64_t cells = tiles.stagedRows / shape.cellRows * (usedColumns / shape.cellColumns);
-  int64_t lanes =
-      std::max(width == 4 ? std::min<int64_t>(shape.cellColumns / 4, 8) : 1, threads / cells);
+  int64_t lanes = std::max<int64_t>(
+      shape.cellColumns <= 32 ? shape.cellColumns / 4 : shape.cellColumns / 8, threads / cells);
   lanes = std::min<int64_t>({powerOfTwoAbove(lanes), powerOfTwoAbove(vectors), target.waveSize});
   schedule.parameters.append({{"width", std::gcd(std::gcd(domain[2], usedColumns), 4)},
                               {"interleave", 1},

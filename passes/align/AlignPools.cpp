@@ -1,0 +1,135 @@
+#include "Epilogue.h"
+#include "rx/Analysis/IndexSimplifier.h"
+#include "rx/IR/Builder.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Views.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace rx {
+#define GEN_PASS_DEF_ALIGNPOOLSPASS
+#include "rx/Passes/Passes.h.inc"
+
+namespace {
+
+constexpr int64_t kMaxWindow = 64;
+
+bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
+  return llvm::any_of(labels, [&](int64_t label) {
+    return label < std::ssize(indices) && indices[label].isFunctionOfDim(dimension);
+  });
+}
+
+/// Which element of each op's result element `i` of `windows` reads. Fails if one is read at two.
+FailureOr<DenseMap<Operation *, Indices>> traceBack(ViewOp windows, ArrayRef<Operation *> ops) {
+  IndexSimplifier simplifier(windows.getContext(), shapeOf(windows));
+  DenseMap<Operation *, Indices> read;
+  read[windows] = simplifier.simplify(TensorBuilder(windows).dims(rankOf(windows)));
+  for (Operation *op : llvm::reverse(ops.drop_front())) {
+    Indices at = read.at(op);
+    if (auto view = dyn_cast<ViewOp>(op))
+      at = simplifier.apply(view.getMap(), at);
+    for (Value operand : op->getOperands())
+      if (read.try_emplace(operand.getDefiningOp(), at).first->second != at &&
+          llvm::is_contained(ops, operand.getDefiningOp()))
+        return failure();
+  }
+  return read;
+}
+
+/// `contract[indices]` as a contract with `shape`. Null if an axis would index the rows and the
+/// columns at once, or nothing.
+Value contractAt(TensorBuilder &builder, ContractOp contract, ArrayRef<int64_t> shape,
+                 const Indices &indices) {
+  int64_t rank = std::ssize(shape), oldRank = rankOf(contract);
+  std::array<ArrayRef<int64_t>, 2> oldLabels = {contract.getLhsLabels(), contract.getRhsLabels()};
+  std::array<Shape, 2> free, labels;
+  for (int side : {0, 1})
+    llvm::copy_if(oldLabels[side], std::back_inserter(free[side]),
+                  [&](int64_t label) { return !llvm::is_contained(oldLabels[1 - side], label); });
+  for (int64_t axis : llvm::seq(rank)) {
+    bool inLhs = uses(indices, oldLabels[0], axis), inRhs = uses(indices, oldLabels[1], axis);
+    if ((inLhs && inRhs && (uses(indices, free[0], axis) || uses(indices, free[1], axis))) ||
+        (!inLhs && !inRhs && shape[axis] > 1))
+      return {};
+    if (inLhs || !inRhs)
+      labels[0].push_back(axis);
+    if (inRhs)
+      labels[1].push_back(axis);
+  }
+
+  Shape extents(shape), oldExtents = contract.getLabelExtents();
+  Indices renamed = indices;
+  for (int64_t label : llvm::seq<int64_t>(oldRank, std::ssize(oldExtents))) {
+    renamed.push_back(builder.dim(std::ssize(extents)));
+    for (int side : {0, 1})
+      if (llvm::is_contained(oldLabels[side], label))
+        labels[side].push_back(std::ssize(extents));
+    extents.push_back(oldExtents[label]);
+  }
+  std::array<Value, 2> operands;
+  for (int side : {0, 1}) {
+    Indices axes(extents.size(), builder.getAffineConstantExpr(0));
+    for (auto [axis, label] : llvm::enumerate(labels[side]))
+      axes[label] = builder.getAffineDimExpr(axis);
+    operands[side] = builder.view(
+        contract->getOperand(side),
+        llvm::map_to_vector(labels[side], [&](int64_t label) { return extents[label]; }),
+        llvm::map_to_vector(oldLabels[side],
+                            [&](int64_t label) { return renamed[label].replaceDims(axes); }));
+  }
+  Value result = builder.contract(operands[0], labels[0], operands[1], labels[1], rank);
+  if (auto mask = contract->getAttrOfType<AffineMapAttr>(kMaskAttr))
+    result.getDefiningOp()->setAttr(
+        kMaskAttr,
+        AffineMapAttr::get(mask.getValue().replaceDimsAndSymbols(renamed, {}, extents.size(), 0)));
+  return result;
+}
+
+/// reduce(windows(f(contract(a, b)))) => reduce(f(contract(windows(a), b)))
+/// Bit-exact. Pays when windows do not overlap and nothing else reads f: each window's sums are
+/// then neighbours in a tile, and its epilogue pools them.
+void align(ReduceOp pool) {
+  auto windows = pool.getSource().getDefiningOp<ViewOp>();
+  if (!windows || pool.getAxes().empty() || pool.getAxes().front() != rankOf(pool) ||
+      pool.getReducedCount() > kMaxWindow)
+    return;
+  std::optional<Epilogue> epilogue = Epilogue::leadingTo(windows);
+  if (!epilogue || !epilogue->servesOnly(pool))
+    return;
+  SmallVector<Operation *> ops = llvm::to_vector(epilogue->ops);
+  llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  auto read = traceBack(windows, ops);
+  if (failed(read))
+    return;
+
+  TensorBuilder builder(pool);
+  builder.setLoc(epilogue->contract.getLoc());
+  Value sums = contractAt(builder, epilogue->contract, shapeOf(windows), read->at(ops.front()));
+  if (!sums)
+    return;
+  IRMapping aligned;
+  aligned.map(epilogue->contract.getResult(), sums);
+  for (Operation *op : llvm::drop_begin(ops)) {
+    builder.setLoc(op->getLoc());
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+      return aligned.contains(operand) ? aligned.lookup(operand)
+                                       : builder.view(operand, shapeOf(windows), read->at(op));
+    });
+    aligned.map(op->getResult(0), isa<ViewOp>(op) ? operands[0] : builder.reapply(op, operands));
+  }
+  pool.getSourceMutable().assign(aligned.lookup(pool.getSource()));
+  for (Operation *op : llvm::reverse(ops))
+    op->erase();
+}
+
+struct AlignPools : impl::AlignPoolsPassBase<AlignPools> {
+  void runOnOperation() override {
+    composeViews(getOperation());
+    getOperation().walk(align);
+    composeViews(getOperation());
+  }
+};
+
+} // namespace
+} // namespace rx

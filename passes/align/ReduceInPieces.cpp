@@ -1,0 +1,134 @@
+#include "Epilogue.h"
+#include "rx/Analysis/Relayout.h"
+#include "rx/IR/Builder.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Views.h"
+
+namespace rx {
+#define GEN_PASS_DEF_REDUCEINPIECESPASS
+#include "rx/Passes/Passes.h.inc"
+
+namespace {
+
+/// A row up to this long stays in registers, so further sweeps of it are free.
+constexpr int64_t kLongestKeptRow = 32768;
+/// A smaller tensor stays in the cache, and more launches would cost more than rereading it.
+constexpr int64_t kMinElements = 1 << 24;
+constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 8;
+
+/// `x` and `mean` of `sum((x - mean)^2)`, where `mean` is the same along the sum.
+struct Variance {
+  Value x, mean;
+};
+
+std::optional<Variance> matchVariance(ReduceOp op) {
+  auto square = op.getSource().getDefiningOp<arith::MulFOp>();
+  if (op.getKind() != Combiner::Add || !square || square.getLhs() != square.getRhs())
+    return std::nullopt;
+  auto centred = square.getLhs().getDefiningOp<arith::SubFOp>();
+  if (!centred || !llvm::all_of(op.getAxes(),
+                                [&](int64_t axis) { return repeatsAlong(centred.getRhs(), axis); }))
+    return std::nullopt;
+  return Variance{centred.getLhs(), centred.getRhs()};
+}
+
+/// The longest piece of `row` that nearly fills tiles of the contract behind it, or 0.
+int64_t pieceOfTile(const Epilogue &epilogue, int64_t row) {
+  ContractOp contract = epilogue.contract;
+  if (!llvm::all_of(epilogue.ops, [](Operation *op) {
+        return !isa<ViewOp>(op) || invertRelayout(cast<ViewOp>(op));
+      }))
+    return 0;
+  // The innermost axes that one operand owns are neighbouring columns.
+  int64_t columns = 1;
+  auto inLhs = [&](int64_t label) { return llvm::is_contained(contract.getLhsLabels(), label); };
+  for (int64_t last = rankOf(contract) - 1, label = last; label >= 0 && inLhs(label) == inLhs(last);
+       --label)
+    columns *= shapeOf(contract)[label];
+  for (int64_t step : {2, 1})
+    for (int64_t piece = kTileColumns; piece >= kMinPiece; piece -= step)
+      if (std::gcd(columns, row) % piece == 0 && kTileColumns % piece <= kTileColumns / 16)
+        return piece;
+  return 0;
+}
+
+/// The longest piece of `row` that a block keeps in registers, or 0.
+int64_t pieceOfBlock(int64_t row) {
+  for (int64_t step : {4, 2, 1})
+    for (int64_t piece = kMaxPiece; piece >= kMaxPiece / 16; piece -= step)
+      if (row % piece == 0)
+        return piece;
+  return 0;
+}
+
+/// Over pieces with means m, and e = x - m and d = m - mean:
+///   sum((x - mean)^2) = sum over pieces of (sum(e^2) + d (2 sum(e) + n d))
+/// Nothing cancels, as `sum(e)` is only the rounding error of m.
+Value varianceOfPieces(TensorBuilder &b, Value pieces, Value mean) {
+  int64_t axis = rankOf(pieces) - 1;
+  auto sum = [&](Value x) { return b.reduce(Combiner::Add, x, axis); };
+  Value total = sum(pieces), count = b.splatLike(total, static_cast<double>(shapeOf(pieces)[axis]));
+  Value ownMean = b.make<arith::DivFOp>(total, count);
+  Value centred = b.make<arith::SubFOp>(pieces, b.unreduce(ownMean, shapeOf(pieces), axis));
+  Value residue = sum(centred), squares = sum(b.make<arith::MulFOp>(centred, centred));
+
+  Indices first = b.dims(axis);
+  first.push_back(b.getAffineConstantExpr(0));
+  Value shift = b.make<arith::SubFOp>(
+      ownMean, b.view(b.reshape(mean, shapeOf(pieces)), shapeOf(total), first));
+  Value twice = b.make<arith::AddFOp>(residue, residue);
+  Value slope = b.make<arith::AddFOp>(twice, b.make<arith::MulFOp>(count, shift));
+  return b.make<arith::AddFOp>(squares, b.make<arith::MulFOp>(shift, slope));
+}
+
+struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
+  using ReduceInPiecesPassBase::ReduceInPiecesPassBase;
+
+  /// Each piece is reduced where its elements are at hand: in the epilogue of the contract that
+  /// makes them, or in the one sweep that finds a mean and a variance together. 0 if neither pays.
+  int64_t choosePiece(ReduceOp op, Value x, bool hasVariance) {
+    int64_t row = op.getReducedCount();
+    if (op.getAxes().empty() || op.getAxes().front() != rankOf(op) || row <= kTileColumns ||
+        (!force && countOf(x) < kMinElements))
+      return 0;
+    bool isLong = force || row > kLongestKeptRow;
+    std::optional<Epilogue> epilogue = Epilogue::leadingTo(x);
+    if (epilogue && (epilogue->servesOnly(op) || (hasVariance && isLong)))
+      if (int64_t piece = pieceOfTile(*epilogue, row))
+        return piece;
+    return hasVariance && isLong ? pieceOfBlock(row) : 0;
+  }
+
+  void runOnOperation() override {
+    // A mean is cut as its variance is, so that they share their pieces' sums.
+    SmallVector<ReduceOp> reductions;
+    DenseSet<Value> spread;
+    getOperation().walk([&](ReduceOp op) {
+      reductions.push_back(op);
+      if (std::optional<Variance> variance = matchVariance(op))
+        spread.insert(variance->x);
+    });
+    SmallVector<std::pair<ReduceOp, int64_t>> plan;
+    for (ReduceOp op : reductions) {
+      Value x = matchVariance(op).value_or(Variance{op.getSource()}).x;
+      if (int64_t piece = choosePiece(op, x, spread.contains(x)))
+        plan.push_back({op, piece});
+    }
+
+    for (auto [op, piece] : plan) {
+      TensorBuilder builder(op);
+      Shape shape(shapeOf(op));
+      shape.append({op.getReducedCount() / piece, piece});
+      std::optional<Variance> variance = matchVariance(op);
+      Value pieces = builder.reshape(variance ? variance->x : op.getSource(), shape);
+      Value partial = variance ? varianceOfPieces(builder, pieces, variance->mean)
+                               : builder.reduce(op.getKind(), pieces, rankOf(op) + 1);
+      op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rankOf(op)));
+      op.erase();
+    }
+    composeViews(getOperation());
+  }
+};
+
+} // namespace
+} // namespace rx
