@@ -67,6 +67,8 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   buildAlgebraPipeline(passes, options.force);
   passes.addPass(createOutlineConstantsPass());
   passes.addPass(createMergePhasesPass());
+  passes.addPass(createAlignPoolsPass());
+  passes.addPass(createReduceInPiecesPass({options.force}));
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createWidenWeightArithmeticPass());
   passes.addPass(createLowerContractionsPass({options.precision, options.force}));

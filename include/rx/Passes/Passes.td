@@ -27,6 +27,15 @@ def MergePhasesPass : Pass<"rx-merge-phases", "::mlir::ModuleOp"> {
   let summary = "Runs the phases of a transposed convolution as one masked contraction";
 }
 
+def AlignPoolsPass : Pass<"rx-align-pools", "::mlir::ModuleOp"> {
+  let summary = "Orders a contraction's results so that its epilogue can pool them";
+}
+
+def ReduceInPiecesPass : Pass<"rx-reduce-in-pieces", "::mlir::ModuleOp"> {
+  let summary = "Takes long sums and variances from pieces, so that a tensor is not read again";
+  let options = [Option<"force", "force", "bool", "false", "Also cut rows that are short or cached">];
+}
+
 def WidenWeightArithmeticPass : Pass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }
