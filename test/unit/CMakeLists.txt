@@ -10,6 +10,7 @@ function(rx_add_unit_test name)
 endfunction()
 
 add_subdirectory(device)
+add_subdirectory(analysis)
 add_subdirectory(algebra)
 add_subdirectory(support)
 add_subdirectory(runtime)

@@ -1,0 +1,1 @@
+rx_add_unit_test(AnalysisTest SOURCES IndexSimplifierTest.cpp RelayoutTest.cpp LIBRARIES RxAnalysis)
