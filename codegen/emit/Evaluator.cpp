@@ -137,7 +137,7 @@ Lanes Evaluator::gather(GatherOp op, const Indices &indices) {
   Lanes index = evaluate(op.getIndices(), indices);
   std::string matters = "true";
   for (auto &[condition, itsScope] : conditions)
-    if (itsScope <= scope && (index.isVector || !condition.isVector))
+    if (condition.name != "true" && itsScope <= scope && (index.isVector || !condition.isVector))
       matters += " && " + condition.element();
   int64_t extent = shapeOf(op.getSource()).back();
   Lanes checked =

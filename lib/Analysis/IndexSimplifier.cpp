@@ -208,14 +208,16 @@ LinearForm IndexSimplifier::divide(const LinearForm &dividend, int64_t divisor) 
   if (int64_t radix = splitLowDigit(rest, divisor, high, low))
     return plus(divide(high, divisor / radix));
 
-  if (rest.terms.size() == 1 && rest.terms[0].factor == 1) {
-    AffineExpr atom = rest.terms[0].atom;
-    // (x / a + c) / b = (x + a c) / (a b)
-    if (ByConstant inner = match(atom, AffineExprKind::FloorDiv)) {
+  // (x / a + y) / b = (x + a y) / (a b)
+  for (auto [atom, factor] : rest.terms)
+    if (ByConstant inner = match(atom, AffineExprKind::FloorDiv); inner && factor == 1) {
       LinearForm operand = normalize(inner.operand);
-      operand.constant += rest.constant * inner.constant;
+      operand.add(rest, inner.constant);
+      operand.add(single(atom), -inner.constant);
       return plus(divide(operand, inner.constant * divisor));
     }
+  if (rest.terms.size() == 1 && rest.terms[0].factor == 1) {
+    AffineExpr atom = rest.terms[0].atom;
     // x % (a b) / b = x / b % a
     ByConstant inner = match(atom, AffineExprKind::Mod);
     if (inner && inner.constant % divisor == 0 && rest.constant == 0)

@@ -12,7 +12,7 @@ namespace rx {
 
 namespace {
 
-constexpr int64_t kMaxWindow = 64;
+constexpr int64_t kMaxWindow = 64, kMaxDepthPerRow = 6;
 
 bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
   return llvm::any_of(labels, [&](int64_t label) {
@@ -86,6 +86,21 @@ Value contractAt(TensorBuilder &builder, ContractOp contract, ArrayRef<int64_t> 
   return result;
 }
 
+/// Loading columns window by window is slower than in order. That is made up for where windows run
+/// along the innermost axis, and the depth is small beside the rows of sums that go unwritten.
+bool pays(ContractOp contract, const Indices &indices, int64_t lastWindowAxis) {
+  Shape extents = contract.getLabelExtents();
+  int64_t innermost = rankOf(contract) - 1, rows = 1;
+  while (innermost > 0 && extents[innermost] == 1)
+    --innermost;
+  if (innermost < 0 || !indices[innermost].isFunctionOfDim(lastWindowAxis))
+    return false;
+  bool inLhs = llvm::is_contained(contract.getLhsLabels(), innermost);
+  for (int64_t label : inLhs ? contract.getRhsLabels() : contract.getLhsLabels())
+    rows *= label < rankOf(contract) ? extents[label] : 1;
+  return countOf(ArrayRef(extents).drop_front(rankOf(contract))) <= kMaxDepthPerRow * rows;
+}
+
 /// reduce(windows(f(contract(a, b)))) => reduce(f(contract(windows(a), b)))
 /// Bit-exact. Pays when windows do not overlap and nothing else reads f: each window's sums are
 /// then neighbours in a tile, and its epilogue pools them.
@@ -100,7 +115,7 @@ void align(ReduceOp pool) {
   SmallVector<Operation *> ops = llvm::to_vector(epilogue->ops);
   llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
   auto read = traceBack(windows, ops);
-  if (failed(read))
+  if (failed(read) || !pays(epilogue->contract, read->at(ops.front()), rankOf(windows) - 1))
     return;
 
   TensorBuilder builder(pool);

@@ -41,10 +41,16 @@ int64_t pieceOfTile(const Epilogue &epilogue, int64_t row) {
     return 0;
   // The innermost axes that one operand owns are neighbouring columns.
   int64_t columns = 1;
-  auto inLhs = [&](int64_t label) { return llvm::is_contained(contract.getLhsLabels(), label); };
-  for (int64_t last = rankOf(contract) - 1, label = last; label >= 0 && inLhs(label) == inLhs(last);
-       --label)
+  std::optional<bool> inLhs;
+  for (int64_t label : llvm::reverse(llvm::seq(rankOf(contract)))) {
+    if (shapeOf(contract)[label] == 1)
+      continue;
+    bool isLhs = llvm::is_contained(contract.getLhsLabels(), label);
+    if (inLhs.value_or(isLhs) != isLhs)
+      break;
+    inLhs = isLhs;
     columns *= shapeOf(contract)[label];
+  }
   for (int64_t step : {2, 1})
     for (int64_t piece = kTileColumns; piece >= kMinPiece; piece -= step)
       if (std::gcd(columns, row) % piece == 0 && kTileColumns % piece <= kTileColumns / 16)

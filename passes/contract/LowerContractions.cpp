@@ -109,7 +109,9 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     };
     double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
     Plan floats{false, chooseTiles(target, shape).seconds + addSlices};
-    if (!product.chunkLabel || (precision == Precision::Fp32 && !target.splitsFp32))
+    // A product that could not be sliced may be too deep for the carry.
+    if (!product.chunkLabel || shape.depth > 2 * kMaxSliceDepth ||
+        (precision == Precision::Fp32 && !target.splitsFp32))
       return floats;
 
     shape.elementBytes = 2;

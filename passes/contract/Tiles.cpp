@@ -120,7 +120,10 @@ llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &sha
   auto add = [&](MatrixUnit unit, int down, int across, int waveRows, int waveColumns, int chunks) {
     all.push_back({unit, down * waveRows, across * waveColumns, down, across, chunks});
   };
-  int chunks = shape.elementBytes == 2 && shape.planes == 1 && shape.depth >= 256 ? 8 : 4;
+  // WMMA's operands take too many registers for a deeper stage.
+  bool hasRoom = target.asyncCopy || target.waveSize == 64;
+  int chunks =
+      hasRoom && shape.elementBytes == 2 && shape.planes == 1 && shape.depth >= 256 ? 8 : 4;
   for (int waves : {4, 8})
     for (int down = 1; down <= waves; down *= 2) {
       for (int waveRows : {64, 32, 16})

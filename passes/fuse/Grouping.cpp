@@ -42,6 +42,19 @@ bool isSpreadBack(Value value, int64_t count, int depth = 8) {
          });
 }
 
+/// Whether all of the elementwise work on `value` soon ends in reductions.
+bool isOnlyReduced(Value value) {
+  SetVector<Operation *> users(llvm::from_range, value.getUsers());
+  for (size_t next = 0; next < users.size(); ++next) {
+    Operation *user = users[next];
+    if (users.size() > kMaxMembers || !(isElementwise(user) || isa<ReduceOp>(user)))
+      return false;
+    if (isElementwise(user))
+      users.insert_range(user->getUsers());
+  }
+  return true;
+}
+
 /// How many steps along `axis` of the domain move at most `stride` elements of `value` each.
 int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis, int64_t stride) {
   AffineExpr offset = linearize(value.getContext(), place, shapeOf(value));
@@ -279,7 +292,7 @@ bool Grouping::joinView(int group, ViewOp view) {
     return false;
   Indices from = into.members.lookup(source), to = into.simplifier.apply(*inverse, from);
   // An epilogue can also interleave a few rows, and what it reduces need not be stored.
-  bool isReduced = llvm::all_of(view->getUsers(), llvm::IsaPred<ReduceOp>);
+  bool isReduced = isOnlyReduced(view);
   int64_t slack = into.skeleton == Skeleton::Contract ? kMaxInterleave : 1;
   for (size_t axis = 0; axis < into.domain.size() && !isReduced; ++axis)
     if (runAlong(into, source, from, axis, 1) == kMinStoreRun &&
