@@ -3,44 +3,48 @@
 
 include "mlir/Pass/PassBase.td"
 
-def SetTargetPass : Pass<"rx-set-target", "::mlir::ModuleOp"> {
+class RxPass<string flag, string anchor = ""> : Pass<flag, anchor> {
+  let dependentDialects = ["::rx::RxDialect"];
+}
+
+def SetTargetPass : RxPass<"rx-set-target", "::mlir::ModuleOp"> {
   let summary = "Records the GPU that later passes decide for";
   let options = [Option<"name", "name", "std::string", "", "gfx942, gfx1100 or sm_90">];
 }
 
-def ComposeViewsPass : Pass<"rx-compose-views"> {
+def ComposeViewsPass : RxPass<"rx-compose-views"> {
   let summary = "Merges chains of views and simplifies their indices";
   let description = [{
     Also drops the operand axes of a contract that only repeat, and work on empty tensors.
   }];
 }
 
-def SinkBroadcastsPass : Pass<"rx-sink-broadcasts"> {
+def SinkBroadcastsPass : RxPass<"rx-sink-broadcasts"> {
   let summary = "Does elementwise work before a broadcast instead of after it";
 }
 
-def OutlineConstantsPass : Pass<"rx-outline-constants", "::mlir::ModuleOp"> {
+def OutlineConstantsPass : RxPass<"rx-outline-constants", "::mlir::ModuleOp"> {
   let summary = "Turns constants that are not splats into weights";
 }
 
-def MergePhasesPass : Pass<"rx-merge-phases", "::mlir::ModuleOp"> {
+def MergePhasesPass : RxPass<"rx-merge-phases", "::mlir::ModuleOp"> {
   let summary = "Runs the phases of a transposed convolution as one masked contraction";
 }
 
-def AlignPoolsPass : Pass<"rx-align-pools", "::mlir::ModuleOp"> {
+def AlignPoolsPass : RxPass<"rx-align-pools", "::mlir::ModuleOp"> {
   let summary = "Orders a contraction's results so that its epilogue can pool them";
 }
 
-def ReduceInPiecesPass : Pass<"rx-reduce-in-pieces", "::mlir::ModuleOp"> {
+def ReduceInPiecesPass : RxPass<"rx-reduce-in-pieces", "::mlir::ModuleOp"> {
   let summary = "Takes long sums and variances from pieces, so that a tensor is not read again";
   let options = [Option<"force", "force", "bool", "false", "Also cut rows that are short or cached">];
 }
 
-def WidenWeightArithmeticPass : Pass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
+def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }
 
-def LowerContractionsPass : Pass<"rx-lower-contractions", "::mlir::ModuleOp"> {
+def LowerContractionsPass : RxPass<"rx-lower-contractions", "::mlir::ModuleOp"> {
   let summary = "Turns each contract into a reduction or a matmul";
   let description = [{
     A contract with a thin side becomes a reduction of products. The others become `rx.matmul`,
@@ -53,15 +57,15 @@ def LowerContractionsPass : Pass<"rx-lower-contractions", "::mlir::ModuleOp"> {
   ];
 }
 
-def SplitReductionsPass : Pass<"rx-split-reductions", "::mlir::ModuleOp"> {
+def SplitReductionsPass : RxPass<"rx-split-reductions", "::mlir::ModuleOp"> {
   let summary = "Reduces in two steps where there are too few rows to fill the GPU";
 }
 
-def HoistPreparePass : Pass<"rx-hoist-prepare", "::mlir::ModuleOp"> {
+def HoistPreparePass : RxPass<"rx-hoist-prepare", "::mlir::ModuleOp"> {
   let summary = "Moves work on weights alone to `@prepare`";
 }
 
-def FuseKernelsPass : Pass<"rx-fuse-kernels", "::mlir::func::FuncOp"> {
+def FuseKernelsPass : RxPass<"rx-fuse-kernels", "::mlir::func::FuncOp"> {
   let summary = "Groups all work into kernels";
   let description = [{
     Each kernel grows around a matmul, a reduction or a stored value. It computes its producers
@@ -69,11 +73,11 @@ def FuseKernelsPass : Pass<"rx-fuse-kernels", "::mlir::func::FuncOp"> {
   }];
 }
 
-def ScheduleKernelsPass : Pass<"rx-schedule-kernels", "::mlir::ModuleOp"> {
+def ScheduleKernelsPass : RxPass<"rx-schedule-kernels", "::mlir::ModuleOp"> {
   let summary = "Chooses each kernel's tiles, vector width and grid";
 }
 
-def PlanMemoryPass : Pass<"rx-plan-memory", "::mlir::func::FuncOp"> {
+def PlanMemoryPass : RxPass<"rx-plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Places intermediate buffers in one arena, reusing the space of dead ones";
 }
 
