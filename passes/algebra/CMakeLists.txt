@@ -6,6 +6,7 @@ add_library(RxAlgebra
   FoldIntoWeights.cpp
   GatherAffine.cpp
   Graph.cpp
+  Masks.cpp
   MergeSiblings.cpp
   MergeWindows.cpp
   MoveSums.cpp
@@ -13,6 +14,7 @@ add_library(RxAlgebra
   Product.cpp
   Ranges.cpp
   Read.cpp
-  Reassociate.cpp)
-target_link_libraries(RxAlgebra PUBLIC RxViews)
+  Reassociate.cpp
+  ShrinkMasked.cpp)
+target_link_libraries(RxAlgebra PUBLIC RxViews PRIVATE RxReference)
 rx_use_mlir(RxAlgebra)

@@ -40,6 +40,7 @@ void buildAlgebraPipeline(OpPassManager &passes, bool force) {
   addCleanup(passes);
   passes.addPass(createDropUnreadPass({force}));
   addCleanup(passes);
+  passes.addPass(createShrinkMaskedPass({force}));
   passes.addPass(createMergeSiblingsPass({force}));
   passes.addPass(createCanonicalizerPass());
   addCleanup(passes);

@@ -31,5 +31,7 @@ def DropUnreadPass : PricedLaw<"rx-drop-unread",
     "Law 5: compute only the part of a result that is read">;
 def MergeSiblingsPass : PricedLaw<"rx-merge-siblings",
     "Law 6: merge contractions that share their data">;
+def ShrinkMaskedPass : PricedLaw<"rx-shrink-masked",
+    "Law 6: leave out the terms that a diagonal or triangular mask hides">;
 
 #endif
