@@ -121,8 +121,24 @@ std::optional<AffineMap> invertCrop(ViewOp view) {
 }
 
 int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point) {
-  AffineExpr value = expr.replaceDims(getAffineConstantExprs(point, expr.getContext()));
-  return cast<AffineConstantExpr>(value).getValue();
+  if (auto dim = dyn_cast<AffineDimExpr>(expr))
+    return point[dim.getPosition()];
+  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
+    return constant.getValue();
+  auto binary = cast<AffineBinaryOpExpr>(expr);
+  int64_t lhs = evaluateAt(binary.getLHS(), point), rhs = evaluateAt(binary.getRHS(), point);
+  switch (expr.getKind()) {
+  case AffineExprKind::Add:
+    return lhs + rhs;
+  case AffineExprKind::Mul:
+    return lhs * rhs;
+  case AffineExprKind::FloorDiv:
+    return llvm::divideFloorSigned(lhs, rhs);
+  case AffineExprKind::CeilDiv:
+    return llvm::divideCeilSigned(lhs, rhs);
+  default:
+    return llvm::mod(lhs, rhs);
+  }
 }
 
 } // namespace rx

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kLongestKeptRow = 32768;
 /// A smaller tensor stays in the cache, and more launches would cost more than rereading it.
 constexpr int64_t kMinElements = 1 << 24;
-constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 8;
+constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 32;
 
 /// `x` and `mean` of `sum((x - mean)^2)`, where `mean` is the same along the sum.
 struct Variance {

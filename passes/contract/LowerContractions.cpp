@@ -10,6 +10,8 @@ namespace rx {
 namespace {
 
 constexpr int64_t kFloatsPerChunk = 4;
+/// Accuracy is given up only for at least this modelled speed-up.
+constexpr double kLeastGainForAccuracy = 1.25;
 constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768;
 
 /// Whether tiles would mostly multiply padding.
@@ -93,7 +95,8 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
   using LowerContractionsPassBase::LowerContractionsPassBase;
 
   struct Plan {
-    bool inHalves = false;
+    /// How accurate the fp16 operands are, if they are fp16.
+    std::optional<Precision> halves;
     double seconds = 0;
   };
 
@@ -108,24 +111,31 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
       return kLaunchSeconds + static_cast<double>(bytes) / target.bytesPerSecond;
     };
     double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
-    Plan floats{false, chooseTiles(target, shape).seconds + addSlices};
+    Plan best{std::nullopt, chooseTiles(target, shape).seconds + addSlices};
     // A product that could not be sliced may be too deep for the carry.
-    if (!product.chunkLabel || shape.depth > 2 * kMaxSliceDepth ||
-        (precision == Precision::Fp32 && !target.splitsFp32))
-      return floats;
+    if (!product.chunkLabel || shape.depth > 2 * kMaxSliceDepth)
+      return best;
 
     shape.elementBytes = 2;
-    shape.planes = precision == Precision::Fp32 ? 2 : 1;
     shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
                   sliceLength(product, slices);
-    Plan halves{true, chooseTiles(target, shape).seconds + addSlices};
-    for (int side : {0, 1}) {
-      int64_t count = product.sides[side].packedCount(product.extents);
-      if (!isWeight[side])
-        halves.seconds += passSeconds(count * (4 + 2 * shape.planes)) +
-                          (precision == Precision::Fp16 ? 0 : passSeconds(count * 4));
-    }
-    return force || halves.seconds < floats.seconds ? halves : floats;
+    auto consider = [&](Precision halves, double leastGain) {
+      shape.planes = halves == Precision::Fp32 ? 2 : 1;
+      double seconds = chooseTiles(target, shape).seconds + addSlices;
+      for (int side : {0, 1}) {
+        int64_t count = product.sides[side].packedCount(product.extents);
+        if (!isWeight[side])
+          seconds += passSeconds(count * (4 + 2 * shape.planes)) +
+                     (halves == Precision::Fp16 ? 0 : passSeconds(count * 4));
+      }
+      if (force || seconds * leastGain < best.seconds)
+        best = {halves, seconds};
+    };
+    if (target.splitsFp32)
+      consider(Precision::Fp32, 1);
+    if (precision != Precision::Fp32)
+      consider(precision, kLeastGainForAccuracy);
+    return best;
   }
 
   /// Calls `action` on each contract, with which of its sides are known at load time.
@@ -170,9 +180,9 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     if (isThin(product, force)) {
       result = multiplyAndReduce(builder, product);
     } else {
-      Value matrix = plan(product, isWeight, 1).inHalves
-                         ? multiplyInHalves(builder, product, precision)
-                         : multiplyInFloats(builder, product, isWeight);
+      std::optional<Precision> halves = plan(product, isWeight, 1).halves;
+      Value matrix = halves ? multiplyInHalves(builder, product, *halves)
+                            : multiplyInFloats(builder, product, isWeight);
       result = product.asResult(builder, matrix);
     }
     op.replaceAllUsesWith(result);

@@ -192,9 +192,11 @@ void Grouping::visitReduce(ReduceOp op) {
   int64_t unrolledCost = domain[1] * (facts.lookup(source).cost + 1);
   // With few results, unrolling would leave all the work to a handful of threads.
   bool hasEnoughRows = domain[0] >= kMinInlineRows || domain[1] <= 8;
+  // A concatenation would compute it for every element of its other sources too.
+  bool isConcatenated = llvm::any_of(result.getUsers(), llvm::IsaPred<ConcatOp>);
   if (domain[1] <= 1 ||
-      (hasEnoughRows && domain[1] <= kMaxInlineReduction && unrolledCost <= kMaxFloatingCost &&
-       !isSpreadBack(result, countOf(source)))) {
+      (hasEnoughRows && !isConcatenated && domain[1] <= kMaxInlineReduction &&
+       unrolledCost <= kMaxFloatingCost && !isSpreadBack(result, countOf(source)))) {
     facts[result].cost = unrolledCost;
     return;
   }
