@@ -14,6 +14,7 @@ from benchmarks.kernelbench.problem import OPSET
 from benchmarks.variants.catalog import Model, Variant, variants
 
 EXPORTERS = ("dynamo", "torchscript")
+DECLINED = "declined"
 FIRED = "fired"
 
 
@@ -40,11 +41,13 @@ def outcome(compiler: Compiler, variant: Variant, model: Path) -> str:
         print(error, file=sys.stderr)
         return "FAILED"
     laws = re.findall(r'fired = true,[^}]* law = "([^"]+)"', module)
-    return FIRED if variant.law in laws else "MISSED"
+    if variant.law in laws:
+        return FIRED if variant.pays else "UNPAID"
+    return "MISSED" if variant.pays else DECLINED
 
 
 def report(compiler: Compiler, folder: Path) -> bool:
-    row = "{:<45}{:<22}{:<8}{}".format
+    row = "{:<45}{:<22}{:<10}{}".format
     print(row("variant", "law", *EXPORTERS))
     outcomes: list[str] = []
     for variant in variants():
@@ -54,7 +57,7 @@ def report(compiler: Compiler, folder: Path) -> bool:
             outcomes.append(outcome(compiler, variant, model))
         print(row(variant.name, variant.law, *outcomes[-len(EXPORTERS) :]), flush=True)
     print(f"{outcomes.count(FIRED)} of {len(outcomes)} fired")
-    return set(outcomes) == {FIRED}
+    return set(outcomes) <= {FIRED, DECLINED}
 
 
 def main() -> int:

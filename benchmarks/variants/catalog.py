@@ -20,6 +20,8 @@ class Variant:
     parts: Sequence[Any] = ()
     #: Too much work for the float64 reference.
     is_large: bool = False
+    #: False where the law applies but would cost more than it saves.
+    pays: bool = True
 
 
 class Model(nn.Module):  # type: ignore[misc, unused-ignore]
@@ -236,6 +238,7 @@ def _siblings_and_masks() -> list[Variant]:
             [(3, 20, 157)],
             lambda x, value, gate: value(x).tanh() * gate(x).sigmoid(),
             [nn.Conv1d(20, 28, 3, dilation=2) for _ in range(2)],
+            pays=False,  # Merged, the gate would need a pass of its own.
         ),
         Variant(
             "product with a batched upper triangle",

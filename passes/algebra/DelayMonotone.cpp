@@ -10,6 +10,8 @@
 
 #include "rx/Passes/Algebra.h"
 
+#include "mlir/IR/Matchers.h"
+
 namespace rx {
 #define GEN_PASS_DEF_DELAYMONOTONEPASS
 #include "rx/Passes/Algebra.h.inc"
@@ -80,10 +82,30 @@ struct Step {
   unsigned index;
   std::optional<Read> other;
   Slope slope;
+  bool onlyBelowZero = false;
 };
+
+/// The product in `x < 0 ? x * a : x`, which rises if that product does.
+arith::MulFOp leakOf(Graph &graph, arith::SelectOp select) {
+  Value x = select.getFalseValue();
+  auto test = select.getCondition().getDefiningOp<arith::CmpFOp>();
+  auto leak = select.getTrueValue().getDefiningOp<arith::MulFOp>();
+  bool isLeaky = test && leak && test.getPredicate() == arith::CmpFPredicate::OLT &&
+                 test.getLhs() == x && matchPattern(test.getRhs(), m_AnyZeroFloat()) &&
+                 leak.getLhs() == x && graph.mayConsume(test) && graph.mayConsume(leak);
+  return isLeaky ? leak : nullptr;
+}
 
 std::optional<Step> stepThrough(Graph &graph, const Domain &domain, const Read &read) {
   Operation *op = read.source.getDefiningOp();
+  if (auto select = dyn_cast_or_null<arith::SelectOp>(op)) {
+    arith::MulFOp leak = leakOf(graph, select);
+    auto step = leak ? stepThrough(graph, domain, {leak, read.indices}) : std::nullopt;
+    if (!step || step->index != 0 || step->slope != Slope::Rises)
+      return std::nullopt;
+    step->onlyBelowZero = true;
+    return step;
+  }
   if (!isElementwise(op) || op->getNumOperands() > 2)
     return std::nullopt;
   for (unsigned index : llvm::seq(op->getNumOperands())) {
@@ -132,7 +154,13 @@ void delayMonotone(Graph &graph, ReduceOp reduce) {
     SmallVector<Value> operands(step.op->getNumOperands(), result);
     if (step.other)
       operands[1 - step.index] = domain.build(trial, *step.other, listOf(domain.keptDims()));
-    result = trial.reapply(step.op, operands);
+    Value next = trial.reapply(step.op, operands);
+    if (step.onlyBelowZero) {
+      Value isNegative =
+          trial.make<arith::CmpFOp>(arith::CmpFPredicate::OLT, result, trial.splatLike(result, 0));
+      next = trial.make<arith::SelectOp>(isNegative, next, result);
+    }
+    result = next;
   }
   trial.propose(result);
   trial.commitIfPays("a monotone function runs after the max or min");

@@ -11,6 +11,8 @@
 
 #include "Product.h"
 
+#include "rx/Analysis/Relayout.h"
+
 #include <map>
 
 namespace rx::algebra {
@@ -98,7 +100,7 @@ std::optional<Footprint> footprintOf(const Product &product) {
       int64_t tap = 0;
       for (int64_t dim : axis.tapDims)
         tap = tap * domain.extents[dim] + point[dim];
-      axis.taps[evaluate(offset, point)].push_back(tap);
+      axis.taps[evaluateAt(offset, point)].push_back(tap);
     });
     if (!isSmall || axis.taps.empty())
       return std::nullopt;

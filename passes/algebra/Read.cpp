@@ -1,5 +1,7 @@
 #include "Read.h"
 
+#include "rx/Analysis/Relayout.h"
+
 #include <numeric>
 
 namespace rx::algebra {
@@ -8,27 +10,6 @@ namespace rx::algebra {
 static constexpr int64_t kMaxIndexNodes = 400, kMaxPoints = 1 << 18;
 
 Shape listOf(const DimSet &dims) { return Shape(dims.set_bits()); }
-
-int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point) {
-  if (auto dim = dyn_cast<AffineDimExpr>(expr))
-    return point[dim.getPosition()];
-  if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-    return constant.getValue();
-  auto binary = cast<AffineBinaryOpExpr>(expr);
-  int64_t lhs = evaluate(binary.getLHS(), point), rhs = evaluate(binary.getRHS(), point);
-  switch (expr.getKind()) {
-  case AffineExprKind::Add:
-    return lhs + rhs;
-  case AffineExprKind::Mul:
-    return lhs * rhs;
-  case AffineExprKind::FloorDiv:
-    return llvm::divideFloorSigned(lhs, rhs);
-  case AffineExprKind::CeilDiv:
-    return llvm::divideCeilSigned(lhs, rhs);
-  default:
-    return llvm::mod(lhs, rhs);
-  }
-}
 
 bool fillsWithZero(ViewOp view) {
   return !view.getGuard() || view.getFillAttr() == Builder(view).getZeroAttr(elementOf(view));
@@ -147,7 +128,8 @@ bool Domain::forEachPoint(const DimSet &dims, ArrayRef<AffineExpr> guard,
       point[dim] = offset % extents[dim];
       offset /= extents[dim];
     }
-    if (llvm::all_of(guard, [&](AffineExpr condition) { return evaluate(condition, point) >= 0; }))
+    if (llvm::all_of(guard,
+                     [&](AffineExpr condition) { return evaluateAt(condition, point) >= 0; }))
       visit(point);
   }
   return true;

@@ -67,7 +67,6 @@ struct Domain {
 };
 
 Shape listOf(const DimSet &dims);
-int64_t evaluate(AffineExpr expr, ArrayRef<int64_t> point);
 bool fillsWithZero(ViewOp view);
 Value buildConcat(TensorBuilder &builder, ValueRange parts, int64_t axis);
 

@@ -106,3 +106,33 @@ func.func @unchanged_with_second_user(%x: tensor<4x3xf32>) -> (tensor<4xf32>, te
   %m = rx.reduce max %h along [1] : tensor<4x3xf32> to tensor<4xf32>
   return %m, %h : tensor<4xf32>, tensor<4x3xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @leaky_relu_runs_after_max
+// CHECK:       %[[M:.+]] = rx.reduce max %arg0
+// CHECK:       arith.select {{.*}}, %[[M]]
+func.func @leaky_relu_runs_after_max(%x: tensor<4x3xf32>) -> tensor<4xf32> {
+  %zero = arith.constant dense<0.0> : tensor<4x3xf32>
+  %a = arith.constant dense<0.1> : tensor<4x3xf32>
+  %leak = arith.mulf %x, %a : tensor<4x3xf32>
+  %below = arith.cmpf olt, %x, %zero : tensor<4x3xf32>
+  %s = arith.select %below, %leak, %x : tensor<4x3xi1>, tensor<4x3xf32>
+  %m = rx.reduce max %s along [1] : tensor<4x3xf32> to tensor<4xf32>
+  return %m : tensor<4xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @unchanged_when_the_leak_falls
+// CHECK:       %[[S:.+]] = arith.select
+// CHECK:       rx.reduce max %[[S]]
+func.func @unchanged_when_the_leak_falls(%x: tensor<4x3xf32>) -> tensor<4xf32> {
+  %zero = arith.constant dense<0.0> : tensor<4x3xf32>
+  %a = arith.constant dense<-0.1> : tensor<4x3xf32>
+  %leak = arith.mulf %x, %a : tensor<4x3xf32>
+  %below = arith.cmpf olt, %x, %zero : tensor<4x3xf32>
+  %s = arith.select %below, %leak, %x : tensor<4x3xi1>, tensor<4x3xf32>
+  %m = rx.reduce max %s along [1] : tensor<4x3xf32> to tensor<4xf32>
+  return %m : tensor<4xf32>
+}
