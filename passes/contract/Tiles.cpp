@@ -73,7 +73,7 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
 /// Registers per thread, or 0 if there would be too many.
 int registersOf(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
   int threads = tiles.waves() * target.waveSize, sums = tiles.rows * tiles.columns / threads;
-  int carried = shape.planes == 2 && shape.depth > (target.isAmd ? 128 : 320) ? sums / 2 : 0;
+  int carried = shape.planes == 2 && shape.depth > 160 ? sums / 2 : 0;
   // Without asynchronous copies, the next stage waits in registers.
   bool waits = !tiles.isAsync && tiles.unit == MatrixUnit::Wave;
   int waiting = waits ? tiles.stageBytes(shape.planes) / 4 / threads : 0;

@@ -10,9 +10,6 @@ constexpr int wavesPerSimd(int threads, int blocks, int waveSize) {
   return (threads / waveSize * blocks + 3) / 4;
 }
 
-/// How many k a matrix unit may add up before its rounding, which is downward, shows in fp32.
-constexpr int kCarryDepth = 128;
-
 RX_DEVICE U32 thread() { return __builtin_amdgcn_workitem_id_x(); }
 RX_DEVICE U32 block() { return __builtin_amdgcn_workgroup_id_x(); }
 

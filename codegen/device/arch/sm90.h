@@ -116,9 +116,6 @@ using namespace ptx;
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
 
-/// How many k a matrix unit may add up before its truncation shows in fp32.
-constexpr int kCarryDepth = 320;
-
 RX_DEVICE void pinSchedule() {}
 
 /// The compiler's division branches, which keeps neighbouring ones from overlapping. This one is

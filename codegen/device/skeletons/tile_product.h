@@ -28,8 +28,11 @@ class TileProduct {
   /// its stage for one more step.
   static constexpr int kAhead = greater(kStages - (Matrix::kInFlight ? 2 : 1), 1);
   static constexpr Index kSteps = ceilDiv<Index>(Config::kDepthChunks, kChunks);
-  /// Split products are summed in runs of equal length, none deeper than the target allows.
-  static constexpr Index kRuns = ceilDiv<Index>(kSteps, arch::kCarryDepth / (8 * kChunks));
+  /// Split products are summed in equal runs of about this many k. In longer ones, the matrix
+  /// unit's rounding would show in fp32.
+  static constexpr int kRunDepth = 128;
+  static constexpr Index kRuns =
+      greater<Index>((kSteps * kChunks * 8 + kRunDepth / 2) / kRunDepth, 1);
   static constexpr int kRunSteps = ceilDiv(kSteps, kRuns);
   static constexpr bool kCarries = kPlanes == 2 && kRunSteps < kSteps - kAhead;
   static_assert(kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
