@@ -1,6 +1,7 @@
 // RUN: %hip --target gfx942 | FileCheck %s
 // RUN: %hip --target gfx942 | %assemble=gfx942 | %check-isa --check-prefixes=ISA,MFMA
 // RUN: %hip --target gfx1100 | %assemble=gfx1100 | %check-isa --check-prefixes=ISA,FMA --implicit-check-not=v_wmma
+// RUN: %hip --target gfx1100 --precision fp16 | %assemble=gfx1100 | %check-isa --check-prefixes=ISA,WMMA
 
 // Windows are copied from the packed image, under the padding's guard.
 // CHECK:      RX_KERNEL({{.*}}) conv_{{[0-9]+}}(
@@ -15,6 +16,10 @@
 // MFMA-DAG: ds_read_b128
 // MFMA-DAG: v_mfma_f32_{{[0-9x]+}}_f16
 // MFMA-DAG: global_store_dwordx4
+// WMMA-DAG: global_load_b128
+// WMMA-DAG: ds_load_b128
+// WMMA-DAG: v_wmma_f32_16x16x16_f16
+// WMMA-DAG: global_store_b128
 // FMA-DAG:  ds_load_b128
 // FMA-DAG:  v_{{(dual_)?}}fmac_f32
 // FMA-DAG:  global_store_b128

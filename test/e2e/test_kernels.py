@@ -218,7 +218,7 @@ def test_split_operands_keep_the_range_of_fp32(model, target, precision):
 def test_long_sums_of_one_sign_do_not_drift(model):
     model.matmul(abs(normal(9, 65543)), abs(normal(65543, 11)))
     # Depth is sliced along channels, so few of them leave the whole sum to one accumulator.
-    x, w = abs(normal(1, 8, 1, 8201)), abs(normal(5, 8, 1, 8193))
+    x, w = abs(normal(1, 8, 1, 8200)), abs(normal(5, 8, 1, 8192))
     model.expect(model.op("Conv", model.input(x), model.input(w)), convolve(x, w))
     assert "pack" in labels(model.compile("gfx942", FORCE))
     model.check(1.5e-6)
@@ -243,7 +243,7 @@ def test_epilogues_that_reduce(model, flags):
     model.expect(model.op("Softmax", name, axis=1), softmax(y, 1))
     # The outlier leaves split products in doubt, so they are repaired before they are pooled.
     # The second pool leaves out a row and two columns.
-    for size, (name, y) in [(2, conv(10, 6, 14, outlier=1e20)), (3, conv(10, 10, 23))]:
+    for size, (name, y) in [(2, conv(13, 6, 14, outlier=1e20)), (3, conv(13, 10, 23))]:
         pooled = model.op("MaxPool", name, kernel_shape=[size] * 2, strides=[size] * 2)
         model.expect(pooled, windows(y, (size, size), size).max((4, 5)))
 

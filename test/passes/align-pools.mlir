@@ -74,3 +74,21 @@ func.func @unchanged_when_the_window_is_large(%a: !t, %b: tensor<12x1024xf32>) -
   %2 = rx.reduce max %1 along [2] : tensor<12x4x256xf32> to !pooled
   return %2 : !pooled
 }
+
+// CHECK-LABEL: @unchanged_when_windows_run_down_the_rows
+// CHECK-NEXT: rx.contract {{.*}} to tensor<12x12xf32>
+func.func @unchanged_when_windows_run_down_the_rows(%a: !t) -> tensor<4x12xf32> {
+  %0 = rx.contract %a [0, 2], %a [2, 1] : !t, !t to !t
+  %1 = rx.view %0 at affine_map<(i, j, u) -> (3 * i + u, j)> : !t to tensor<4x12x3xf32>
+  %2 = rx.reduce max %1 along [2] : tensor<4x12x3xf32> to tensor<4x12xf32>
+  return %2 : tensor<4x12xf32>
+}
+
+// CHECK-LABEL: @unchanged_when_deep
+// CHECK-NEXT: rx.contract {{.*}} to tensor<12x12xf32>
+func.func @unchanged_when_deep(%a: tensor<12x4096xf32>) -> !pooled {
+  %0 = rx.contract %a [0, 2], %a [1, 2] : tensor<12x4096xf32>, tensor<12x4096xf32> to !t
+  %1 = rx.view %0 at #windows : !t to !windows
+  %2 = rx.reduce max %1 along [2] : !windows to !pooled
+  return %2 : !pooled
+}

@@ -117,3 +117,12 @@ func.func @materialize_reaches_memory(%x: !t) -> !row {
 func.func @each_result_has_its_own_buffer(%x: !t) -> (!t, !t) {
   return %x, %x : !t, !t
 }
+
+// CHECK-LABEL: @not_unrolled_when_concatenated
+// CHECK: rx.kernel "reduce" reduce [4096, 9]
+// CHECK: rx.kernel "map" map [4160]
+func.func @not_unrolled_when_concatenated(%x: tensor<4096x9xf32>, %y: !row) -> tensor<4160xf32> {
+  %0 = rx.reduce max %x along [1] : tensor<4096x9xf32> to tensor<4096xf32>
+  %1 = rx.concat %0, %y along 0 : tensor<4096xf32>, !row to tensor<4160xf32>
+  return %1 : tensor<4160xf32>
+}

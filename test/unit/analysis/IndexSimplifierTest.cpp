@@ -1,6 +1,7 @@
 #include "rx/Analysis/IndexSimplifier.h"
 
 #include "Points.h"
+#include "rx/IR/Builder.h"
 
 #include "mlir/Support/DebugStringHelper.h"
 
@@ -13,6 +14,10 @@ struct IndexSimplifierTest : testing::Test {
   IndexSimplifierTest() { context.loadDialect<RxDialect>(); }
 
   AffineExpr dim(unsigned position) { return getAffineDimExpr(position, &context); }
+
+  Indices identity(size_t rank) {
+    return Indices(AffineMap::getMultiDimIdentityMap(rank, &context).getResults());
+  }
 
   /// Constants share factors, so that the rules for digits come into play.
   AffineExpr randomExpr(Dice &dice, ArrayRef<AffineExpr> leaves, int depth) {
@@ -76,6 +81,23 @@ TEST_F(IndexSimplifierTest, KeepsValuesAndBoundsThem) {
       ASSERT_EQ(llvm::all_of(guard, [&](AffineExpr e) { return at(e) >= 0; }),
                 value >= 0 && value <= 8);
     }
+  }
+}
+
+TEST_F(IndexSimplifierTest, ReshapesComeBackToTheIdentity) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    Dice dice(seed);
+    int64_t count = std::array{24, 60, 64, 210, 360, 1 << 20}[seed % 6];
+    Shape first = dice.factor(count, 4), shape = first;
+    IndexSimplifier simplifier(&context, first);
+    Indices indices = identity(first.size());
+    for (const Shape &next : {dice.factor(count, 4), first}) {
+      indices = simplifier.simplify(delinearize(linearize(&context, indices, shape), next));
+      shape = next;
+    }
+    for (auto [axis, index] : llvm::enumerate(indices))
+      EXPECT_EQ(debugString(index), first[axis] == 1 ? "0" : "d" + std::to_string(axis))
+          << "seed " << seed;
   }
 }
 
