@@ -16,20 +16,28 @@ constexpr int64_t kLongestKeptRow = 32768;
 constexpr int64_t kMinElements = 1 << 24;
 constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 32;
 
-/// `x` and `mean` of `sum((x - mean)^2)`, where `mean` is the same along the sum.
-struct Variance {
-  Value x, mean;
-};
+/// Whether `mean` is a multiple of the sum of `x` along `axes`.
+bool isMeanOf(Value mean, Value x, ArrayRef<int64_t> axes) {
+  Operation *op = mean.getDefiningOp();
+  while (isa_and_nonnull<ViewOp>(op) ||
+         (isa_and_nonnull<arith::DivFOp, arith::MulFOp>(op) && splatOf(op->getOperand(1))))
+    op = op->getOperand(0).getDefiningOp();
+  auto sum = dyn_cast_or_null<ReduceOp>(op);
+  return sum && sum.getKind() == Combiner::Add && sum.getSource() == x && sum.getAxes() == axes;
+}
 
-std::optional<Variance> matchVariance(ReduceOp op) {
+/// The difference in `sum((x - mean)^2)`. About any other centre, an infinite x gives inf where
+/// pieces would give NaN.
+arith::SubFOp matchVariance(ReduceOp op) {
   auto square = op.getSource().getDefiningOp<arith::MulFOp>();
   if (op.getKind() != Combiner::Add || !square || square.getLhs() != square.getRhs())
-    return std::nullopt;
+    return nullptr;
   auto centred = square.getLhs().getDefiningOp<arith::SubFOp>();
-  if (!centred || !llvm::all_of(op.getAxes(),
-                                [&](int64_t axis) { return repeatsAlong(centred.getRhs(), axis); }))
-    return std::nullopt;
-  return Variance{centred.getLhs(), centred.getRhs()};
+  bool isVariance = centred && isMeanOf(centred.getRhs(), centred.getLhs(), op.getAxes()) &&
+                    llvm::all_of(op.getAxes(), [&](int64_t axis) {
+                      return repeatsAlong(centred.getRhs(), axis);
+                    });
+  return isVariance ? centred : nullptr;
 }
 
 /// The longest piece of `row` that nearly fills tiles of the contract behind it, or 0.
@@ -107,28 +115,31 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
 
   void runOnOperation() override {
     // A mean is cut as its variance is, so that they share their pieces' sums.
-    SmallVector<ReduceOp> reductions;
+    SmallVector<std::pair<ReduceOp, arith::SubFOp>> reductions;
     DenseSet<Value> spread;
     getOperation().walk([&](ReduceOp op) {
-      reductions.push_back(op);
-      if (std::optional<Variance> variance = matchVariance(op))
-        spread.insert(variance->x);
+      arith::SubFOp centred = matchVariance(op);
+      reductions.push_back({op, centred});
+      if (centred)
+        spread.insert(centred.getLhs());
     });
-    SmallVector<std::pair<ReduceOp, int64_t>> plan;
-    for (ReduceOp op : reductions) {
-      Value x = matchVariance(op).value_or(Variance{op.getSource()}).x;
-      if (int64_t piece = choosePiece(op, x, spread.contains(x)))
-        plan.push_back({op, piece});
-    }
+    auto dataOf = [](ReduceOp op, arith::SubFOp centred) -> Value {
+      return centred ? centred.getLhs() : op.getSource();
+    };
+    SmallVector<int64_t> plan;
+    for (auto [op, centred] : reductions)
+      plan.push_back(choosePiece(op, dataOf(op, centred), spread.contains(dataOf(op, centred))));
 
-    for (auto [op, piece] : plan) {
+    for (auto [reduction, piece] : llvm::zip(reductions, plan)) {
+      if (piece == 0)
+        continue;
+      auto [op, centred] = reduction;
       TensorBuilder builder(op);
       Shape shape(shapeOf(op));
       shape.append({op.getReducedCount() / piece, piece});
-      std::optional<Variance> variance = matchVariance(op);
-      Value pieces = builder.reshape(variance ? variance->x : op.getSource(), shape);
-      Value partial = variance ? varianceOfPieces(builder, pieces, variance->mean)
-                               : builder.reduce(op.getKind(), pieces, rankOf(op) + 1);
+      Value pieces = builder.reshape(dataOf(op, centred), shape);
+      Value partial = centred ? varianceOfPieces(builder, pieces, centred.getRhs())
+                              : builder.reduce(op.getKind(), pieces, rankOf(op) + 1);
       op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rankOf(op)));
       op.erase();
     }

@@ -112,8 +112,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     };
     double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
     Plan best{std::nullopt, chooseTiles(target, shape).seconds + addSlices};
-    // A product that could not be sliced may be too deep for the carry.
-    if (!product.chunkLabel || shape.depth > 2 * kMaxSliceDepth)
+    if (!product.chunkLabel)
       return best;
 
     shape.elementBytes = 2;

@@ -186,8 +186,10 @@ void copyAliasedResults(func::FuncOp function) {
 struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {
   void runOnOperation() override {
     for (Operation &op : getOperation().getOps())
-      if (isa<ContractOp, KernelOp>(op)) {
-        op.emitOpError("cannot be fused; run --rx-lower-contractions first, and fuse only once");
+      if (isa<ContractOp, KernelOp>(op) ||
+          (isa<arith::ConstantOp>(op) && !splatOf(op.getResult(0)))) {
+        op.emitOpError("cannot be fused; run --rx-lower-contractions and --rx-outline-constants "
+                       "first, and fuse only once");
         return signalPassFailure();
       }
     copyAliasedResults(getOperation());
