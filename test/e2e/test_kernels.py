@@ -218,7 +218,7 @@ def test_split_operands_keep_the_range_of_fp32(model, target, precision):
 def test_long_sums_of_one_sign_do_not_drift(model):
     model.matmul(abs(normal(9, 65543)), abs(normal(65543, 11)))
     # Depth is sliced along channels, so few of them leave the whole sum to one accumulator.
-    x, w = abs(normal(1, 8, 1, 8200)), abs(normal(5, 8, 1, 8192))
+    x, w = abs(normal(1, 8, 1, 8200)), abs(normal(5, 8, 1, 8193))
     model.expect(model.op("Conv", model.input(x), model.input(w)), convolve(x, w))
     assert "pack" in labels(model.compile("gfx942", FORCE))
     model.check(1.5e-6)
@@ -274,6 +274,16 @@ def test_statistics_taken_in_pieces(model):
     x, w = normal(2, 8, 8, 44), normal(10, 8, 3, 3) / 8
     name = model.op("Tanh", model.op("Conv", model.input(x), model.weight(w)))
     normalize(name, np.tanh(convolve(x, w)))
+    model.compile("gfx942", FORCE)
+    model.check()
+
+
+def test_distance_from_a_finite_centre_can_be_infinite(model):
+    x, centre = normal(3, 1, 512), normal(3, 1, 1)
+    x[1, 0, 7] = np.inf
+    name = model.op("Sub", model.input(x), model.input(centre))
+    name = model.op("ReduceSum", model.op("Mul", name, name), model.weight([2]))
+    model.expect(name, ((x - centre) ** 2).sum(2, keepdims=True))
     model.compile("gfx942", FORCE)
     model.check()
 

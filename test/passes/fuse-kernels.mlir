@@ -1,6 +1,6 @@
 // RUN: rocm-opt %s --rx-fuse-kernels | FileCheck %s --implicit-check-not=rx.kernel
 // RUN: not rocm-opt %s --rx-fuse-kernels --rx-fuse-kernels 2>&1 | FileCheck %s --check-prefix=TWICE
-// TWICE: cannot be fused; run --rx-lower-contractions first, and fuse only once
+// TWICE: cannot be fused; run --rx-lower-contractions and --rx-outline-constants first, and fuse only once
 
 !t = tensor<64x64xf32>
 !row = tensor<64xf32>

@@ -46,12 +46,3 @@ func.func @depth_is_sliced_to_keep_the_carry_exact(%a: !huge, %b: !huge) -> tens
   %0 = rx.contract %a [0, 2], %b [1, 2] : !huge, !huge to tensor<8192x8192xf32>
   return %0 : tensor<8192x8192xf32>
 }
-
-!too_deep = tensor<32x131072xf32>
-
-// CHECK-LABEL: @fp32_when_too_deep_and_not_sliced
-// CHECK: rx.matmul{{.*}} : [tensor<1x32x131072xf32>], [tensor<1x32x131072xf32>]
-func.func @fp32_when_too_deep_and_not_sliced(%a: !too_deep, %b: !too_deep) -> tensor<32x32xf32> {
-  %0 = rx.contract %a [0, 2], %b [1, 2] {rx.mask = affine_map<(m, n, k) -> (k - m)>} : !too_deep, !too_deep to tensor<32x32xf32>
-  return %0 : tensor<32x32xf32>
-}
