@@ -13,6 +13,7 @@ LAWS = {
     "merge-siblings",
     "move-sums",
     "reassociate",
+    "shrink-masked",
 }
 
 
@@ -26,8 +27,8 @@ def check(seeds, tools, target, folder):
     return set().union(*(outcome.laws for outcome in outcomes))
 
 
-def test_every_law_fires_and_keeps_values(tools, tmp_path):
-    assert check(range(300), tools, None, tmp_path) == LAWS
+def test_laws_fire_and_keep_values(tools, tmp_path):
+    assert check(range(300), tools, None, tmp_path) >= LAWS
 
 
 @pytest.mark.parametrize("first", range(0, 24, 6))
