@@ -37,10 +37,10 @@ LogicalResult checkCompilable(func::FuncOp function) {
     return function.emitError("cannot compile arguments that are not tensors of fixed size");
   for (Operation &op : function.front().without_terminator()) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
-    bool isKnown = constant ? isa<DenseElementsAttr>(constant.getValue())
-                            : isElementwise(&op) ||
-                                  isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp, GatherOp,
-                                      ConcatOp, MaterializeOp>(op);
+    bool isKnown = constant
+                       ? isa<DenseElementsAttr>(constant.getValue())
+                       : isElementwise(&op) || isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp,
+                                                   GatherOp, ConcatOp, MaterializeOp>(op);
     if (!isKnown || !hasFixedShape(op.getResult(0).getType()))
       return op.emitError("cannot compile this: the pipeline takes what the importer makes, on "
                           "tensors of fixed size");
