@@ -1,5 +1,6 @@
 #include "Epilogue.h"
 #include "rx/Analysis/IndexSimplifier.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -12,7 +13,7 @@ namespace rx {
 
 namespace {
 
-constexpr int64_t kMaxWindow = 64, kMaxDepthPerRow = 6;
+constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 6;
 
 bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
   return llvm::any_of(labels, [&](int64_t label) {
@@ -138,10 +139,38 @@ void align(ReduceOp pool) {
     op->erase();
 }
 
+/// A reduction over the filters of a transposed convolution finds them apart, with the phases
+/// between. This makes their label the last, so that they are neighbours in a tile.
+void alignFilters(ReduceOp reduce) {
+  std::optional<Epilogue> epilogue = Epilogue::leadingTo(reduce.getSource());
+  if (!epilogue || reduce.getAxes().size() != 1 || !epilogue->contract->hasAttr(kMaskAttr))
+    return;
+  ContractOp contract = epilogue->contract;
+  auto interleaved = dyn_cast<ViewOp>(*contract->user_begin());
+  if (!contract->hasOneUse() || !interleaved ||
+      shapeOf(interleaved) != shapeOf(reduce.getSource()) || !isOnlyReduced(interleaved))
+    return;
+  TensorBuilder builder(contract);
+  int64_t rank = rankOf(contract);
+  ArrayRef<AffineExpr> read = interleaved.getMap().getResults();
+  int64_t filter = llvm::find(read, builder.dim(reduce.getAxes()[0])) - read.begin();
+  if (filter >= rank - 1 || shapeOf(contract)[filter] > kMaxFilters)
+    return;
+  Shape shape(shapeOf(contract)), order = llvm::to_vector<6>(llvm::seq(rank));
+  std::rotate(shape.begin() + filter, shape.begin() + filter + 1, shape.end());
+  std::rotate(order.begin() + filter, order.end() - 1, order.end());
+  auto indices = llvm::map_to_vector<6>(order, [&](int64_t axis) { return builder.dim(axis); });
+  if (Value moved = contractAt(builder, contract, shape, indices)) {
+    contract.replaceAllUsesWith(builder.transpose(moved, order));
+    contract.erase();
+  }
+}
+
 struct AlignPools : impl::AlignPoolsPassBase<AlignPools> {
   void runOnOperation() override {
     composeViews(getOperation());
     getOperation().walk(align);
+    getOperation().walk(alignFilters);
     composeViews(getOperation());
   }
 };

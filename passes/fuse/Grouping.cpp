@@ -2,6 +2,7 @@
 
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
@@ -40,19 +41,6 @@ bool isSpreadBack(Value value, int64_t count, int depth = 8) {
                       ? isSpreadBack(next, count, depth - 1)
                       : countOf(next) == count && llvm::any_of(next.getUsers(), isElementwise);
          });
-}
-
-/// Whether all of the elementwise work on `value` soon ends in reductions.
-bool isOnlyReduced(Value value) {
-  SetVector<Operation *> users(llvm::from_range, value.getUsers());
-  for (size_t next = 0; next < users.size(); ++next) {
-    Operation *user = users[next];
-    if (users.size() > kMaxMembers || !(isElementwise(user) || isa<ReduceOp>(user)))
-      return false;
-    if (isElementwise(user))
-      users.insert_range(user->getUsers());
-  }
-  return true;
 }
 
 /// How many steps along `axis` of the domain move at most `stride` elements of `value` each.
