@@ -24,7 +24,12 @@ class LawsKeepValues : public testing::TestWithParam<bool> {
 protected:
   Tensor randomTensor(Type type) {
     Tensor tensor{cast<RankedTensorType>(type)};
-    tensor.floats.resize(tensor.type.getNumElements());
+    if (tensor.isFloat())
+      tensor.floats.resize(tensor.type.getNumElements());
+    else
+      tensor.ints.resize(tensor.type.getNumElements());
+    for (int64_t &element : tensor.ints)
+      element = static_cast<int64_t>(random() % 2);
     for (double &element : tensor.floats)
       element = std::uniform_real_distribution<>(-2, 2)(random);
     return tensor;
