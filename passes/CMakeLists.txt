@@ -11,6 +11,7 @@ add_library(RxPasses
   contract/Product.cpp
   contract/SplitOperands.cpp
   contract/Tiles.cpp
+  fuse/Bounds.cpp
   fuse/FuseKernels.cpp
   fuse/Grouping.cpp
   HoistPrepare.cpp

@@ -11,18 +11,8 @@ namespace rx {
 
 namespace {
 
-/// Past this many nodes, a composed index costs more than the view that it saves.
-constexpr int64_t kMaxIndexNodes = 400;
-
 Indices guardOf(ViewOp view) {
   return view.getGuard() ? Indices(view.getGuard()->getResults()) : Indices();
-}
-
-int64_t nodesOf(ArrayRef<AffineExpr> exprs) {
-  int64_t nodes = 0;
-  for (AffineExpr expr : exprs)
-    expr.walk([&](AffineExpr) { ++nodes; });
-  return nodes;
 }
 
 /// view(view(x, f), g) => view(x, f . g)
@@ -38,7 +28,7 @@ LogicalResult composeWithSource(ViewOp outer, PatternRewriter &rewriter) {
   Indices guard = guardOf(outer);
   if (inner.getGuard())
     guard.append(simplifier.apply(*inner.getGuard(), outer.getMap().getResults()));
-  if (nodesOf(indices) + nodesOf(guard) > kMaxIndexNodes)
+  if (isTooLongToCompose(indices) || isTooLongToCompose(guard))
     return rewriter.notifyMatchFailure(outer, "composed indices are too long");
   TypedAttr fill = outer.getGuard() ? outer.getFillAttr() : inner.getFillAttr();
   TensorBuilder builder(outer);
@@ -89,6 +79,8 @@ void dropAxis(TensorBuilder &builder, Value &operand, Shape &labels, int64_t axi
 LogicalResult dropRepeatedAxes(ContractOp op, PatternRewriter &rewriter) {
   if (!op.getType().hasStaticShape() || llvm::is_contained(op.getLabelExtents(), 0))
     return rewriter.notifyMatchFailure(op, "size is not fixed, or is zero");
+  if (op->hasAttr(kMaskAttr))
+    return rewriter.notifyMatchFailure(op, "its mask names every label");
   TensorBuilder builder(op);
   builder.setListener(rewriter.getListener());
   std::array<Value, 2> operands = {op.getLhs(), op.getRhs()};

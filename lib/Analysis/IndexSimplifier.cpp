@@ -85,6 +85,13 @@ AffineExpr LinearForm::toExpr(MLIRContext *context) const {
   return sum + constant;
 }
 
+int64_t nodesOf(ArrayRef<AffineExpr> exprs) {
+  int64_t nodes = 0;
+  for (AffineExpr expr : exprs)
+    expr.walk([&](AffineExpr) { ++nodes; });
+  return nodes;
+}
+
 IndexSimplifier::IndexSimplifier(MLIRContext *context, ArrayRef<int64_t> extents)
     : context(context) {
   for (int64_t extent : extents)

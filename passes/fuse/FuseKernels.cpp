@@ -1,3 +1,4 @@
+#include "Bounds.h"
 #include "Grouping.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/IR/Builder.h"
@@ -28,7 +29,7 @@ public:
 private:
   void chooseResults(int group);
   bool isCheaperToRecompute(int group, Value value);
-  void requestOperands(int group, Value value, DenseSet<Value> &seen);
+  void requestOperands(int group, Value value, int64_t spent, DenseSet<Value> &seen);
   void build(int group, OpBuilder &builder);
 
   bool isLoadedBy(int group, Value value) const {
@@ -41,25 +42,27 @@ private:
   std::vector<SetVector<Value>> wanted;
   std::vector<SmallVector<Value>> results;
   DenseSet<Value> stored, returned;
+  /// What a later kernel already recomputes on top of a member that it wants.
+  DenseMap<Value, int64_t> debt;
   DenseMap<Value, Value> bufferOf;
 };
 
 /// Walks what `group` computes for `value`, asking earlier groups for their members.
-void KernelBuilder::requestOperands(int group, Value value, DenseSet<Value> &seen) {
+void KernelBuilder::requestOperands(int group, Value value, int64_t spent, DenseSet<Value> &seen) {
   for (Value operand : value.getDefiningOp()->getOperands()) {
-    if (isBuffer(operand) || !seen.insert(operand).second)
-      continue;
     int owner = grouping.ownerOf(operand);
-    if (owner != Grouping::kNone && owner < group)
+    if (owner != Grouping::kNone && owner < group) {
       wanted[owner].insert(operand);
-    else
-      requestOperands(group, operand, seen);
+      debt[operand] = std::max(debt[operand], spent);
+    } else if (!isBuffer(operand) && seen.insert(operand).second) {
+      requestOperands(group, operand, spent, seen);
+    }
   }
 }
 
 /// Whether `value` follows from one full-size tensor that is in memory anyway.
 bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
-  int64_t cost = 0, streams = 0;
+  int64_t cost = debt.lookup(value), streams = 0;
   SetVector<Value> needed(llvm::from_range, ArrayRef(value));
   for (size_t next = 0; next < needed.size(); ++next) {
     Value part = needed[next];
@@ -82,17 +85,19 @@ bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
 
 void KernelBuilder::chooseResults(int group) {
   DenseSet<Value> seen;
-  // Recomputing a member asks this group for its operands in turn. Views go first, so that it is
-  // known which of their sources are in memory.
+  // Recomputing a member asks this group for its operands in turn, so the last is decided first.
+  // Views go before all, so that it is known which of their sources are in memory.
+  auto members = llvm::to_vector(llvm::make_first_range(grouping.groups[group].members));
+  llvm::sort(members, isEarlier);
   for (bool viewsOnly : {true, false})
-    for (size_t next = 0; next < wanted[group].size(); ++next) {
-      Value value = wanted[group][next];
+    for (Value value : llvm::reverse(members)) {
       bool isView = value.getDefiningOp<ViewOp>() != nullptr;
-      if ((viewsOnly && !isView) || stored.contains(value))
+      if ((viewsOnly && !isView) || !wanted[group].contains(value) || stored.contains(value))
         continue;
       if (!returned.contains(value) &&
           (isView || (!grouping.mustBeLoaded(value) && isCheaperToRecompute(group, value)))) {
-        requestOperands(group + 1, value, seen);
+        requestOperands(group + 1, value,
+                        debt.lookup(value) + instructionsOf(value.getDefiningOp()), seen);
       } else {
         stored.insert(value);
         results[group].push_back(value);
@@ -101,7 +106,7 @@ void KernelBuilder::chooseResults(int group) {
   llvm::sort(results[group], isEarlier);
   seen.clear();
   for (Value value : results[group])
-    requestOperands(group, value, seen);
+    requestOperands(group, value, 0, seen);
 }
 
 void KernelBuilder::build(int group, OpBuilder &builder) {
@@ -192,6 +197,7 @@ struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {
                        "first, and fuse only once");
         return signalPassFailure();
       }
+    boundKernels(getOperation());
     copyAliasedResults(getOperation());
     KernelBuilder(getOperation()).run();
   }

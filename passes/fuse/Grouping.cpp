@@ -281,6 +281,8 @@ bool Grouping::joinView(int group, ViewOp view) {
   if (!inverse)
     return false;
   Indices from = into.members.lookup(source), to = into.simplifier.apply(*inverse, from);
+  if (isTooLongToCompose(to))
+    return false;
   // An epilogue can also interleave a few rows, and what it reduces need not be stored.
   bool isReduced = isOnlyReduced(view);
   int64_t slack = into.skeleton == Skeleton::Contract ? kMaxInterleave : 1;

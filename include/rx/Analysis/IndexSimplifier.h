@@ -26,6 +26,11 @@ struct LinearForm {
   AffineExpr toExpr(MLIRContext *context) const;
 };
 
+int64_t nodesOf(ArrayRef<AffineExpr> exprs);
+
+/// Past this, composed indices cost more than the step that they save.
+inline bool isTooLongToCompose(ArrayRef<AffineExpr> exprs) { return nodesOf(exprs) > 400; }
+
 /// Simplifies index expressions whose variables have known ranges. Results are in one normal
 /// form, so that two ways of reaching an element usually compare equal.
 class IndexSimplifier {
