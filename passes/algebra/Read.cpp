@@ -6,8 +6,8 @@
 
 namespace rx::algebra {
 
-/// These keep the work for one rewrite bounded.
-static constexpr int64_t kMaxIndexNodes = 400, kMaxPoints = 1 << 18;
+/// Keeps the work for one rewrite bounded.
+static constexpr int64_t kMaxPoints = 1 << 18;
 
 Shape listOf(const DimSet &dims) { return Shape(dims.set_bits()); }
 
@@ -88,10 +88,8 @@ std::optional<Read> Domain::enterView(const Read &read) const {
   if (view.getGuard())
     inner.guard.append(indexer.apply(*view.getGuard(), read.indices));
   inner.guard = indexer.simplifyGuard(inner.guard);
-  int64_t nodes = 0;
-  for (AffineExpr expr : llvm::concat<AffineExpr>(inner.indices, inner.guard))
-    expr.walk([&](AffineExpr) { ++nodes; });
-  return nodes <= kMaxIndexNodes ? std::optional(inner) : std::nullopt;
+  bool isTooLong = isTooLongToCompose(inner.indices) || isTooLongToCompose(inner.guard);
+  return isTooLong ? std::nullopt : std::optional(inner);
 }
 
 Read Domain::throughViews(Read read) const {

@@ -79,7 +79,8 @@ Shape broadcastLabels(int64_t count) { return axisRange(-count, 0); }
 enum MatrixLabel : int64_t { kRow, kColumn, kTerm };
 
 Value matrixProduct(Node &n, const Factor &a, const Factor &b, ArrayRef<int64_t> kept) {
-  require(a.extentOf(kTerm) == b.extentOf(kTerm), "cannot multiply shapes {0} and {1}",
+  require(a.extentOf(kTerm) == b.extentOf(kTerm),
+          "cannot multiply shapes {0} and {1}; their inner sizes must be equal",
           describe(shapeOf(a.value)), describe(shapeOf(b.value)));
   return multiply(n, a, b, kept).value;
 }
