@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 from fuzz.generate import Case, draw, make_case
 from fuzz.graph import UnfitError
@@ -41,6 +42,9 @@ def check_seed(seed: int, mode: Mode, folder: Path) -> Outcome:
     """On failure `folder` keeps the first part of the graph that fails, as a backend test."""
     graph, case = draw(seed)
     failure = _verify(case, mode, folder)
+    if failure and not _verify(_second_opinion(case), mode, folder):
+        print(f"Note: on seed {seed}, ONNX's own evaluator sides with us against ONNX Runtime")
+        failure = None
     if not failure:
         laws = _laws_fired(folder / "model.onnx", mode)
         shutil.rmtree(folder)
@@ -51,6 +55,12 @@ def check_seed(seed: int, mode: Mode, folder: Path) -> Outcome:
                 return Outcome(set(), smaller)
     _save(case, folder)
     return Outcome(set(), failure)
+
+
+def _second_opinion(case: Case) -> Case:
+    """ONNX Runtime can be the one that is off: it rounds a tiny sigmoid to 0, for one."""
+    outputs = ReferenceEvaluator(case.model).run(None, case.inputs)
+    return Case(case.model, case.inputs, [np.asarray(array, np.float32) for array in outputs])
 
 
 def _save(case: Case, folder: Path):
