@@ -1,3 +1,4 @@
+#include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 
@@ -45,15 +46,11 @@ void split(ReduceOp op, int64_t pieces) {
   int64_t columns = op.getReducedCount(), rank = rankOf(op);
   auto length =
       static_cast<int64_t>(llvm::alignTo(llvm::divideCeilSigned(columns, pieces), kPieceAlignment));
-  Shape shape(shapeOf(op)), reducedShape;
+  Shape shape(shapeOf(op));
   shape.append({llvm::divideCeilSigned(columns, length), length});
-  for (int64_t axis : op.getAxes())
-    reducedShape.push_back(shapeOf(op.getSource())[axis]);
 
   AffineExpr column = builder.dim(rank) * length + builder.dim(rank + 1);
-  Indices indices = builder.dims(rank), guard;
-  for (auto [axis, index] : llvm::zip(op.getAxes(), delinearize(column, reducedShape)))
-    indices.insert(indices.begin() + axis, index);
+  Indices indices = reducedElement(op, builder.dims(rank), column), guard;
   if (columns % length != 0)
     guard.push_back(columns - 1 - column);
   Value grouped =

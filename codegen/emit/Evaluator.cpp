@@ -2,6 +2,7 @@
 
 #include "Scalars.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -118,14 +119,9 @@ Lanes accumulate(Evaluator &evaluator, ReduceOp op, const Indices &indices, cons
 }
 
 Lanes Evaluator::unrollReduction(ReduceOp op, const Indices &indices) {
-  auto shape = llvm::map_to_vector(op.getAxes(),
-                                   [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });
   Lanes total{literalOf(identityOf(op.getKind(), elementOf(op)))};
   for (int64_t step : llvm::seq(op.getReducedCount())) {
-    Indices at = indices;
-    for (auto [axis, index] :
-         llvm::zip(op.getAxes(), delinearize(getAffineConstantExpr(step, op.getContext()), shape)))
-      at.insert(at.begin() + axis, index);
+    Indices at = reducedElement(op, indices, getAffineConstantExpr(step, op.getContext()));
     Lanes next = accumulate(*this, op, at, total);
     total = code.define(code.scopeOf(indices), typeName(elementOf(op)), next.isVector, next.name);
   }

@@ -1,5 +1,6 @@
 #include "rx/Analysis/Accesses.h"
 
+#include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
@@ -28,8 +29,7 @@ SmallVector<Access> collectAccesses(Value value, const Indices &indices,
     if (auto view = dyn_cast<ViewOp>(op))
       at = simplifier.apply(view.getMap(), at);
     if (auto reduce = dyn_cast<ReduceOp>(op))
-      for (int64_t axis : reduce.getAxes())
-        at.insert(at.begin() + axis, zero);
+      at = reducedElement(reduce, at, zero);
     for (Value operand : op->getOperands()) {
       pending.push_back({operand, at});
       pending.back().second.resize(rankOf(operand), zero);

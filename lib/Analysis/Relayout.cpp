@@ -120,6 +120,14 @@ std::optional<AffineMap> invertCrop(ViewOp view) {
   return AffineMap::get(sourceShape.size(), 0, indices, context);
 }
 
+Indices reducedElement(ReduceOp op, Indices kept, AffineExpr position) {
+  auto shape = llvm::map_to_vector(op.getAxes(),
+                                   [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });
+  for (auto [axis, index] : llvm::zip(op.getAxes(), delinearize(position, shape)))
+    kept.insert(kept.begin() + axis, index);
+  return kept;
+}
+
 int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point) {
   if (auto dim = dyn_cast<AffineDimExpr>(expr))
     return point[dim.getPosition()];

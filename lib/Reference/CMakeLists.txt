@@ -1,4 +1,5 @@
 add_library(RxReference
-  Bounds.cpp Elementwise.cpp Interpreter.cpp Pointwise.cpp Reductions.cpp Source.cpp Tensor.cpp)
+  Bounds.cpp Elementwise.cpp Interpreter.cpp Points.cpp Pointwise.cpp Reductions.cpp
+  Source.cpp Tensor.cpp)
 target_link_libraries(RxReference PUBLIC RxIR)
 rx_use_mlir(RxReference)

@@ -6,55 +6,6 @@
 namespace rx::reference {
 namespace {
 
-/// Index expressions at many points, one column a coordinate.
-class Points {
-public:
-  Points(ArrayRef<int64_t> offsets, ArrayRef<int64_t> shape)
-      : count(offsets.size()), coordinates(shape.size(), Column(count)) {
-    Column rest = offsets;
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      int64_t extent = shape[axis], *left = rest.data(), *coordinate = coordinates[axis].data();
-      for (size_t i = 0; extent > 1 && i < count; ++i) {
-        coordinate[i] = left[i] % extent;
-        left[i] /= extent;
-      }
-    }
-  }
-
-  Column valuesOf(AffineExpr expr) const {
-    if (auto dim = dyn_cast<AffineDimExpr>(expr))
-      return coordinates[dim.getPosition()];
-    if (auto constant = dyn_cast<AffineConstantExpr>(expr))
-      return Column(count, constant.getValue());
-    auto binary = cast<AffineBinaryOpExpr>(expr);
-    Column lhs = valuesOf(binary.getLHS()), rhs = valuesOf(binary.getRHS());
-    int64_t *a = lhs.data(), *b = rhs.data();
-    AffineExprKind kind = expr.getKind();
-    for (size_t i = 0; i < count; ++i)
-      a[i] = kind == AffineExprKind::Add        ? a[i] + b[i]
-             : kind == AffineExprKind::Mul      ? a[i] * b[i]
-             : kind == AffineExprKind::Mod      ? llvm::mod(a[i], b[i])
-             : kind == AffineExprKind::FloorDiv ? llvm::divideFloorSigned(a[i], b[i])
-                                                : llvm::divideCeilSigned(a[i], b[i]);
-    return lhs;
-  }
-
-  /// Negative where some result of `guard`, which may be null, is.
-  Column signsOf(AffineMap guard) const {
-    Column signs(count);
-    for (AffineExpr condition : guard ? guard.getResults() : ArrayRef<AffineExpr>()) {
-      Column values = valuesOf(condition);
-      for (size_t i = 0; i < count; ++i)
-        signs[i] |= values[i];
-    }
-    return signs;
-  }
-
-private:
-  size_t count;
-  SmallVector<Column> coordinates;
-};
-
 Column consecutive(int64_t first, int64_t count) {
   Column offsets(count);
   std::iota(offsets.begin(), offsets.end(), first);

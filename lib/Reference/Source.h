@@ -1,14 +1,12 @@
 #pragma once
 
+#include "Points.h"
 #include "Scalars.h"
 
 namespace rx::reference {
 
 /// How many elements move at once: enough to hide the walk over an index expression.
 inline constexpr int64_t kBatch = 1024;
-
-/// Row-major offsets, or the values of an index expression, for a batch of elements.
-using Column = std::vector<int64_t>;
 
 /// A value that can be read at any offsets. Views and splats are never stored.
 class Source {

@@ -19,6 +19,7 @@ constexpr int kStagingPadding = 8;
 constexpr double kLoadSeconds = 0.6e-6;
 /// What a step of the main loop adds: a barrier, and addresses.
 constexpr double kStepSeconds = 0.02e-6;
+constexpr int kMaxResidents = 6;
 /// The deepest filters that the window skeleton keeps in LDS, in chunks.
 constexpr int kMaxWindowChunks = 64;
 
@@ -87,7 +88,7 @@ int registersOf(const Target &target, const MatmulShape &shape, const Tiles &til
 }
 
 /// Fills in the pipeline and the occupancy. Fails if registers or LDS would run out.
-bool fit(const Target &target, const MatmulShape &shape, Tiles &tiles, int mostResidents) {
+bool fit(const Target &target, const MatmulShape &shape, Tiles &tiles) {
   tiles.isAsync = target.asyncCopy && shape.elementBytes == 2;
   int registers = registersOf(target, shape, tiles), threads = tiles.waves() * target.waveSize;
   if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
@@ -104,7 +105,7 @@ bool fit(const Target &target, const MatmulShape &shape, Tiles &tiles, int mostR
                        : tiles.rows;
   int fewestBytes = std::max(fewestStages * stageBytes, fewestRows * rowBytes);
   tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
-                              target.ldsBytes / fewestBytes, mostResidents});
+                              target.ldsBytes / fewestBytes, kMaxResidents});
   if (tiles.residents == 0)
     return false;
   int budget = target.ldsBytes / tiles.residents;
@@ -156,7 +157,7 @@ int64_t Tiles::blocks(const MatmulShape &shape) const {
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {
   Tiles best{.seconds = std::numeric_limits<double>::infinity()};
   for (Tiles tiles : candidates(target, shape)) {
-    if (!fit(target, shape, tiles, 6))
+    if (!fit(target, shape, tiles))
       continue;
     tiles.seconds = modelSeconds(target, shape, tiles);
     if (tiles.seconds < best.seconds)

@@ -190,12 +190,8 @@ void Grouping::visitReduce(ReduceOp op) {
   }
 
   int group = startGroup(Skeleton::Reduce, domain);
-  auto reducedShape =
-      llvm::map_to_vector(op.getAxes(), [&](int64_t axis) { return shapeOf(source)[axis]; });
-  Indices place = delinearize(getAffineDimExpr(0, context), shapeOf(result));
-  for (auto [axis, index] :
-       llvm::zip(op.getAxes(), delinearize(getAffineDimExpr(1, context), reducedShape)))
-    place.insert(place.begin() + axis, index);
+  Indices place = reducedElement(op, delinearize(getAffineDimExpr(0, context), shapeOf(result)),
+                                 getAffineDimExpr(1, context));
   join(group, groups[group].simplifier.simplify(place));
 }
 

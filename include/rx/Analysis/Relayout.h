@@ -12,6 +12,10 @@ std::optional<AffineMap> invertRelayout(ViewOp view);
 /// to places outside the result.
 std::optional<AffineMap> invertCrop(ViewOp view);
 
+/// The indices in `op`'s source of the element at `position` among those that result `kept`
+/// combines.
+Indices reducedElement(ReduceOp op, Indices kept, AffineExpr position);
+
 /// The value of `expr` with each dimension at `point`.
 int64_t evaluateAt(AffineExpr expr, ArrayRef<int64_t> point);
 
