@@ -21,6 +21,8 @@ add_library(RxPasses
   PlanMemory.cpp
   schedule/ScheduleContract.cpp
   schedule/ScheduleKernels.cpp
+  schedule/ScheduleMap.cpp
+  schedule/ScheduleReduce.cpp
   SplitReductions.cpp
   WidenWeightArithmetic.cpp)
 target_link_libraries(RxPasses PUBLIC RxAlgebra RxViews)

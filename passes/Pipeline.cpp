@@ -40,7 +40,7 @@ LogicalResult checkCompilable(func::FuncOp function) {
     bool isKnown = constant
                        ? isa<DenseElementsAttr>(constant.getValue())
                        : isElementwise(&op) || isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp,
-                                                   GatherOp, ConcatOp, MaterializeOp>(op);
+                                                   GatherOp, ConcatOp, MaterializeOp, AnchorOpInterface>(op);
     if (!isKnown || !hasFixedShape(op.getResult(0).getType()))
       return op.emitError("cannot compile this: the pipeline takes what the importer makes, on "
                           "tensors of fixed size");

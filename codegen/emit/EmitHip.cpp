@@ -3,6 +3,7 @@
 #include "DeviceHeaders.h"
 #include "Scalars.h"
 #include "Skeletons.h"
+#include "rx/Analysis/Accesses.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -38,7 +39,7 @@ LogicalResult checkPrintable(KernelOp kernel) {
     bool isKnown =
         isElementwise(&op)
             ? !scalarExpression(&op, {}).empty()
-            : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp, MatmulOp, RepairOp>(op) ||
+            : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp>(op) || isAnchor(&op) ||
                   splatOf(op.getResult(0));
     if (!isKnown || typeName(element).empty())
       return emitError(op.getLoc()) << "kernels cannot compute " << op.getName() << " on "
@@ -80,8 +81,9 @@ KernelText emitSkeleton(KernelOp kernel) {
     return emitReduce(kernel);
   case Skeleton::Contract:
     return emitContract(kernel);
+  default:
+    llvm_unreachable("unknown skeleton");
   }
-  llvm_unreachable("unknown skeleton");
 }
 
 } // namespace

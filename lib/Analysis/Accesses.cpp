@@ -5,7 +5,9 @@
 
 namespace rx {
 
-bool isAnchor(Operation *op) { return isa<MatmulOp, RepairOp>(op) || op->hasAttr(kPlaceAttr); }
+bool isAnchor(Operation *op) {
+  return isa<MatmulOp, RepairOp, AnchorOpInterface>(op) || op->hasAttr(kPlaceAttr);
+}
 
 static AffineExpr offsetIn(Value buffer, const Indices &indices, IndexSimplifier &simplifier) {
   return simplifier.simplify(linearize(buffer.getContext(), indices, shapeOf(buffer)));

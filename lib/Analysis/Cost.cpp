@@ -11,6 +11,8 @@ int64_t flopsOf(Operation *op) {
   }
   if (auto contract = dyn_cast<ContractOp>(op))
     return 2 * countOf(contract.getLabelExtents());
+  if (auto anchor = dyn_cast<AnchorOpInterface>(op))
+    return anchor.getFlops();
   if (auto matmul = dyn_cast<MatmulOp>(op))
     return 2 * countOf(matmul.getResult()) * shapeOf(matmul.getLhs()[0])[2];
   if (auto reduce = dyn_cast<ReduceOp>(op))

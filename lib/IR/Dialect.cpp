@@ -5,6 +5,7 @@
 
 #include "rx/IR/Dialect.cpp.inc"
 #include "rx/IR/Enums.cpp.inc"
+#include "rx/IR/Interfaces.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "rx/IR/Attrs.cpp.inc"
 #define GET_OP_CLASSES

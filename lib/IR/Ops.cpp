@@ -201,16 +201,41 @@ static LogicalResult verifyProductShapes(Operation *op, Value lhs, Value rhs) {
   return success();
 }
 
+Value MatmulOp::getFresh() {
+  Value lhs = getLhs()[0], rhs = getRhs()[0];
+  return elementOf(lhs) == elementOf(rhs) ? Value() : elementOf(lhs).isF32() ? lhs : rhs;
+}
+
+OperandRange MatmulOp::getPacked() { return getFresh() == getLhs()[0] ? getRhs() : getLhs(); }
+
+int64_t MatmulOp::getTaps() {
+  return getWindow() ? shapeOf(getPacked()[0])[2] / shapeOf(getFresh())[2] : 1;
+}
+
 LogicalResult MatmulOp::verify() {
-  if (getLhs().empty() || getLhs().size() > 2)
-    return emitOpError("needs one or two planes per operand");
-  if (!llvm::all_equal(getLhs().getTypes()) || !llvm::all_equal(getRhs().getTypes()) ||
-      elementOf(getLhs()[0]) != elementOf(getRhs()[0]))
-    return emitOpError("planes must have one type");
-  if (int64_t depth = shapeOf(getLhs()[0])[2];
-      !ShapedType::isDynamic(depth) && depth * bytesOf(elementOf(getLhs()[0])) % 16 != 0)
-    return emitOpError("depth must be a multiple of 16 bytes");
-  return verifyProductShapes(*this, getLhs()[0], getRhs()[0]);
+  for (OperandRange planes : {getLhs(), getRhs()}) {
+    if (planes.empty() || planes.size() > 2)
+      return emitOpError("needs one or two planes per operand");
+    if (!llvm::all_equal(planes.getTypes()))
+      return emitOpError("planes must have one type");
+    if (int64_t depth = shapeOf(planes[0])[2];
+        !ShapedType::isDynamic(depth) && depth * bytesOf(elementOf(planes[0])) % 16 != 0)
+      return emitOpError("depth must be a multiple of 16 bytes");
+  }
+  Value fresh = getFresh();
+  if (getLhs().size() + getRhs().size() != getPacked().size() + (fresh ? 1 : getPacked().size()))
+    return emitOpError("needs as many planes on each side, or one that is fresh");
+  if (!getWindow())
+    return verifyProductShapes(*this, getLhs()[0], getRhs()[0]);
+
+  if (fresh != getRhs()[0] || !isIndexMap(*getWindow(), 2, *this) ||
+      getWindow()->getNumResults() != 1)
+    return emitOpError("a window must map (n, t) to a row of a fresh right operand");
+  ArrayRef<int64_t> lhs = shapeOf(getLhs()[0]), rhs = shapeOf(fresh);
+  if (lhs.take_front(2) != getType().getShape().take_front(2) || lhs[0] != rhs[0] || rhs[2] < 1 ||
+      lhs[2] % rhs[2] != 0)
+    return emitOpError("operands and result must agree in shape, with a whole number of taps");
+  return success();
 }
 
 LogicalResult RepairOp::verify() {
@@ -226,6 +251,8 @@ LogicalResult KernelOp::verifyRegions() {
   if (!yield || !llvm::equal(yield.getOperandTypes(), getResultTypes()))
     return emitOpError("body must yield the results");
   size_t axes = getSkeleton() == Skeleton::Map ? 1 : getSkeleton() == Skeleton::Reduce ? 2 : 3;
+  for (auto anchor : getBody()->getOps<AnchorOpInterface>())
+    axes = anchor.getDomain().size();
   if (getDomain().size() != axes)
     return emitOpError() << "domain must have " << axes << " axes";
   if (llvm::any_of(getDomain(), [&](int64_t extent) { return extent < (axes == 1 ? 0 : 1); }))

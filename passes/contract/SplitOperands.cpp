@@ -189,7 +189,7 @@ Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs
   Value exactLhs = product.asMatrix(b, product.sides[0]);
   Value exactRhs = product.asMatrix(b, product.sides[1]);
   Shape shape = {shapeOf(exactLhs)[0], shapeOf(exactLhs)[1], shapeOf(exactRhs)[1]};
-  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs);
+  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs, nullptr);
   bool slides = llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
   sums.getDefiningOp()->setAttr(kLabelAttr, b.getStringAttr(slides ? "conv" : "gemm"));
   if (!unscale && product.mask.empty())

@@ -102,6 +102,12 @@ void Grouping::visit(Operation *op) {
     facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
     return;
   }
+  if (auto anchor = dyn_cast<AnchorOpInterface>(op)) {
+    int group = startGroup(anchor.getSkeleton(), anchor.getDomain());
+    addMember(group, result, groups[group].simplifier.simplify(anchor.getPlace()));
+    facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
+    return;
+  }
   if (last == kNone || groups[last].members.size() >= kMaxMembers)
     return;
   if (auto view = dyn_cast<ViewOp>(op)) {
@@ -120,11 +126,12 @@ void Grouping::limitRecomputing(Operation *op) {
   // Padding alone rereads nothing.
   bool rereads = view && countOf(view) > countOf(view.getSource()) * (view.getGuard() ? 2 : 1) &&
                  !view.getMap().isIdentity();
-  for (Value operand : op->getOperands())
-    if (rereads || isa<MatmulOp>(op))
-      prepareForRereading(beneathViews(operand));
-    else if (facts.lookup(operand).cost > kMaxFloatingCost)
-      store(beneathViews(operand));
+  auto anchor = dyn_cast<AnchorOpInterface>(op);
+  for (OpOperand &use : op->getOpOperands())
+    if (rereads || isa<MatmulOp>(op) || (anchor && anchor.rereads(use)))
+      prepareForRereading(beneathViews(use.get()));
+    else if (facts.lookup(use.get()).cost > kMaxFloatingCost)
+      store(beneathViews(use.get()));
 }
 
 void Grouping::prepareForRereading(Value value) {

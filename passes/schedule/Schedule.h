@@ -20,6 +20,13 @@ inline AffineExpr offsetOfResult(KernelOp kernel, OpResult result) {
   return linearize(kernel.getContext(), place.getResults(), shapeOf(result));
 }
 
+inline constexpr int64_t kThreads = 256, kMaxThreads = 1024;
+
+/// The elements per access: up to 16 bytes of the narrowest result, and a divisor of `count`.
+int64_t vectorWidth(KernelOp kernel, int64_t count);
+
+Schedule scheduleMap(KernelOp kernel, const Target &target);
+Schedule scheduleReduce(KernelOp kernel, const Target &target);
 Schedule scheduleContract(KernelOp kernel, const Target &target);
 
 } // namespace rx

@@ -4,6 +4,7 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Rx_Dialect : Dialect {
   let name = "rx";
@@ -20,6 +21,9 @@ def Rx_Dialect : Dialect {
   let extraClassDeclaration = [{
     /// The bytes behind every `rx.weight` of this context.
     WeightTable weights;
+
+    /// For ops that are defined outside Ops.td.
+    using Dialect::addOperations;
   }];
 }
 
@@ -31,9 +35,14 @@ def Rx_Combiner : I32EnumAttr<"Combiner", "How a reduction combines elements", [
 
 def Rx_Skeleton : I32EnumAttr<"Skeleton", "The hand-written loop nest of a kernel", [
     I32EnumAttrCase<"Map", 0, "map">, I32EnumAttrCase<"Reduce", 1, "reduce">,
-    I32EnumAttrCase<"Contract", 2, "contract">]> {
+    I32EnumAttrCase<"Contract", 2, "contract">, I32EnumAttrCase<"Attention", 3, "attention">,
+    I32EnumAttrCase<"Scan", 4, "scan">, I32EnumAttrCase<"Recurrence", 5, "recurrence">,
+    I32EnumAttrCase<"Indexed", 6, "indexed">]> {
   let cppNamespace = "::rx";
 }
+
+class Rx_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Rx_Dialect, mnemonic, !listconcat([Pure], traits)>;
 
 def Rx_DimensionAttr : AttrDef<Rx_Dialect, "Dimension"> {
   let mnemonic = "dimension";

@@ -19,6 +19,7 @@ using Indices = SmallVector<AffineExpr, 6>;
 
 #include "rx/IR/Dialect.h.inc"
 #include "rx/IR/Enums.h.inc"
+#include "rx/IR/Interfaces.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "rx/IR/Attrs.h.inc"
 #define GET_OP_CLASSES

@@ -5,10 +5,6 @@ include "rx/IR/Dialect.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/Interfaces/ControlFlowInterfaces.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
-include "mlir/Interfaces/SideEffectInterfaces.td"
-
-class Rx_Op<string mnemonic, list<Trait> traits = []>
-    : Op<Rx_Dialect, mnemonic, !listconcat([Pure], traits)>;
 
 def Rx_WeightOp : Rx_Op<"weight"> {
   let summary = "A constant whose bytes stay outside the IR";
@@ -120,20 +116,33 @@ def Rx_MaterializeOp : Rx_Op<"materialize", [SameOperandsAndResultType]> {
   let assemblyFormat = "$source attr-dict `:` type($result)";
 }
 
-def Rx_MatmulOp : Rx_Op<"matmul", [SameVariadicOperandSize]> {
+def Rx_MatmulOp : Rx_Op<"matmul", [AttrSizedOperandSegments]> {
   let summary = "A contraction in the form that the tiled skeleton runs";
   let description = [{
     `result[b, m, n]` is the sum over `k` of `lhs[b, m, k] * rhs[b, n, k]`, accumulated in fp32.
     An operand is one plane, or the high and the low half of a split value; the product of the two
-    low halves is left out.
+    low halves is left out. An fp32 operand beside an fp16 one is *fresh*: the kernel scales and
+    splits it as it loads.
+
+    With a `window`, `rhs` is fresh, and several taps share each of its rows. The depth of `lhs` is
+    the taps times that of `rhs`, and its `k` of tap `t` multiplies row `window(n, t)`. The distance
+    between the rows of two taps does not depend on `n`.
   }];
   let arguments = (ins Variadic<TensorRankOf<[F16, F32], [3]>>:$lhs,
-                       Variadic<TensorRankOf<[F16, F32], [3]>>:$rhs);
+                       Variadic<TensorRankOf<[F16, F32], [3]>>:$rhs,
+                       OptionalAttr<AffineMapAttr>:$window);
   let results = (outs TensorRankOf<[F32], [3]>:$result);
   let assemblyFormat = [{
-    `[` $lhs `]` `,` `[` $rhs `]` attr-dict `:` `[` type($lhs) `]` `,` `[` type($rhs) `]` `to` type($result)
+    `[` $lhs `]` `,` `[` $rhs `]` (`at` $window^)? attr-dict `:` `[` type($lhs) `]` `,` `[` type($rhs) `]` `to` type($result)
   }];
   let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    /// The fresh operand, if there is one.
+    Value getFresh();
+    /// The planes of the operand that is not fresh; the left one's if neither is.
+    OperandRange getPacked();
+    int64_t getTaps();
+  }];
 }
 
 def Rx_RepairOp : Rx_Op<"repair", [AllTypesMatch<["estimate", "result"]>,
