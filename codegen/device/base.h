@@ -173,6 +173,12 @@ RX_DEVICE F16 toF16(float x) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return F16{bits};
 }
+/// `a` in the low half.
+RX_DEVICE U32 packHalves(float a, float b) {
+  U32 bits;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(b), "f"(a));
+  return bits;
+}
 RX_DEVICE float toF32(F16 x) {
   float wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(U16(x)));
@@ -181,6 +187,9 @@ RX_DEVICE float toF32(F16 x) {
 #else
 RX_DEVICE int lowestSetBit(U64 bits) { return __builtin_ctzll(bits); }
 RX_DEVICE F16 toF16(float x) { return bitCast<F16>(static_cast<_Float16>(x)); }
+RX_DEVICE U32 packHalves(float a, float b) {
+  return bitCast<U32>(Native<_Float16, 2>{static_cast<_Float16>(a), static_cast<_Float16>(b)});
+}
 RX_DEVICE float toF32(F16 x) { return bitCast<_Float16>(x); }
 #endif
 

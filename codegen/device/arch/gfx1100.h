@@ -16,7 +16,7 @@ RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w32(vote); }
 
 /// A lane holds all 16 k of one row, and the upper 16 lanes repeat the lower.
 struct MatrixF16 {
-  static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 1;
+  static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 1, kRunDown = 1;
   static constexpr bool kInFlight = false;
   using Operand = Vec<Chunk, 2>;
   using Sums = Vec<float, 8>;

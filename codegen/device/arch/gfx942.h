@@ -17,7 +17,7 @@ RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
 /// Each group of 16 lanes reads its own chunk and feeds it to successive MFMAs. That permutes k,
 /// equally for both operands.
 struct Mfma16x16 {
-  static constexpr int kRows = 16, kColumns = 16, kChunks = 4, kRun = 1;
+  static constexpr int kRows = 16, kColumns = 16, kChunks = 4, kRun = 1, kRunDown = 4;
   static constexpr bool kInFlight = false;
   using Operand = Chunk;
   using Sums = Vec<float, 4>;

@@ -75,35 +75,51 @@ RX_DEVICE void awaitWgmma() {
 /// Keeps the compiler from touching `sum` on the other side of a wgmma's begin or await.
 RX_DEVICE void pinRegister(float &sum) { asm volatile("" : "+f"(sum)::"memory"); }
 
+#define RX_NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
+#define RX_NAMES_16 RX_NAMES_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
 #define RX_NAMES_32                                                                                \
-  "%2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21"     \
-  ", %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33"
+  RX_NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
 #define RX_NAMES_64                                                                                \
-  RX_NAMES_32                                                                                      \
-  ", %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51"     \
-  ", %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, %65"
+  RX_NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"   \
+              ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 #define RX_NAMES_128                                                                               \
-  RX_NAMES_64                                                                                      \
-  ", %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83"     \
-  ", %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100"         \
-  ", %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115"     \
-  ", %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127, %128, %129"
+  RX_NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71"                                           \
+              ", %72, %73, %74, %75, %76, %77, %78, %79"                                           \
+              ", %80, %81, %82, %83, %84, %85, %86, %87"                                           \
+              ", %88, %89, %90, %91, %92, %93, %94, %95"                                           \
+              ", %96, %97, %98, %99, %100, %101, %102, %103"                                       \
+              ", %104, %105, %106, %107, %108, %109, %110, %111"                                   \
+              ", %112, %113, %114, %115, %116, %117, %118, %119"                                   \
+              ", %120, %121, %122, %123, %124, %125, %126, %127"
 #define RX_SUMS_4(i) "+f"(c[i]), "+f"(c[(i) + 1]), "+f"(c[(i) + 2]), "+f"(c[(i) + 3])
-#define RX_SUMS_16(i) RX_SUMS_4(i), RX_SUMS_4((i) + 4), RX_SUMS_4((i) + 8), RX_SUMS_4((i) + 12)
+#define RX_SUMS_8(i) RX_SUMS_4(i), RX_SUMS_4((i) + 4)
+#define RX_SUMS_16(i) RX_SUMS_8(i), RX_SUMS_8((i) + 8)
 #define RX_SUMS_32(i) RX_SUMS_16(i), RX_SUMS_16((i) + 16)
 #define RX_SUMS_64(i) RX_SUMS_32(i), RX_SUMS_32((i) + 32)
 #define RX_SUMS_128(i) RX_SUMS_64(i), RX_SUMS_64((i) + 64)
-#define RX_WGMMA(columns, sums)                                                                    \
+#define RX_WGMMA(columns, sums, rest, ...)                                                         \
   if constexpr (Columns == (columns))                                                              \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" RX_NAMES_##sums    \
-               "}, %0, %1, 1, 1, 1, 0, 0;"                                                         \
-               : "+l"(a), "+l"(b), RX_SUMS_##sums(0))
+               "}, " rest ";"                                                                      \
+               : RX_SUMS_##sums(0)                                                                 \
+               : __VA_ARGS__)
 
 template <int Columns>
 RX_DEVICE void wgmma(float *c, U64 a, U64 b) {
-  RX_WGMMA(64, 32);
-  RX_WGMMA(128, 64);
-  RX_WGMMA(256, 128);
+  RX_WGMMA(64, 32, "%32, %33, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+  RX_WGMMA(128, 64, "%64, %65, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+  RX_WGMMA(256, 128, "%128, %129, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+}
+
+/// With `a` in registers, as `mma16x8x16` takes it.
+template <int Columns>
+RX_DEVICE void wgmma(float *c, const U32 *a, U64 b) {
+#define RX_OPERANDS "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b)
+  RX_WGMMA(16, 8, "{%8, %9, %10, %11}, %12, 1, 1, 1, 0", RX_OPERANDS);
+  RX_WGMMA(32, 16, "{%16, %17, %18, %19}, %20, 1, 1, 1, 0", RX_OPERANDS);
+  RX_WGMMA(64, 32, "{%32, %33, %34, %35}, %36, 1, 1, 1, 0", RX_OPERANDS);
+  RX_WGMMA(128, 64, "{%64, %65, %66, %67}, %68, 1, 1, 1, 0", RX_OPERANDS);
+  RX_WGMMA(256, 128, "{%128, %129, %130, %131}, %132, 1, 1, 1, 0", RX_OPERANDS);
 }
 
 } // namespace rx::ptx
@@ -127,7 +143,7 @@ RX_DEVICE float divide(float a, float b) {
 
 /// Two 16x8 instructions side by side.
 struct MatrixF16 {
-  static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 2;
+  static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 2, kRunDown = 1;
   static constexpr bool kInFlight = false;
   using Operand = Chunk;
   using Sums = Vec<float, 8>;
@@ -179,6 +195,21 @@ struct GroupMatrixF16 : MatrixF16 {
     awaitWgmma<Pending>();
   }
   RX_DEVICE static void pin(float &sum) { pinRegister(sum); }
+};
+
+/// The same, with each wave's left operand in its registers.
+template <int Columns>
+struct GroupMatrixFromRegistersF16 : GroupMatrixF16<Columns> {
+  using Operand = Chunk;
+  using Sums = typename GroupMatrixF16<Columns>::Sums;
+
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int stride, int lane) {
+    return MatrixF16::loadLhs(tile, stride, lane);
+  }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, U64 rhs, Sums sums) {
+    wgmma<Columns>(&sums[0], &lhs[0], rhs);
+    return sums;
+  }
 };
 
 } // namespace rx::arch

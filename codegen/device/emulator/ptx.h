@@ -106,22 +106,27 @@ template <int Pending>
 void awaitWgmma() {}
 inline void pinRegister(float & /*sum*/) {}
 
+inline const void *rowOfTile(uint64_t tile, unsigned chunk, unsigned row) {
+  return reinterpret_cast<const char *>(emulator::currentBlock->lds) + uint32_t(tile) +
+         (chunk * (tile >> 32) + row) * 16;
+}
+
 /// Each wave takes its 16 of the 64 rows through `mma.sync`, which has the same layout and
 /// rounding.
 template <int Columns>
-void wgmma(float *c, uint64_t a, uint64_t b) {
-  unsigned lane = thread() % 32;
-  auto rowOf = [](uint64_t tile, unsigned chunk, unsigned row) {
-    return reinterpret_cast<const char *>(emulator::currentBlock->lds) + uint32_t(tile) +
-           (chunk * (tile >> 32) + row) * 16;
-  };
-  unsigned lhs[4], rhs[4];
-  ldmatrix4(lhs, rowOf(a, lane / 16, thread() / 32 % 4 * 16 + lane % 16));
+void wgmma(float *c, const unsigned *a, uint64_t b) {
+  unsigned lane = thread() % 32, rhs[4];
   for (int column = 0; column < Columns; column += 16, c += 8) {
-    ldmatrix4(rhs, rowOf(b, lane / 8 % 2, column + lane / 16 * 8 + lane % 8));
-    mma16x8x16(c, lhs, rhs);
-    mma16x8x16(c + 4, lhs, rhs + 2);
+    ldmatrix4(rhs, rowOfTile(b, lane / 8 % 2, column + lane / 16 * 8 + lane % 8));
+    mma16x8x16(c, a, rhs);
+    mma16x8x16(c + 4, a, rhs + 2);
   }
+}
+template <int Columns>
+void wgmma(float *c, uint64_t a, uint64_t b) {
+  unsigned lane = thread() % 32, lhs[4];
+  ldmatrix4(lhs, rowOfTile(a, lane / 16, thread() / 32 % 4 * 16 + lane % 16));
+  wgmma<Columns>(c, lhs, b);
 }
 
 } // namespace rx::ptx

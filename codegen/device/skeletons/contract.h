@@ -42,10 +42,6 @@ class Contraction {
   using Index = typename Config::Index;
   using Values = Vec<float, Config::kWidth>;
   static constexpr int kWidth = Config::kWidth, kThreads = Config::kThreads;
-  /// A tile covers whole cells.
-  static constexpr int kUsedRows = Config::kTileRows / Config::kCellRows * Config::kCellRows;
-  static constexpr int kUsedColumns =
-      Config::kTileColumns / Config::kCellColumns * Config::kCellColumns;
   /// Vectors run along a line: one row, or a few whose elements alternate in memory.
   static constexpr int kLineRows = Config::kInterleave;
   static constexpr int kLineVectors = Config::kTileColumns * kLineRows / kWidth;
@@ -58,6 +54,10 @@ class Contraction {
   static_assert(Config::kStagedRows * kStagedStride * 4 <= Config::kLdsBytes);
 
 public:
+  /// A tile covers whole cells.
+  static constexpr int kUsedRows = Config::kTileRows / Config::kCellRows * Config::kCellRows;
+  static constexpr int kUsedColumns =
+      Config::kTileColumns / Config::kCellColumns * Config::kCellColumns;
   static constexpr bool kRaggedRows =
       Config::kRows % Config::kTileRows != 0 || kUsedRows != Config::kTileRows;
   static constexpr bool kRaggedColumns =
@@ -80,9 +80,9 @@ public:
     firstColumn = Index(inBand / height) * kUsedColumns;
   }
 
-  template <class Lhs, class Rhs>
-  RX_DEVICE void multiply(Lhs lhs, Rhs rhs) {
-    product.multiply(*this, lhs, rhs);
+  template <class... Operands>
+  RX_DEVICE void multiply(Operands... operands) {
+    product.multiply(*this, operands...);
   }
 
   /// Calls `epilogue(batch, line, vector, sums)` for each vector of the tile.
@@ -186,8 +186,7 @@ private:
         bool isMine = !InPlace || place.exists, isDoubtful = false;
         Values sums = isMine ? read(place) : Values{};
         if constexpr (Check::kDepth > 0) {
-          Vec<bool, kWidth> doubtful;
-          check.estimate(batch, place.line, place.vector, sums, doubtful);
+          Vec<bool, kWidth> doubtful = estimate(check, place, sums);
           RX_EACH(kWidth) isDoubtful |= doubtful[e];
         }
         doubts |= U32(isMine && isDoubtful) << i;
@@ -202,14 +201,27 @@ private:
           Values exact = recompute(check, place);
           if (lane == owner) {
             Values sums = read(place);
-            Vec<bool, kWidth> doubtful;
-            check.estimate(batch, place.line, place.vector, sums, doubtful);
+            Vec<bool, kWidth> doubtful = estimate(check, place, sums);
             RX_EACH(kWidth) sums[e] = doubtful[e] ? exact[e] : sums[e];
             visit(place, sums);
             doubts &= doubts - 1;
           }
         }
     }
+  }
+
+  /// Unscales `sums`, and tells which are in doubt.
+  template <class Check>
+  RX_DEVICE Vec<bool, kWidth> estimate(Check check, const Place &place, Values &sums) const {
+    Values scaled = sums;
+    Vec<bool, kWidth> doubtful;
+    check.estimate(batch, place.line, place.vector, sums, doubtful);
+    if constexpr (Product::kScales)
+      RX_EACH(kWidth) {
+        doubtful[e] |= abs(scaled[e]) < product.doubtBelow;
+        sums[e] *= product.unscale;
+      }
+    return doubtful;
   }
 
   /// `first` is a multiple of the block's size, so a thread usually stays in one column.

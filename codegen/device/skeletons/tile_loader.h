@@ -6,8 +6,29 @@
 
 namespace rx {
 
-/// `Run` neighbouring threads load neighbouring rows; the next `Run` load the next chunk. An
-/// operand is `Reused` if its windows overlap.
+struct TilePlace {
+  int row, chunk;
+};
+
+/// What a thread loads on its `visit`. `Run` neighbouring threads load neighbouring rows; the next
+/// `Run` load the next chunk.
+template <int Threads, int Run, int Chunks>
+RX_DEVICE TilePlace placeInTile(int visit) {
+  U32 i = arch::thread() % Threads + visit * Threads;
+  return {int(i % Run + i / (Run * Chunks) * Run), int(i / Run % Chunks)};
+}
+
+/// Returns once every thread's tiles have arrived, but for its last `Pending` groups of copies.
+template <class Config, int Pending>
+RX_DEVICE void awaitTiles() {
+  if constexpr (Config::kAsync != 0)
+    arch::awaitCopies<Pending>();
+  if constexpr (Config::Matrix::kInFlight)
+    Config::Matrix::publish();
+  arch::barrier();
+}
+
+/// An operand is `Reused` if its windows overlap.
 template <class Config, int TileRows, int Run, bool Reused>
 class TileLoader {
   using Index = typename Config::Index;
@@ -89,9 +110,9 @@ private:
   template <class Visit>
   RX_DEVICE static void forEachChunk(Visit visit) {
     RX_EACH(kVisits) {
-      U32 i = arch::thread() % Config::kThreads + e * Config::kThreads;
-      if (kPlaneSize % Config::kThreads == 0 || i < kPlaneSize)
-        visit(e, int(i % Run + i / (Run * kChunks) * Run), int(i / Run % kChunks));
+      TilePlace place = placeInTile<Config::kThreads, Run, kChunks>(e);
+      if ((e + 1) * Config::kThreads <= kPlaneSize || place.row < TileRows)
+        visit(e, place.row, place.chunk);
     }
   }
 

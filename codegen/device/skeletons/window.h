@@ -31,6 +31,7 @@ class WindowProduct {
 
 public:
   static constexpr int kRun = 1;
+  static constexpr bool kScales = false;
 
   template <class Tile, class Lhs, class Rhs>
   RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs) {

@@ -1,0 +1,273 @@
+// A block's tile of products, where one operand is fresh: fp32 as an earlier kernel left it. The
+// block loads a patch of it, scales and splits that into LDS, and multiplies it by every tap of the
+// packed operand. So a convolution reads its input once, with a halo, and needs no pass to pack it.
+#pragma once
+
+#include "skeletons/split.h"
+#include "skeletons/tile_loader.h"
+#include "skeletons/wave_sums.h"
+
+namespace rx {
+
+/// `fetch(batch, position, chunk)` starts a chunk's loads, and `finish(batch, position, chunk,
+/// fetched)` gives its values. `window(index, tap)` is the position that an index of the tile
+/// reads.
+template <class Fetch, class Finish, class Window>
+struct Fresh {
+  Fetch fetch;
+  Finish finish;
+  Window window;
+};
+
+template <class Fetch, class Finish, class Window>
+RX_DEVICE Fresh<Fetch, Finish, Window> makeFresh(Fetch fetch, Finish finish, Window window) {
+  return {fetch, finish, window};
+}
+
+/// In `TileProduct`'s place. The fresh operand is always the instruction's left one, whose rows may
+/// lie anywhere in LDS.
+template <class Config>
+class PatchProduct {
+  using Index = typename Config::Index;
+  using Matrix = typename Config::Matrix;
+  static constexpr bool kTransposed = Config::kFreshIsRhs;
+  static constexpr int kFreshTile = kTransposed ? Config::kTileColumns : Config::kTileRows;
+  static constexpr int kPackedTile = kTransposed ? Config::kTileRows : Config::kTileColumns;
+  using Sums = WaveSums<Config, kFreshTile, kPackedTile>;
+
+  static constexpr int kThreads = Config::kThreads, kWaves = kThreads / arch::kWaveSize;
+  static constexpr int kPlanes = Config::kPlanes, kChunks = Config::kTileChunks;
+  /// A step takes `kChunks` of each position. A turn takes a stage of that step's taps.
+  static constexpr int kStageTaps = Config::kStageTaps, kStepTurns = Config::kTaps / kStageTaps;
+  static constexpr Index kSteps = ceilDiv<Index>(Config::kDepthChunks, kChunks);
+  static constexpr Index kTurns = kSteps * kStepTurns;
+  static constexpr int kStages = Config::kStages, kAhead = greater(kStages - 1, 1);
+  static constexpr int kRunTurns = stepsPerRun(kTurns, kStageTaps *kChunks);
+  static constexpr bool kCarries = kPlanes == 2 && kRunTurns < kTurns;
+
+  struct Stage : Config {
+    static constexpr int kTileChunks = kStageTaps * kChunks;
+    static constexpr Index kDepthChunks = kTurns * kTileChunks;
+  };
+  using Loader =
+      TileLoader<Stage, kPackedTile, kTransposed ? Config::kLhsRun : Config::kRhsRun, false>;
+
+  /// The patch is [plane][chunk][slot]. A strided window's phases lie apart, so that its lanes read
+  /// neighbouring slots.
+  static constexpr int kPhases = Config::kPhases, kSlots = Config::kSlots;
+  static constexpr int kPlaneSize = kChunks * kSlots, kVisits = ceilDiv(kPlaneSize, kThreads);
+  static constexpr int kLoadRun = kTransposed ? Config::kRhsRun : Config::kLhsRun;
+  static constexpr int kPatchSize = kPlanes * kPlaneSize;
+  static_assert(kChunks % Matrix::kChunks == 0 && kSlots % kLoadRun == 0);
+  static_assert((kPatchSize + kStages * Loader::kSize) * sizeof(Chunk) + 2 * kWaves * sizeof(U32) <=
+                Config::kLdsBytes);
+
+public:
+  static constexpr int kRun = kTransposed ? 1 : Matrix::kRun;
+  static constexpr bool kScales = Config::kScales;
+
+  template <class Tile, class FreshOperand, class Packed>
+  RX_DEVICE void multiply(const Tile &tile, FreshOperand fresh, Packed packed) {
+    patch = reinterpret_cast<Chunk *>(tile.shared);
+    Index first = kTransposed ? tile.firstColumn : tile.firstRow;
+    Index last = lesser(first + (kTransposed ? Tile::kUsedColumns : Tile::kUsedRows),
+                        kTransposed ? Config::kColumns : Config::kRows) -
+                 1;
+    Index origin = fresh.window(first, 0) - Config::kLead;
+    Vec<int, Sums::kDown> slots;
+    RX_EACH(Sums::kDown) {
+      int row = sums.lane % Matrix::kRows;
+      Index index = lesser(first + sums.row + e * Sums::kRowStep + row, last);
+      slots[e] = int(U32(fresh.window(index, 0) - fresh.window(first, 0)) + Config::kLead -
+                     Config::kFirstTap) /
+                     kPhases -
+                 row;
+    }
+
+    Loader loader(tile.batch, kTransposed ? tile.firstRow : tile.firstColumn,
+                  kTransposed ? Config::kRows : Config::kColumns,
+                  kTransposed ? Tile::kRaggedRows : Tile::kRaggedColumns);
+    auto fetchStage = [&](Index turn) RX_LAMBDA {
+      auto operand = [&](Index batch, Index row, Index k, auto &sink) RX_LAMBDA {
+        U32 inStage = U32(k - turn * Stage::kTileChunks);
+        Index tap = U32(turn) % kStepTurns * kStageTaps + inStage / kChunks;
+        Index chunk = turn / kStepTurns * kChunks + inStage % kChunks;
+        sink.inDepth = exists(chunk);
+        packed(batch, row, tap * Config::kDepthChunks + (sink.inDepth ? chunk : 0), sink);
+      };
+      if (turn < kTurns)
+        loader.fetch(operand, turn, stageOf(turn));
+    };
+    auto commitStage = [&](Index turn) RX_LAMBDA {
+      if (turn < kTurns)
+        loader.commit(stageOf(turn));
+      if constexpr (Config::kAsync != 0)
+        arch::commitCopies();
+    };
+
+    Vec<Eight, kVisits> values;
+    auto fetchPatch = [&](Index step) RX_LAMBDA {
+      forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
+        values[visit] = fresh.fetch(tile.batch, position, exists(chunk) ? chunk : 0);
+      });
+    };
+    fetchPatch(0);
+    RX_EACH(kAhead) {
+      fetchStage(e);
+      commitStage(e);
+    }
+
+    Index turn = 0, nextCarry = kRunTurns;
+#pragma unroll 1
+    for (Index step = 0; step < kSteps; ++step) {
+      forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
+        Eight own = fresh.finish(tile.batch, position, exists(chunk) ? chunk : 0, values[visit]);
+        RX_EACH(8) values[visit][e] = exists(chunk) ? own[e] : 0;
+      });
+      storePatch(values, step == 0);
+      if (step + 1 < kSteps)
+        fetchPatch(step + 1);
+
+#pragma unroll 1
+      for (int tap = 0; tap < Config::kTaps; tap += kStageTaps, ++turn) {
+        awaitTiles<Config, kAhead - 1>();
+        fetchStage(turn + kAhead);
+        arch::pinSchedule();
+        RX_EACH(kStageTaps) {
+          U32 shift = U32(fresh.window(0, tap + e) - fresh.window(0, 0) + Config::kFirstTap);
+          accumulate(patch + slotOf(shift), slots, stageOf(turn) + e * kChunks * kPackedTile);
+        }
+        arch::pinSchedule();
+        sums.settle();
+        if constexpr (kStages == 1 && kTurns > 1)
+          arch::barrier();
+        commitStage(turn + kAhead);
+        if constexpr (kCarries)
+          if (turn + 1 == nextCarry && nextCarry < kTurns) {
+            sums.carry();
+            nextCarry += kRunTurns;
+          }
+      }
+    }
+    if constexpr (kCarries)
+      sums.gather();
+    if constexpr (kScales) {
+      int count = combineBlock(lossy, 1, [](int a, int b) RX_LAMBDA { return a + b; });
+      constexpr int kTerms =
+          int(lesser<I64>(I64(Config::kDepthChunks) * 8 * Config::kTaps, 1 << 30));
+      doubtBelow = float(lesser(count, kTerms)) * Scale<kPlanes>::kDoubtPerLoss;
+      unscale = Scale<kPlanes>(largest).inverse();
+    }
+  }
+
+  template <int Rows, int Stride>
+  RX_DEVICE void stage(int first, float *staged) const {
+    if constexpr (kTransposed)
+      sums.template stageTransposed<Rows, Stride>(first, staged);
+    else
+      sums.template stage<Rows, Stride>(first, staged);
+  }
+
+  /// Staged sums are still scaled. One of less magnitude than `doubtBelow` may be wrong.
+  float unscale = 1, doubtBelow = 0;
+
+private:
+  RX_DEVICE static bool exists(Index chunk) {
+    return Config::kDepthChunks % kChunks == 0 || chunk < Config::kDepthChunks;
+  }
+  RX_DEVICE static U32 slotOf(U32 offset) {
+    return offset / kPhases + offset % kPhases * (kSlots / kPhases);
+  }
+  RX_DEVICE Chunk *stageOf(Index turn) const {
+    return patch + kPatchSize + U32(turn) % kStages * Loader::kSize;
+  }
+
+  /// A thread with nothing left to load repeats another's chunk, so that loads never branch.
+  template <class Visit>
+  RX_DEVICE static void forEachChunk(Index origin, Index step, Visit visit) {
+    RX_EACH(kVisits) {
+      TilePlace place = placeInTile<kThreads, kLoadRun, kChunks>(e);
+      Index position = origin + lesser(place.row, Config::kPatchRows - 1);
+      position = lesser(Config::kLead > 0 ? greater<Index>(position, 0) : position,
+                        Config::kPositions - 1);
+      visit(e, position, step * kChunks + place.chunk);
+    }
+  }
+
+  /// Passes a barrier. Two calls with no other barrier between them need different `area`s.
+  template <class T, class Combine>
+  RX_DEVICE T combineBlock(T value, int area, Combine combine) const {
+    T *shared = reinterpret_cast<T *>(patch + kPatchSize + kStages * Loader::kSize) + area * kWaves;
+    value = combineLanes<1, arch::kWaveSize>(value, combine);
+    if (sums.lane == 0)
+      storeOne(shared + sums.wave, value);
+    arch::barrier();
+    auto all = load<kWaves>(shared);
+    value = all[0];
+    RX_EACH(kWaves - 1) value = combine(value, all[e + 1]);
+    return value;
+  }
+
+  /// The scale suits the largest value so far. When that grows, the sums follow.
+  RX_DEVICE void storePatch(const Vec<Eight, kVisits> &values, bool isFirst) {
+    float factor = 1;
+    if constexpr (kScales) {
+      Magnitudes mine;
+      RX_EACH(kVisits) mine.include(values[e]);
+      U32 earlier = largest;
+      largest = combineBlock(greater(mine.largest, earlier), 0,
+                             [](U32 a, U32 b) RX_LAMBDA { return greater(a, b); });
+      Scale<kPlanes> scale(largest), old(earlier);
+      if (kSteps > 1 && !isFirst && scale.differsFrom(old)) {
+        if constexpr (kCarries)
+          sums.gather();
+        sums.scale(old.inverse() * scale.factor());
+        lossy += scale.loses(earlier - 1) ? 1 : 0;
+      }
+      if (scale.loses(mine.belowSmallest))
+        RX_EACH(kVisits) lossy += scale.countLossy(values[e]);
+      factor = scale.factor();
+    } else if (!isFirst) {
+      arch::barrier();
+    }
+    RX_EACH(kVisits) {
+      TilePlace place = placeInTile<kThreads, kLoadRun, kChunks>(e);
+      if ((e + 1) * kThreads > kPlaneSize && place.row >= kSlots)
+        continue;
+      auto planes = split<kPlanes>(values[e], factor);
+#pragma unroll
+      for (int plane = 0; plane < kPlanes; ++plane)
+        storeOne(patch + plane * kPlaneSize + place.chunk * kSlots + slotOf(place.row),
+                 planes[plane]);
+    }
+  }
+
+  /// Adds one tap's products. One group may stay in flight while the next one's operands load.
+  RX_DEVICE void accumulate(const Chunk *tap, const Vec<int, Sums::kDown> &slots,
+                            const Chunk *packed) {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; chunk += Matrix::kChunks) {
+      typename Matrix::Operand lhs[kPlanes][Sums::kDown];
+#pragma unroll
+      for (int plane = 0; plane < kPlanes; ++plane)
+        RX_EACH(Sums::kDown) {
+          lhs[plane][e] = Matrix::loadLhs(tap + plane * kPlaneSize + chunk * kSlots + slots[e],
+                                          kSlots, sums.lane);
+        }
+      if constexpr (Matrix::kInFlight)
+        Matrix::begin();
+      sums.add(lhs, packed + chunk * kPackedTile, Loader::kSize / kPlanes);
+      if constexpr (Matrix::kInFlight) {
+        Matrix::commit();
+        Matrix::template await<1>();
+      }
+    }
+  }
+
+  Sums sums;
+  Chunk *patch = nullptr;
+  U32 largest = 0;
+  int lossy = 0;
+};
+
+} // namespace rx

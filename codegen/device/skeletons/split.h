@@ -1,0 +1,76 @@
+// Scales fp32 values and splits them into fp16 halves, inside a kernel. See docs/numerics.md.
+#pragma once
+
+#include "scalar.h"
+
+namespace rx {
+
+/// The values that become one chunk of halves.
+using Eight = Vec<float, 8>;
+
+/// The largest magnitude seen, and the smallest that is not zero. Both are bits without the sign,
+/// shifted left, which order as the magnitudes do; NaN is the largest.
+struct Magnitudes {
+  RX_DEVICE void include(const Eight &values) {
+    RX_EACH(8) {
+      U32 bits = bitCast<U32>(values[e]) << 1;
+      largest = greater(largest, bits);
+      belowSmallest = lesser(belowSmallest, bits - 1);
+    }
+  }
+  U32 largest = 0, belowSmallest = ~0U;
+};
+
+/// The power of two that brings a largest magnitude just below 2^15, for `Planes` halves.
+template <int Planes>
+class Scale {
+  static constexpr int kScaledExponent = 15, kMaxExponent = 63;
+  /// A scaled value below this power of two may keep too few bits.
+  static constexpr int kLossyExponent = Planes == 2 ? -5 : -14;
+
+public:
+  /// A scaled sum that is at least this, times the count of its lossy terms, is not spoilt by them:
+  /// each loses 2^-25 (or 2^-14) of a factor below 2^15, and the sum may lose 2^-20 (or 2^-10).
+  static constexpr float kDoubtPerLoss = Planes == 2 ? 1024 : 2048;
+
+  /// `largest` is as `Magnitudes` has it.
+  RX_DEVICE explicit Scale(U32 largest)
+      : exponent(greater(lesser(int(largest >> 24) - (127 + kScaledExponent - 1), kMaxExponent),
+                         -kMaxExponent)) {}
+
+  RX_DEVICE float factor() const { return powerOfTwo(-exponent); }
+  RX_DEVICE float inverse() const { return powerOfTwo(exponent); }
+  RX_DEVICE bool differsFrom(Scale other) const { return exponent != other.exponent; }
+
+  /// Whether a value may lose bits, given its magnitude less one as `Magnitudes` has it.
+  RX_DEVICE bool loses(U32 belowMagnitude) const {
+    return belowMagnitude < U32(127 + kLossyExponent + exponent) << 24;
+  }
+  RX_DEVICE int countLossy(const Eight &values) const {
+    int count = 0;
+    RX_EACH(8) count += loses((bitCast<U32>(values[e]) << 1) - 1) ? 1 : 0;
+    return count;
+  }
+
+private:
+  RX_DEVICE static float powerOfTwo(int power) { return bitCast<float>(U32(127 + power) << 23); }
+
+  int exponent;
+};
+
+/// `values * factor` as high halves and, with two planes, what those leave over.
+template <int Planes>
+RX_DEVICE Vec<Chunk, Planes> split(const Eight &values, float factor) {
+  Vec<Chunk, Planes> planes;
+  RX_EACH(4) {
+    float a = values[2 * e] * factor, b = values[2 * e + 1] * factor;
+    planes[0][e] = packHalves(a, b);
+    if constexpr (Planes == 2) {
+      auto high = bitCast<Vec<F16, 2>>(planes[0][e]);
+      planes[1][e] = packHalves(a - toF32(high[0]), b - toF32(high[1]));
+    }
+  }
+  return planes;
+}
+
+} // namespace rx

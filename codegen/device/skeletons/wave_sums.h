@@ -1,0 +1,165 @@
+// One wave's share of a tile of sums, on the target's matrix instruction.
+#pragma once
+
+#include "scalar.h"
+
+namespace rx {
+
+/// Split products are summed in equal runs of about 128 k. In longer ones, the matrix unit's
+/// rounding would show in fp32. This is the length of a run, in steps of `chunks` each.
+template <class Index>
+RX_DEVICE constexpr int stepsPerRun(Index steps, int chunks) {
+  constexpr int kRunChunks = 16;
+  return int(ceilDiv(steps, greater<Index>((steps * chunks + kRunChunks / 2) / kRunChunks, 1)));
+}
+
+/// A grid of the instruction's fragments, in a tile of `Rows` by `Columns`. Waves take turns down
+/// the rows. `Config` gives `Matrix`, `kPlanes`, `kWavesDown` and `kWavesAcross`.
+template <class Config, int Rows, int Columns>
+class WaveSums {
+  using Matrix = typename Config::Matrix;
+  using Sums = typename Matrix::Sums;
+  static constexpr int kPlanes = Config::kPlanes, kSums = sizeof(Sums) / sizeof(float);
+  static constexpr int kWaveColumns = Columns / Config::kWavesAcross;
+  static constexpr int kAcross = kWaveColumns / Matrix::kColumns;
+  static constexpr U32 kHighHalf = 0xffff0000;
+
+public:
+  static constexpr int kRowStep = Config::kWavesDown * Matrix::kRows, kDown = Rows / kRowStep;
+
+  /// Adds one instruction's depth of products. `lhs[plane][i]` is the operand of fragment row `i`,
+  /// and `rhs` a tile in LDS whose planes are `planeSize` apart.
+  template <class Lhs>
+  RX_DEVICE void add(const Lhs &lhs, const Chunk *rhs, int planeSize) {
+#pragma unroll
+    for (int j = 0; j < kAcross; ++j) {
+      const Chunk *from = rhs + column + j * Matrix::kColumns;
+      auto high = Matrix::loadRhs(from, Columns, lane);
+      if constexpr (kPlanes == 2) {
+        auto low = Matrix::loadRhs(from + planeSize, Columns, lane);
+        RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[1][e], high, sums[e][j]);
+        RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[0][e], low, sums[e][j]);
+      }
+      RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[0][e], high, sums[e][j]);
+    }
+  }
+
+  /// Waits for products in flight.
+  RX_DEVICE void settle() {
+    if constexpr (Matrix::kInFlight) {
+      Matrix::template await<0>();
+      pin();
+    }
+  }
+
+  /// Matrix units round their running sum downward or toward zero, by an amount that grows with
+  /// it. This moves its leading 8 bits aside, rounding once as fp32 does, and leaves it the rest.
+  /// That takes half the registers of a second set of sums.
+  RX_DEVICE void carry() {
+    gather();
+    forEachPair([](float &a, float &b, U32 &pair) RX_LAMBDA {
+      U32 highA = bitCast<U32>(a) & kHighHalf, highB = bitCast<U32>(b) & kHighHalf;
+      a -= bitCast<float>(highA);
+      b -= bitCast<float>(highB);
+      pair = highA >> 16 | highB;
+    });
+    pin();
+  }
+
+  /// Takes back what was carried.
+  RX_DEVICE void gather() {
+    forEachPair([](float &a, float &b, U32 &pair) RX_LAMBDA {
+      a += bitCast<float>(pair << 16);
+      b += bitCast<float>(pair & kHighHalf);
+      pair = 0;
+    });
+  }
+
+  /// Multiplies the sums, of which none may be carried or in flight.
+  RX_DEVICE void scale(float factor) {
+    forEachPair([&](float &a, float &b, U32 /*pair*/) RX_LAMBDA {
+      a *= factor;
+      b *= factor;
+    });
+    pin();
+  }
+
+  /// Writes the sums of rows [first, first + Band) to `staged`.
+  template <int Band, int Stride>
+  RX_DEVICE void stage(int first, float *staged) const {
+    constexpr int kRun = Matrix::kRun;
+#pragma unroll
+    for (int i = 0; i < kDown; ++i) {
+      int top = row + i * kRowStep - first;
+      if (Band < Rows && (top < 0 || top >= Band))
+        continue;
+      float *to =
+          staged + (top + Matrix::rowOf(lane, 0)) * Stride + column + Matrix::columnOf(lane, 0);
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j)
+#pragma unroll
+        for (int sum = 0; sum < kSums; sum += kRun)
+          store(to + (Matrix::rowOf(0, sum) * Stride + j * Matrix::kColumns +
+                      Matrix::columnOf(0, sum)),
+                run<kRun>(i, j, sum));
+    }
+  }
+
+  /// Writes the sums of columns [first, first + Band) to `staged`, as its rows.
+  template <int Band, int Stride>
+  RX_DEVICE void stageTransposed(int first, float *staged) const {
+    constexpr int kRun = Matrix::kRunDown, kGroup = lesser(Matrix::kColumns, 16);
+    constexpr int kGroupSums = kSums * kGroup / Matrix::kColumns;
+    float *to = staged + (column + Matrix::columnOf(lane, 0) - first) * Stride + row +
+                Matrix::rowOf(lane, 0);
+#pragma unroll
+    for (int left = 0; left < kWaveColumns; left += kGroup) {
+      if (Band < Columns && U32(column + left - first) >= Band)
+        continue;
+      int j = left / Matrix::kColumns;
+#pragma unroll
+      for (int i = 0; i < kDown; ++i)
+        RX_EACH(kGroupSums / kRun) {
+          int sum = left % Matrix::kColumns / kGroup * kGroupSums + e * kRun;
+          store(to + ((j * Matrix::kColumns + Matrix::columnOf(0, sum)) * Stride + i * kRowStep +
+                      Matrix::rowOf(0, sum)),
+                run<kRun>(i, j, sum));
+        }
+    }
+  }
+
+  int wave = int(arch::thread() / arch::kWaveSize), lane = int(arch::thread() % arch::kWaveSize);
+  /// Where this wave's first fragment starts.
+  int row = wave % Config::kWavesDown * Matrix::kRows;
+  int column = Config::kWavesAcross == 1 ? 0 : wave / Config::kWavesDown * kWaveColumns;
+
+private:
+  template <int Length>
+  RX_DEVICE Vec<float, Length> run(int i, int j, int first) const {
+    Vec<float, Length> values;
+    RX_EACH(Length) values[e] = sums[i][j][first + e];
+    return values;
+  }
+
+  RX_DEVICE void pin() {
+    if constexpr (Matrix::kInFlight)
+      forEachPair([](float &a, float &b, U32 /*pair*/) RX_LAMBDA {
+        Matrix::pin(a);
+        Matrix::pin(b);
+      });
+  }
+
+  template <class Visit>
+  RX_DEVICE void forEachPair(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < kDown; ++i)
+#pragma unroll
+      for (int j = 0; j < kAcross; ++j)
+        RX_EACH(kSums / 2) visit(sums[i][j][2 * e], sums[i][j][2 * e + 1], carried[i][j][e]);
+  }
+
+  Sums sums[kDown][kAcross] = {};
+  U32 carried[kDown][kAcross][ceilDiv(kSums, 2)] = {};
+};
+
+} // namespace rx
