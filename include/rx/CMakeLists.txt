@@ -12,6 +12,13 @@ mlir_tablegen(IR/Ops.cpp.inc -gen-op-defs ${includes})
 set(LLVM_TARGET_DEFINITIONS IR/Anchor.td)
 mlir_tablegen(IR/Interfaces.h.inc -gen-op-interface-decls ${includes})
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-op-interface-defs ${includes})
+foreach(op IN ITEMS
+    Overlay
+  )
+  set(LLVM_TARGET_DEFINITIONS IR/${op}.td)
+  mlir_tablegen(IR/${op}.h.inc -gen-op-decls ${includes})
+  mlir_tablegen(IR/${op}.cpp.inc -gen-op-defs ${includes})
+endforeach()
 set(LLVM_TARGET_DEFINITIONS Passes/Passes.td)
 file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/Passes)
 mlir_tablegen(Passes/Passes.h.inc -gen-pass-decls -name Rx ${includes})

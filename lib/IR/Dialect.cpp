@@ -1,4 +1,5 @@
 #include "rx/IR/Ops.h"
+#include "rx/IR/Overlay.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -19,6 +20,7 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
+  addOperations<OverlayOp>();
 }
 
 Operation *RxDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
