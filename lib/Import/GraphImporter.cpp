@@ -109,6 +109,8 @@ SmallVector<TypedValue> GraphImporter::importGraph(const onnx::GraphProto &graph
   Values outputs;
   for (const onnx::ValueInfoProto &output : graph.output()) {
     outputs.push_back(scope.lookup(output.name()));
+    require(!outputs.back().elements, "output '{0}' is a sequence; return its tensors instead",
+            output.name());
     require(bool(outputs.back().value), "output '{0}' has no value", output.name());
   }
   return outputs;
@@ -118,7 +120,7 @@ SmallVector<TypedValue> GraphImporter::importGraph(const onnx::GraphProto &graph
 static onnx::NodeProto specialize(const onnx::NodeProto &node, const Scope &scope) {
   onnx::NodeProto copy = node;
   for (std::string &name : *copy.mutable_input())
-    if (!name.empty() && !scope.lookup(name).value)
+    if (!name.empty() && !scope.lookup(name).exists())
       name.clear();
   copy.clear_attribute();
   for (const onnx::AttributeProto &attribute : node.attribute()) {
@@ -142,7 +144,7 @@ void GraphImporter::importNodes(const Nodes &nodes, Scope &scope) {
       for (auto [name, output] : llvm::zip_equal(node.output(), outputs)) {
         if (name.empty())
           continue;
-        require(bool(output.value), "output '{0}' is not supported; export without it", name);
+        require(output.exists(), "output '{0}' is not supported; export without it", name);
         scope.define(name, output);
       }
     });
@@ -189,6 +191,9 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
       known.insert(op.getResult(0));
   }
 
+  if (node.makesSequence)
+    return {
+        {Value(), node.typeOfInput(0), std::make_shared<SmallVector<Value>>(std::move(results))}};
   Values outputs;
   for (auto [result, implied] : llvm::zip(results, types)) {
     DataType type = outputs.empty() ? node.resultType.value_or(implied) : implied;

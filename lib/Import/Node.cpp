@@ -47,6 +47,11 @@ Value Node::scalarInput(size_t index) {
   return reshape(value, {});
 }
 
+ArrayRef<Value> Node::sequence(size_t index) const {
+  require(bool(typedInputs[index].elements), "{0} is not a sequence", describeInput(index));
+  return *typedInputs[index].elements;
+}
+
 SmallVector<Value> Node::inputs() const {
   SmallVector<Value> values;
   for (size_t index : llvm::seq(typedInputs.size()))

@@ -12,6 +12,10 @@ namespace rx::import {
 struct TypedValue {
   Value value;
   DataType type = onnx::TensorProto::UNDEFINED;
+  /// A sequence has these in place of a `value`.
+  std::shared_ptr<const SmallVector<Value>> elements;
+
+  bool exists() const { return value || elements; }
 };
 
 /// What a builder sees of a node whose attributes and element types fit its schema.
@@ -34,6 +38,7 @@ public:
   /// Refuses all but one element, and gives it rank 0.
   Value scalarInput(size_t index);
   SmallVector<Value> inputs() const;
+  ArrayRef<Value> sequence(size_t index) const;
   DataType typeOfInput(size_t index) const { return typedInputs[index].type; }
   bool isUnsigned(size_t index = 0) const { return import::isUnsigned(typeOfInput(index)); }
   int outputCount() const { return proto.output_size(); }
@@ -66,6 +71,8 @@ public:
   LoadTensor load;
   /// Set where the inputs' types do not imply that of the first output.
   std::optional<DataType> resultType;
+  /// Set where a builder's results are the elements of one output.
+  bool makesSequence = false;
 
 private:
   const onnx::AttributeProto &get(StringRef name) const;

@@ -13,6 +13,9 @@ int64_t newestOpset() {
 
 static onnx::TypeProto typeProtoOf(TypedValue input) {
   onnx::TypeProto type;
+  if (input.elements)
+    type.mutable_sequence_type()->mutable_elem_type()->mutable_tensor_type()->set_elem_type(
+        input.type);
   if (!input.value)
     return type;
   type.mutable_tensor_type()->set_elem_type(input.type);

@@ -124,28 +124,68 @@ Results slice(Node &n) {
   return n.view(x, shape, at);
 }
 
-Results split(Node &n) {
+/// The first input cut along its axis into `count` parts.
+Results cutInto(Node &n, int64_t count, ArrayRef<int64_t> sizes) {
   Value x = n.input(0);
   int64_t axis = resolveAxis(n.getInt("axis"), rankOf(x)), extent = shapeOf(x)[axis], start = 0;
-  Shape sizes = n.knownInts("split", 1);
-  if (sizes.empty())
-    for (int64_t part : llvm::seq<int64_t>(n.outputCount())) {
-      int64_t each = llvm::divideCeilSigned(extent, n.outputCount());
-      sizes.push_back(std::clamp<int64_t>(extent - part * each, 0, each));
-    }
   auto requireFit = [&](bool fits) {
     if (!fits)
       refuse("sizes {0} do not split an axis of {1} into {2} outputs", describe(sizes), extent,
-             n.outputCount());
+             count);
   };
   Results parts;
   for (int64_t size : sizes) {
-    requireFit(size >= 0 && size <= extent - start && std::ssize(sizes) == n.outputCount());
+    requireFit(size >= 0 && size <= extent - start && std::ssize(sizes) == count);
     parts.push_back(n.viewAxis(x, axis, size, n.dim(axis) + start));
     start += size;
   }
   requireFit(start == extent);
   return parts;
+}
+
+/// `count` sizes of `each`, cut short where `extent` ends.
+Shape equalSizes(int64_t extent, int64_t count, int64_t each) {
+  return llvm::map_to_vector<6>(llvm::seq(count), [&](int64_t part) {
+    return std::clamp<int64_t>(extent - part * each, 0, each);
+  });
+}
+
+Results split(Node &n) {
+  int64_t extent = shapeOf(n.input(0))[resolveAxis(n.getInt("axis"), rankOf(n.input(0)))];
+  int64_t count = n.outputCount();
+  Shape sizes = n.knownInts("split", 1);
+  if (sizes.empty())
+    sizes = equalSizes(extent, count, llvm::divideCeilSigned(extent, count));
+  return cutInto(n, count, sizes);
+}
+
+Results splitToSequence(Node &n) {
+  constexpr int64_t kMaxElements = 1 << 16;
+  Shape shape(shapeOf(n.input(0))), sizes = n.knownInts(1);
+  int64_t axis = resolveAxis(n.getInt("axis"), std::ssize(shape));
+  if (!n.has(1) || rankOf(n.input(1)) == 0) {
+    int64_t each = n.has(1) ? sizes.front() : 1;
+    require(each > 0, "parts cannot have a size of {0}", each);
+    int64_t count = llvm::divideCeilSigned(shape[axis], each);
+    require(count <= kMaxElements, "{0} parts are past the limit of {1}", count, kMaxElements);
+    sizes = equalSizes(shape[axis], count, each);
+  }
+  Results parts = cutInto(n, std::ssize(sizes), sizes);
+  shape.erase(shape.begin() + axis);
+  if (!n.has(1) && !n.getInt("keepdims"))
+    for (Value &part : parts)
+      part = n.reshape(part, shape);
+  n.makesSequence = true;
+  return parts;
+}
+
+Results sequenceAt(Node &n) {
+  ArrayRef<Value> elements = n.sequence(0);
+  int64_t position = n.knownInt(1), count = std::ssize(elements);
+  require(position >= -count && position < count, "a sequence of {0} has no position {1}", count,
+          position);
+  n.resultType = n.typeOfInput(0);
+  return elements[position < 0 ? position + count : position];
 }
 
 Results concat(Node &n) {
@@ -262,13 +302,22 @@ Results spaceToDepth(Node &n) {
 }
 
 constexpr Operator kOperators[] = {
-    {"Concat", 4, concat}, {"DepthToSpace", 1, depthToSpace},
-    {"Expand", 8, expand}, {"Flatten", 1, flatten},
-    {"Pad", 2, pad},       {"Reshape", 5, reshape},
-    {"Slice", 1, slice},   {"SpaceToDepth", 1, spaceToDepth},
-    {"Split", 2, split},   {"Squeeze", 1, squeeze},
-    {"Tile", 6, tile},     {"Transpose", 1, transpose},
-    {"Trilu", 14, trilu},  {"Unsqueeze", 1, unsqueeze},
+    {"Concat", 4, concat},
+    {"DepthToSpace", 1, depthToSpace},
+    {"Expand", 8, expand},
+    {"Flatten", 1, flatten},
+    {"Pad", 2, pad},
+    {"Reshape", 5, reshape},
+    {"SequenceAt", 11, sequenceAt},
+    {"Slice", 1, slice},
+    {"SpaceToDepth", 1, spaceToDepth},
+    {"Split", 2, split},
+    {"SplitToSequence", 11, splitToSequence},
+    {"Squeeze", 1, squeeze},
+    {"Tile", 6, tile},
+    {"Transpose", 1, transpose},
+    {"Trilu", 14, trilu},
+    {"Unsqueeze", 1, unsqueeze},
 };
 
 } // namespace
