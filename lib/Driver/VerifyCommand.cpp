@@ -168,7 +168,8 @@ private:
     Workspace &workspace = *subject.workspace;
     Compilation compilation = RX_TRY(generateKernels(
         workspace, *subject.imported, findTarget(machine.target), command.modelOptions));
-    return checkSampledBlocks(workspace, compilation.package.programs.front(), command.seed, out);
+    return checkSampledBlocks(workspace, compilation.package.programs.front(), command.seed,
+                              command.counters, out);
   }
 
   Result<std::string> judgeBackendTest(const Path &test) {

@@ -98,6 +98,9 @@ void describe(CLI::App &app, VerifyCommand &command) {
   app.add_flag("--sample-blocks", command.sampleBlocks,
                "Emulates a few blocks of each AMD kernel, for a model too large to emulate whole")
       ->excludes("--input", "--tolerance", "--ir-only");
+  app.add_flag("--counters", command.counters,
+               "Also counts those blocks' LDS bank conflicts and cache lines")
+      ->needs("--sample-blocks");
 }
 
 void describe(CLI::App &app, BenchCommand &command) {

@@ -67,6 +67,8 @@ struct VerifyCommand {
   bool irOnly = false;
   /// Checks a few blocks of each kernel instead of the whole model.
   bool sampleBlocks = false;
+  /// Also prints the memory traffic of those blocks.
+  bool counters = false;
 
   /// Whether everything passed.
   Result<bool> run(std::ostream &out) const;

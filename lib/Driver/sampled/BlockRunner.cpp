@@ -1,7 +1,5 @@
 #include "BlockRunner.h"
 
-#include "emulator/abi.h"
-
 #include <sys/mman.h>
 
 namespace rx {
@@ -19,8 +17,10 @@ static Result<std::shared_ptr<char>> reserve(int64_t bytes) {
 }
 
 Result<BlockRunner> BlockRunner::create(KernelOp kernel, const EmittedKernel &emitted,
-                                        const SharedLibrary &library, uint64_t seed) {
+                                        const SharedLibrary &library, uint64_t seed, bool counts) {
   BlockRunner runner;
+  if (counts)
+    runner.counters = RxCounters{};
   RX_TRY(library.bind(runner.entry, "rx_launch_" + emitted.name));
   RX_TRY(library.bind(runner.setObserver, "rx_observe"));
   SmallVector<Value> values(kernel.getBody()->getArguments());
@@ -80,7 +80,8 @@ Result<> BlockRunner::launch(int64_t block, bool withData) {
   RxLaunchOptions options{.buffers = ranges.data(),
                           .bufferCount = ranges.size(),
                           .checks = kRxCheckBounds | (withData ? kRxCheckLdsRaces : 0U),
-                          .hostThreads = 1};
+                          .hostThreads = 1,
+                          .counters = withData && counters ? &*counters : nullptr};
   if (const char *fault = reinterpret_cast<RxLaunch>(entry)(arguments.data(), block, 1, &options))
     return fail(fault);
   if (wroteToInput)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "SyntheticInput.h"
+#include "emulator/abi.h"
 #include "rx/Emit/EmitHip.h"
 #include "rx/Support/SharedLibrary.h"
 
@@ -36,7 +37,7 @@ public:
 
   /// `library` was built with emulator/observer.h.
   static Result<BlockRunner> create(KernelOp kernel, const EmittedKernel &emitted,
-                                    const SharedLibrary &library, uint64_t seed);
+                                    const SharedLibrary &library, uint64_t seed, bool counts);
 
   /// Finds the footprints alone, which is quicker: all inputs are zero.
   Result<> probe(int64_t block) { return launch(block, /*withData=*/false); }
@@ -44,6 +45,8 @@ public:
 
   /// The kernel's inputs, then its results.
   std::vector<Buffer> buffers;
+  /// Summed over runs, if it `counts`.
+  std::optional<RxCounters> counters;
 
 private:
   Result<> launch(int64_t block, bool withData);

@@ -70,6 +70,10 @@ public:
     std::string remarks;
     for (const BoundaryBlock &near : nearest)
       remarks += "\n    " + RX_TRY(describe(near));
+    if (const std::optional<RxCounters> &counted = runner.counters)
+      remarks += toText("\n    LDS: ", counted->ldsAccesses, " accesses, ",
+                        counted->ldsBankConflicts, " conflicts; global: ", counted->globalBytes,
+                        " bytes, ", counted->globalLines, " lines");
     if (agreed == 0)
       return fail("the reference bounds none of the sampled elements closely; try another --seed");
     return toText(chosen.size(), " of ", counted(blocks, "block"), ", ", counted(agreed, "element"),
@@ -191,7 +195,7 @@ Result<SharedLibrary> buildObservedKernels(const EmittedModule &emitted) {
 } // namespace
 
 Result<std::string> checkSampledBlocks(Workspace &workspace, const Program &program, uint64_t seed,
-                                       std::ostream &out) {
+                                       bool counts, std::ostream &out) {
   auto scheduled = parseSourceString<ModuleOp>(std::string(program.scheduledIr.view),
                                                ParserConfig(workspace.context()));
   if (!scheduled)
@@ -211,8 +215,8 @@ Result<std::string> checkSampledBlocks(Workspace &workspace, const Program &prog
     Result<std::string> verdict;
     {
       Progress progress("Checking " + text.name);
-      KernelCheck check(workspace, kernel, RX_TRY(BlockRunner::create(kernel, text, library, seed)),
-                        seed);
+      KernelCheck check(workspace, kernel,
+                        RX_TRY(BlockRunner::create(kernel, text, library, seed, counts)), seed);
       verdict = check.run(grid.getSingleConstantResult());
       agreed += check.agreed;
     }
