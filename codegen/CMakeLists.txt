@@ -15,6 +15,7 @@ add_library(RxEmit
   emit/EmitHip.cpp
   emit/EmitMap.cpp
   emit/EmitReduce.cpp
+  emit/EmitScan.cpp
   emit/Evaluator.cpp
   emit/Scalars.cpp
   ${embedded})

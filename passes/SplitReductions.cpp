@@ -1,5 +1,6 @@
 #include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
+#include "rx/IR/Scan.h"
 #include "rx/Passes/Passes.h"
 
 namespace rx {
@@ -12,13 +13,13 @@ namespace {
 constexpr int64_t kMinBlockElements = 8192;
 /// Pieces are multiples of the widest vector.
 constexpr int64_t kPieceAlignment = 8;
+constexpr int64_t kMinScanPieces = 12;
 
 /// How many rows one block reads together: neighbours in memory share a block.
-int64_t rowsPerBlock(ReduceOp op) {
-  ArrayRef<int64_t> shape = shapeOf(op.getSource());
+int64_t rowsPerBlock(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
   int64_t rows = 1;
   for (int64_t axis = std::ssize(shape) - 1; axis >= 0; --axis) {
-    if (shape[axis] > 1 && llvm::is_contained(op.getAxes(), axis))
+    if (shape[axis] > 1 && llvm::is_contained(axes, axis))
       break;
     rows *= shape[axis];
   }
@@ -27,10 +28,13 @@ int64_t rowsPerBlock(ReduceOp op) {
 
 /// The number of pieces, preferring one that leaves no remainder: that needs no guard, so the
 /// reduce's producers can be stored by the same kernel.
-int64_t choosePieces(ReduceOp op) {
-  int64_t processors = targetOf(op).processors, together = rowsPerBlock(op);
-  int64_t blocks = llvm::divideCeilSigned(countOf(op.getResult()), together);
-  int64_t columns = op.getReducedCount(), most = columns * together / kMinBlockElements;
+int64_t choosePieces(Operation *op, ArrayRef<int64_t> axes, int64_t columns) {
+  Value source = op->getOperand(0);
+  if (countOf(source) == 0)
+    return 1;
+  int64_t processors = targetOf(op).processors, together = rowsPerBlock(shapeOf(source), axes);
+  int64_t blocks = llvm::divideCeilSigned(countOf(source) / columns, together);
+  int64_t most = columns * together / kMinBlockElements;
   if (blocks * 4 >= processors * 3 || most < 4)
     return 1;
   int64_t wanted = std::min(most, llvm::divideCeilSigned(8 * processors, blocks));
@@ -40,12 +44,15 @@ int64_t choosePieces(ReduceOp op) {
   return wanted;
 }
 
+int64_t lengthOfPiece(int64_t columns, int64_t pieces) {
+  return llvm::divideCeilSigned(columns, pieces * kPieceAlignment) * kPieceAlignment;
+}
+
 /// reduce(x) => reduce(reduce(x as [rows, pieces, rest]))
 void split(ReduceOp op, int64_t pieces) {
   TensorBuilder builder(op);
   int64_t columns = op.getReducedCount(), rank = rankOf(op);
-  auto length =
-      static_cast<int64_t>(llvm::alignTo(llvm::divideCeilSigned(columns, pieces), kPieceAlignment));
+  int64_t length = lengthOfPiece(columns, pieces);
   Shape shape(shapeOf(op));
   shape.append({llvm::divideCeilSigned(columns, length), length});
 
@@ -61,10 +68,54 @@ void split(ReduceOp op, int64_t pieces) {
   op.erase();
 }
 
+Value combine(TensorBuilder &b, Combiner kind, Value x, Value y) {
+  bool isFloat = isa<FloatType>(elementOf(x));
+  switch (kind) {
+  case Combiner::Add:
+    return isFloat ? b.make<arith::AddFOp>(x, y) : b.make<arith::AddIOp>(x, y);
+  case Combiner::Mul:
+    return isFloat ? b.make<arith::MulFOp>(x, y) : b.make<arith::MulIOp>(x, y);
+  case Combiner::Max:
+    return isFloat ? b.make<arith::MaximumFOp>(x, y) : b.make<arith::MaxSIOp>(x, y);
+  case Combiner::Min:
+    return isFloat ? b.make<arith::MinimumFOp>(x, y) : b.make<arith::MinSIOp>(x, y);
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+/// scan(x) => (the scan of the earlier pieces' totals) combined with (the scan within each piece)
+void split(ScanOp op, int64_t pieces) {
+  TensorBuilder builder(op);
+  auto axis = static_cast<int64_t>(op.getAxis());
+  int64_t length = lengthOfPiece(op.getExtent(), pieces), rank = rankOf(op);
+  // No piece comes after the last, so all that are totalled are whole.
+  Shape shape(shapeOf(op));
+  shape[axis] = (op.getExtent() - 1) / length;
+  shape.push_back(length);
+  Indices at = builder.dims(rank);
+  at[axis] = builder.dim(axis) * length + builder.dim(rank);
+  Value totals = builder.reduce(op.getKind(), builder.view(op.getSource(), shape, at), rank);
+  Value running = builder.make<ScanOp>(op.getKind(), totals, axis, nullptr);
+
+  at[axis] = builder.dim(axis).floorDiv(length) - 1;
+  Value before =
+      builder.view(running, shapeOf(op), at, at[axis], identityOf(op.getKind(), elementOf(op)));
+  Value inside =
+      builder.make<ScanOp>(op.getKind(), op.getSource(), axis, builder.getI64IntegerAttr(length));
+  op.replaceAllUsesWith(combine(builder, op.getKind(), before, inside));
+  op.erase();
+}
+
 struct SplitReductions : impl::SplitReductionsPassBase<SplitReductions> {
   void runOnOperation() override {
     getOperation().walk([](ReduceOp op) {
-      if (int64_t pieces = countOf(op.getSource()) > 0 ? choosePieces(op) : 1; pieces > 1)
+      if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount()); pieces > 1)
+        split(op, pieces);
+    });
+    getOperation().walk([](ScanOp op) {
+      // A scan takes two more launches, and reads its source twice.
+      int64_t pieces = choosePieces(op, static_cast<int64_t>(op.getAxis()), op.getExtent());
+      if (pieces >= kMinScanPieces && !op.getPeriod())
         split(op, pieces);
     });
   }

@@ -96,11 +96,9 @@ void ReduceEmitter::sweep(int level) {
   sweeps.push_back({std::exchange(code.text(Scope::Outer), {}), evaluator.takeInner()});
   for (auto &[reduce, partial] : partials) {
     StringRef type = typeName(elementOf(reduce));
-    evaluator.bind(reduce,
-                   code.define(Scope::Outer, type, false,
-                               formatv("row.total({0}, []({1} a, {1} b) RX_LAMBDA {{ return {2}(a, "
-                                       "b); })",
-                                       partial.name, type, combinerName(reduce.getKind()))));
+    evaluator.bind(reduce, code.define(Scope::Outer, type, false,
+                                       formatv("row.total({0}, {1})", partial.name,
+                                               combinerOf(reduce.getKind(), type))));
   }
 }
 

@@ -105,6 +105,10 @@ Lanes Evaluator::concatenate(ConcatOp op, const Indices &indices, size_t source,
                 [&] { return concatenate(op, indices, source + 1, end); });
 }
 
+std::string combinerOf(Combiner kind, StringRef type) {
+  return formatv("[]({0} a, {0} b) RX_LAMBDA {{ return {1}(a, b); }", type, combinerName(kind));
+}
+
 Lanes accumulate(Evaluator &evaluator, ReduceOp op, const Indices &indices, const Lanes &total) {
   auto product = op.getSource().getDefiningOp<arith::MulFOp>();
   if (product && op.getKind() == Combiner::Add) {
@@ -236,6 +240,13 @@ void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
   AffineExpr offset =
       code.simplifier.simplify(linearize(value.getContext(), indices, shapeOf(value)));
   AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier);
+  if (AffineExpr mirrored = offset.replace(code.lane, code.width - 1 - code.lane);
+      !first && !inside.isVector) {
+    first = firstOfVector(mirrored, code.lane, code.width, code.simplifier);
+    if (first && lanes.isVector)
+      lanes = code.define(scope, typeName(elementOf(value)), true,
+                          formatv("{0}[{1} - e]", lanes.name, code.width - 1));
+  }
   if (!code.variesByLane(offset)) {
     code.line(scope, "{0}storeOne(out{1} + ({2}), {3});", test, index, code.print(offset),
               lanes.isVector ? lanes.name + "[0]" : lanes.name);

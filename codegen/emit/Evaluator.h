@@ -48,6 +48,9 @@ private:
   SmallVector<std::pair<Lanes, Scope>> conditions;
 };
 
+/// A lambda that combines two elements of `type`.
+std::string combinerOf(Combiner kind, StringRef type);
+
 /// `total` combined with one more element of `op`'s source. A product is added in one fma.
 Lanes accumulate(Evaluator &evaluator, ReduceOp op, const Indices &indices, const Lanes &total);
 

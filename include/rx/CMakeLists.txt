@@ -14,6 +14,7 @@ mlir_tablegen(IR/Interfaces.h.inc -gen-op-interface-decls ${includes})
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-op-interface-defs ${includes})
 foreach(op IN ITEMS
     Overlay
+    Scan
   )
   set(LLVM_TARGET_DEFINITIONS IR/${op}.td)
   mlir_tablegen(IR/${op}.h.inc -gen-op-decls ${includes})

@@ -9,6 +9,7 @@ namespace {
 /// One digit of the result's offset, and where the source's offset has it.
 struct Digit {
   int64_t resultStride = 1, sourceStride = 1, radix = 0;
+  bool isFlipped = false;
 };
 
 /// Strips `<kind> constant` from `expr`, and returns the constant.
@@ -51,7 +52,8 @@ std::optional<AffineMap> invertRelayout(ViewOp view) {
     int64_t stride = strip(atom, AffineExprKind::FloorDiv).value_or(1);
     if (!isa<AffineDimExpr>(atom))
       return std::nullopt;
-    digits.push_back({stride, factor, radix.value_or(count / stride)});
+    digits.push_back({stride, std::abs(factor), radix.value_or(count / stride), factor < 0});
+    offset.constant += std::min<int64_t>(factor, 0) * (digits.back().radix - 1);
   }
   if (offset.constant != 0 || !tiles(digits, &Digit::resultStride, count) ||
       !tiles(digits, &Digit::sourceStride, count))
@@ -62,8 +64,10 @@ std::optional<AffineMap> invertRelayout(ViewOp view) {
       linearize(context, AffineMap::getMultiDimIdentityMap(rank, context).getResults(),
                 shapeOf(view.getSource()));
   AffineExpr to = getAffineConstantExpr(0, context);
-  for (Digit digit : digits)
-    to = to + from.floorDiv(digit.sourceStride) % digit.radix * digit.resultStride;
+  for (Digit digit : digits) {
+    AffineExpr value = from.floorDiv(digit.sourceStride) % digit.radix;
+    to = to + (digit.isFlipped ? digit.radix - 1 - value : value) * digit.resultStride;
+  }
   return AffineMap::get(rank, 0, delinearize(to, shapeOf(view)), context);
 }
 

@@ -1,5 +1,6 @@
 #include "rx/IR/Ops.h"
 #include "rx/IR/Overlay.h"
+#include "rx/IR/Scan.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -20,7 +21,7 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
-  addOperations<OverlayOp>();
+  addOperations<OverlayOp, ScanOp>();
 }
 
 Operation *RxDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

@@ -153,6 +153,8 @@ private:
       return evaluateContract(contract, *in[0], *in[1], options.plainFloat32);
     if (auto reduce = dyn_cast<ReduceOp>(op))
       return evaluateReduce(reduce, *in[0], options.plainFloat32);
+    if (auto scan = dyn_cast<ScanOp>(op))
+      return evaluateScan(scan, *in[0], options.plainFloat32);
     if (auto gather = dyn_cast<GatherOp>(op))
       return evaluateGather(gather, *in[0], *in[1]);
     if (auto concat = dyn_cast<ConcatOp>(op))

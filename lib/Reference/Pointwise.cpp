@@ -98,7 +98,7 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
   Bounds result = zeroBounds(elementOf(value), offsets.size());
   if (isa<IotaOp>(op))
     result.low.ints = result.high.ints = offsets;
-  else if (isa<ReduceOp, MatmulOp>(op))
+  else if (isa<ReduceOp, MatmulOp, ScanOp>(op))
     for (auto [index, offset] : llvm::enumerate(offsets))
       copyElement(result, index, combined(op, offset), 0);
   else
@@ -183,6 +183,8 @@ const Bounds &PointwiseEvaluator::combined(Operation *op, int64_t offset) {
     if (auto repair = dyn_cast<RepairOp>(op))
       return product(repair, repair.getLhs(), repair.getRhs(),
                      repair.getMask().value_or(AffineMap()), offset);
+    if (isa<ScanOp>(op))
+      return scan(op, offset);
     return reduce(cast<ReduceOp>(op), offset);
   };
   if (!combinedElements.contains({op, offset})) {
@@ -215,6 +217,20 @@ Bounds PointwiseEvaluator::reduce(ReduceOp op, int64_t offset) {
         term[i] /= extent;
       }
     accumulator.add(at(op.getSource(), offsets));
+  }
+  return accumulator.finish();
+}
+
+Bounds PointwiseEvaluator::scan(Operation *op, int64_t offset) {
+  auto running = cast<ScanOp>(op);
+  int64_t stride = countOf(shapeOf(running).drop_front(running.getAxis() + 1));
+  int64_t count = offset / stride % running.getExtent() % running.getLength() + 1;
+  Accumulator accumulator(running.getKind(), elementOf(running));
+  for (int64_t first = 0; first < count; first += kBatch) {
+    Column offsets = consecutive(first, std::min(kBatch, count - first));
+    for (int64_t &back : offsets)
+      back = offset - back * stride;
+    accumulator.add(at(running.getSource(), offsets));
   }
   return accumulator.finish();
 }

@@ -176,4 +176,19 @@ Tensor evaluateReduce(ReduceOp op, const Source &source, bool plainFloat32) {
   return result;
 }
 
+Tensor evaluateScan(ScanOp op, const Source &source, bool plainFloat32) {
+  Tensor result = source.store();
+  int64_t stride = countOf(shapeOf(op).drop_front(op.getAxis() + 1));
+  int64_t extent = op.getExtent(), length = op.getLength();
+  Combiner kind = op.getKind();
+  unsigned bits = result.type.getElementTypeBitWidth();
+  withNumberType(result, plainFloat32, [&]<class Cell, class Number>() {
+    std::vector<Cell> &cells = cellsOf<Cell>(result);
+    for (int64_t i = 0; i < std::ssize(cells); ++i)
+      if (i / stride % extent % length > 0)
+        cells[i] = combine<Cell, Number>(kind, bits, cells[i - stride], cells[i]);
+  });
+  return result;
+}
+
 } // namespace rx::reference

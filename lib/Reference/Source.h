@@ -2,6 +2,7 @@
 
 #include "Points.h"
 #include "Scalars.h"
+#include "rx/IR/Scan.h"
 
 namespace rx::reference {
 
@@ -45,5 +46,6 @@ FailureOr<Tensor> evaluateElementwise(Operation *op, ArrayRef<const Source *> op
                                       bool plainFloat32);
 Tensor evaluateContract(ContractOp op, const Source &lhs, const Source &rhs, bool plainFloat32);
 Tensor evaluateReduce(ReduceOp op, const Source &source, bool plainFloat32);
+Tensor evaluateScan(ScanOp op, const Source &source, bool plainFloat32);
 
 } // namespace rx::reference

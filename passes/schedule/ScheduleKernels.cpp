@@ -13,6 +13,8 @@ Schedule scheduleSkeleton(KernelOp kernel, const Target &target) {
     return scheduleMap(kernel, target);
   case Skeleton::Reduce:
     return scheduleReduce(kernel, target);
+  case Skeleton::Scan:
+    return scheduleScan(kernel, target);
   case Skeleton::Contract:
     return scheduleContract(kernel, target);
   default:

@@ -1,6 +1,7 @@
 #include "Schedule.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/IR/Scan.h"
 
 namespace rx {
 namespace {
@@ -38,7 +39,38 @@ bool storesAcrossRows(KernelOp kernel, int64_t width) {
          });
 }
 
+/// Whether neighbouring threads should take neighbouring rows, rather than columns.
+bool readsAcrossRows(ArrayRef<Access> reads, KernelOp kernel) {
+  return bytesContiguousAlong(reads, kernel.getDomain(), 0) >
+         bytesContiguousAlong(reads, kernel.getDomain(), 1);
+}
+
 } // namespace
+
+Schedule scheduleScan(KernelOp kernel, const Target &target) {
+  ScanOp scan = *kernel.getBody()->getOps<ScanOp>().begin();
+  IndexSimplifier simplifier(kernel.getContext(), kernel.getDomain());
+  SmallVector<Access> accesses = collectAccesses(scan.getSource(), scan.getPlace(), simplifier);
+  int64_t length = scan.getLength(), columns = scan.getExtent();
+  int64_t rows = kernel.getDomain()[0] * divideCeilSigned(columns, length);
+  int64_t width = vectorWidth(kernel, std::gcd(columns, length)), vectors = length / width;
+  int64_t lanesToFill = powerOfTwoAbove(divideCeilSigned(target.processors * kMaxThreads, rows));
+  bool acrossRows = readsAcrossRows(accesses, kernel) ||
+                    countOf(shapeOf(scan).drop_front(scan.getAxis() + 1)) >= 8;
+
+  int64_t rowLanes = acrossRows ? std::min<int64_t>(powerOfTwoAbove(rows), 32) : 1;
+  int64_t wanted = acrossRows ? 1 : std::clamp<int64_t>(powerOfTwoAbove(length / 16), 8, kThreads);
+  int64_t lanes =
+      std::min({powerOfTwoAbove(vectors), std::max(wanted, lanesToFill), kMaxThreads / rowLanes});
+  rowLanes = std::max(rowLanes, kThreads / lanes);
+  return {{{"width", width},
+           {"row_lanes", rowLanes},
+           {"column_lanes", lanes},
+           {"across_rows", acrossRows},
+           {"unroll", std::min(divideCeilSigned(vectors, lanes), 16 / width)}},
+          rowLanes * lanes,
+          divideCeilSigned(rows, rowLanes)};
+}
 
 Schedule scheduleReduce(KernelOp kernel, const Target &target) {
   int64_t rows = kernel.getDomain()[0], columns = kernel.getDomain()[1];
@@ -48,8 +80,7 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target) {
     if (auto place = reduce->getAttrOfType<AffineMapAttr>(kPlaceAttr))
       reads.append(
           collectAccesses(reduce.getSource(), Indices(place.getValue().getResults()), simplifier));
-  bool acrossRows = bytesContiguousAlong(reads, kernel.getDomain(), 0) >
-                    bytesContiguousAlong(reads, kernel.getDomain(), 1);
+  bool acrossRows = readsAcrossRows(reads, kernel);
 
   // Four vectors a thread keep enough loads in flight; spread thinner only to fill the GPU.
   int64_t width = vectorWidth(kernel, columns), vectors = columns / width;

@@ -13,12 +13,16 @@ template <class Config>
 class Row {
   using Index = typename Config::Index;
   static constexpr int kLanes = Config::kColumnLanes, kThreads = kLanes * Config::kRowLanes;
-  /// From one thread of a row to the next.
-  static constexpr int kStride = Config::kAcrossRows ? Config::kRowLanes : 1;
   static constexpr Index kVectors = Config::kColumns / Config::kWidth;
   static constexpr Index kWholeSlots = kVectors / kLanes;
 
 public:
+  /// From one thread of a row to the next.
+  static constexpr int kStride = Config::kAcrossRows ? Config::kRowLanes : 1;
+  /// From a row's first thread in one wave to its first in the next, and how many waves it has.
+  static constexpr int kWaveStride = greater(kStride, arch::kWaveSize);
+  static constexpr int kWaves = ceilDiv(kStride * kLanes, kWaveStride);
+
   /// Room for a value from each of this thread's visits in a sweep.
   template <class T>
   RX_DEVICE static auto kept() {
@@ -64,8 +68,6 @@ public:
     RX_EACH(Config::kWidth - 1) value = combine(value, partial[e + 1]);
     value = combineLanes<kStride, lesser(kStride * kLanes, arch::kWaveSize)>(value, combine);
 
-    constexpr int kWaveStride = greater(kStride, arch::kWaveSize);
-    constexpr int kWaves = kStride * kLanes / kWaveStride;
     if constexpr (kWaves > 1) {
       T *shared = reinterpret_cast<T *>(lds<kThreads * sizeof(U64)>());
       int thread = int(arch::thread()), first = thread - lane * kStride;
@@ -82,8 +84,6 @@ public:
   RX_DEVICE bool leads() const { return exists && lane == 0; }
 
   Index index;
-
-private:
   int lane;
   bool exists;
 };

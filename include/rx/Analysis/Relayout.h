@@ -4,8 +4,8 @@
 
 namespace rx {
 
-/// If `view` reads every source element exactly once, as reshapes and transposes do, the map from
-/// a source element to its place in the result.
+/// If `view` reads every source element exactly once, as reshapes, transposes and flips do, the
+/// map from a source element to its place in the result.
 std::optional<AffineMap> invertRelayout(ViewOp view);
 
 /// Likewise for a view that leaves some elements out and reads the others once. Those left out map

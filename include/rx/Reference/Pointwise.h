@@ -43,6 +43,7 @@ private:
   /// One element of a reduce, a matmul or a repair's exact product. Each is computed once.
   const Bounds &combined(Operation *op, int64_t offset);
   Bounds reduce(ReduceOp op, int64_t offset);
+  Bounds scan(Operation *op, int64_t offset);
   Bounds product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask, int64_t offset);
   void refuse(Operation *op, const Twine &cause);
 
