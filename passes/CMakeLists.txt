@@ -8,8 +8,11 @@ add_library(RxPasses
   align/Epilogue.cpp
   align/ReduceInPieces.cpp
   contract/LowerContractions.cpp
+  contract/Patch.cpp
+  contract/PatchTiles.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp
+  contract/Staircase.cpp
   contract/Tiles.cpp
   fuse/Bounds.cpp
   fuse/FuseKernels.cpp

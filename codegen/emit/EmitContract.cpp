@@ -1,6 +1,7 @@
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/IR/Builder.h"
 #include "rx/IR/MatrixUnit.h"
 
 namespace rx {
@@ -48,6 +49,92 @@ std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
     code.line(kInner, "sink.put({0}, {1});", index, lanes.name);
   }
   return lambda(name, "Index chunk, auto &sink", evaluator);
+}
+
+/// The element of the largest input that `value[indices]` is computed from, if elementwise work and
+/// views alone lead there; and the conditions under which it is used.
+struct Stream {
+  Value value;
+  Indices indices, guard;
+
+  static Stream of(Value value, const Indices &indices, IndexSimplifier &simplifier) {
+    Stream stream{value, indices, {}};
+    while (Operation *op = stream.value.getDefiningOp()) {
+      if (auto view = dyn_cast<ViewOp>(op)) {
+        if (view.getGuard())
+          stream.guard.append(simplifier.apply(*view.getGuard(), stream.indices));
+        stream.indices = simplifier.apply(view.getMap(), stream.indices);
+      } else if (!isElementwise(op)) {
+        return {value, indices, {}};
+      }
+      stream.value = *llvm::max_element(
+          op->getOperands(), [](Value a, Value b) { return sizeBeneath(a) < sizeBeneath(b); });
+    }
+    return elementOf(stream.value).isF32() ? stream : Stream{value, indices, {}};
+  }
+
+  static int64_t sizeBeneath(Value value) {
+    while (auto view = value.getDefiningOp<ViewOp>())
+      value = view.getSource();
+    return splatOf(value) ? 0 : countOf(value);
+  }
+};
+
+void returnChunk(Code &code, const Lanes &lanes) {
+  code.line(kInner, "return {0};",
+            lanes.isVector ? lanes.name : code.define(kInner, "float", true, lanes.name).name);
+}
+
+/// Loads with nothing that waits for them, so that they are in flight during the products.
+std::string emitFetch(KernelOp kernel, Value fresh) {
+  Evaluator evaluator(kernel, 8);
+  Code &code = evaluator.code;
+  Stream stream = Stream::of(fresh, pointIn(code, shapeOf(fresh), "chunk"), code.simplifier);
+  Indices guard = guardOfVector(stream.guard, code.lane, code.width, code.simplifier);
+  AffineExpr offset = code.simplifier.simplify(
+      linearize(fresh.getContext(), stream.indices, shapeOf(stream.value)));
+  int64_t stride = LinearForm::of(offset).factorOf(code.lane);
+  AffineExpr first = code.simplifier.simplify(offset - code.lane * stride);
+  auto buffer = dyn_cast<BlockArgument>(stream.value);
+  if (buffer && stride > 1 && stride * 7 < countOf(buffer) && !code.variesByLane(first) &&
+      llvm::none_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
+    code.line(kInner, "return loadEvery<{0}>(in{1} + asUnsigned({2} ? {3} : 0));", stride,
+              buffer.getArgNumber(), code.printGuard(guard).name, code.print(first));
+  else
+    returnChunk(code, evaluator.evaluate(stream.value, stream.indices));
+  return lambda("fetch", "Index chunk", evaluator);
+}
+
+std::string emitFinish(KernelOp kernel, Value fresh) {
+  Evaluator evaluator(kernel, 8);
+  Indices point = pointIn(evaluator.code, shapeOf(fresh), "chunk");
+  Stream stream = Stream::of(fresh, point, evaluator.code.simplifier);
+  auto isStream = [&](const Evaluator::Element &element) {
+    return element.first == stream.value.getAsOpaquePointer() &&
+           llvm::equal(element.second, llvm::map_range(stream.indices, [](AffineExpr index) {
+                         return index.getAsOpaquePointer();
+                       }));
+  };
+  Lanes fetched{"fetched", true};
+  evaluator.recall = [&](const Evaluator::Element &element, Type) {
+    return isStream(element) ? std::optional(fetched) : std::nullopt;
+  };
+  evaluator.computed = [](const Evaluator::Element &, const Lanes &) {};
+  returnChunk(evaluator.code, stream.value == fresh ? fetched : evaluator.evaluate(fresh, point));
+  return lambda("finish", "Index chunk, const Eight &fetched", evaluator);
+}
+
+std::string emitWindow(KernelOp kernel, MatmulOp matmul) {
+  Code code(kernel.getContext(), 1);
+  Indices at = {
+      code.variable({"index"}, std::max(kernel.getDomain()[1], kernel.getDomain()[2]), kInner),
+      code.variable({"tap"}, matmul.getTaps(), kInner)};
+  AffineExpr position =
+      matmul.getWindow() ? code.simplifier.apply(*matmul.getWindow(), at)[0] : at[0];
+  code.line(kInner, "return Index({0});", code.print(position));
+  std::string body = code.take(Code::Scope::Outer);
+  return "auto window = [](Index index, Index tap) RX_LAMBDA {\n" +
+         indented(body + code.take(kInner)) + "};\n";
 }
 
 std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
@@ -113,29 +200,42 @@ std::string emitCells(KernelOp kernel, Value sums) {
 
 KernelText emitContract(KernelOp kernel) {
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
-  Value lhs = matmul.getLhs()[0], sums = matmul;
+  Value packed = matmul.getPacked()[0], fresh = matmul.getFresh(), sums = matmul;
   auto unit = static_cast<MatrixUnit>(parameterOf(kernel, "unit"));
   bool isWindow = unit == MatrixUnit::Window;
-  KernelText text{.headers = {isWindow ? "skeletons/window.h" : "skeletons/tile_product.h",
-                              "skeletons/contract.h"},
+  auto [header, product] = isWindow ? std::pair("skeletons/window.h", "WindowProduct")
+                           : fresh  ? std::pair("skeletons/patch_product.h", "PatchProduct")
+                                    : std::pair("skeletons/tile_product.h", "TileProduct");
+  KernelText text{.headers = {header, "skeletons/contract.h"},
                   .ldsBytes = parameterOf(kernel, "lds_bytes"),
                   .residents = parameterOf(kernel, "residents")};
   if (unit == MatrixUnit::Group)
-    text.config = formatv("using Matrix = arch::GroupMatrixF16<{0}>;\n",
-                          parameterOf(kernel, "group_columns"));
+    text.config = formatv("using Matrix = arch::GroupMatrix{0}F16<{1}>;\n",
+                          fresh ? "FromRegisters" : "", parameterOf(kernel, "group_columns"));
   else if (!isWindow)
-    text.config = formatv("using Matrix = arch::MatrixF{0};\n", bytesOf(elementOf(lhs)) * 8);
+    text.config = formatv("using Matrix = arch::MatrixF{0};\n", bytesOf(elementOf(packed)) * 8);
   ArrayRef<int64_t> cell = kernel.getCell().value_or(ArrayRef(kSingleElement));
   text.config +=
       formatv("static constexpr int kPlanes = {0}, kCellRows = {1}, kCellColumns = {2};\n",
-              matmul.getLhs().size(), cell[0], cell[1]);
+              matmul.getPacked().size(), cell[0], cell[1]);
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);
-  text.addExtent("kDepthChunks", shapeOf(lhs)[2] * bytesOf(elementOf(lhs)) / 16);
+  text.addExtent("kDepthChunks",
+                 shapeOf(packed)[2] / matmul.getTaps() * bytesOf(elementOf(packed)) / 16);
 
-  text.body = emitOperand(kernel, "lhs", matmul.getLhs());
-  text.body += emitOperand(kernel, "rhs", matmul.getRhs());
+  if (fresh) {
+    text.addExtent("kPositions", shapeOf(fresh)[1]);
+    text.config += formatv("static constexpr int kTaps = {0};\nstatic constexpr bool kFreshIsRhs = "
+                           "{1}, kScales = {2};\n",
+                           matmul.getTaps(), fresh == matmul.getRhs()[0],
+                           !kernel.getBody()->getOps<RepairOp>().empty());
+    text.body = emitFetch(kernel, fresh) + emitFinish(kernel, fresh) + emitWindow(kernel, matmul) +
+                emitOperand(kernel, "packed", matmul.getPacked());
+  } else {
+    text.body =
+        emitOperand(kernel, "lhs", matmul.getLhs()) + emitOperand(kernel, "rhs", matmul.getRhs());
+  }
   std::string check = "NoRepair{}";
   for (auto repair : kernel.getBody()->getOps<RepairOp>()) {
     text.body += emitEstimate(kernel, matmul, repair);
@@ -144,9 +244,9 @@ KernelText emitContract(KernelOp kernel) {
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
-  text.body += formatv("Contraction<Config, {0}<Config>> tile;\ntile.multiply(lhs, rhs);\n"
-                       "tile.{1}({2}, epilogue);\n",
-                       isWindow ? "WindowProduct" : "TileProduct",
+  text.body += formatv("Contraction<Config, {0}<Config>> tile;\ntile.multiply({1});\n"
+                       "tile.{2}({3}, epilogue);\n",
+                       product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
                        kernel.getCell() ? "finishCells" : "finish", check);
   return text;
 }

@@ -98,6 +98,8 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     /// How accurate the fp16 operands are, if they are fp16.
     std::optional<Precision> halves;
     double seconds = 0;
+    /// How one of them is read fresh, if it is.
+    std::optional<Patch> patch;
   };
 
   /// The faster kind of operands for `product`, with its depth cut into `slices`.
@@ -112,23 +114,40 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     };
     double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
     Plan best{std::nullopt, chooseTiles(target, shape).seconds + addSlices};
-    if (!product.chunkLabel)
-      return best;
 
-    shape.elementBytes = 2;
-    shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
-                  sliceLength(product, slices);
+    auto packSeconds = [&](int side, Precision halves) {
+      int64_t count = product.sides[side].packedCount(product.extents);
+      return isWeight[side] ? 0
+                            : passSeconds(count * (halves == Precision::Fp32 ? 8 : 6)) +
+                                  (halves == Precision::Fp16 ? 0 : passSeconds(count * 4));
+    };
+    // Forced, weights meet a fresh operand, and two other operands are both packed.
+    bool hasWeight = isWeight[0] != isWeight[1];
+    SmallVector<Patch, 0> patches;
+    for (int side : {0, 1})
+      if (!isWeight[side] && (!force || hasWeight) && product.sides[1 - side].windowLabels.empty())
+        patches.append(Patch::choices(product, side));
     auto consider = [&](Precision halves, double leastGain) {
+      Plan fastest{halves, std::numeric_limits<double>::infinity()};
+      shape.elementBytes = 2;
       shape.planes = halves == Precision::Fp32 ? 2 : 1;
-      double seconds = chooseTiles(target, shape).seconds + addSlices;
-      for (int side : {0, 1}) {
-        int64_t count = product.sides[side].packedCount(product.extents);
-        if (!isWeight[side])
-          seconds += passSeconds(count * (4 + 2 * shape.planes)) +
-                     (halves == Precision::Fp16 ? 0 : passSeconds(count * 4));
+      if (product.chunkLabel && (!force || patches.empty())) {
+        shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
+                      sliceLength(product, slices);
+        fastest.seconds =
+            chooseTiles(target, shape).seconds + packSeconds(0, halves) + packSeconds(1, halves);
       }
-      if (force || seconds * leastGain < best.seconds)
-        best = {halves, seconds};
+      for (const Patch &patch : patches) {
+        MatmulShape fresh = shape;
+        patch.describe(fresh, slices);
+        if (double seconds =
+                chooseTiles(target, fresh).seconds + packSeconds(1 - patch.side, halves);
+            seconds < fastest.seconds)
+          fastest = {halves, seconds, patch};
+      }
+      fastest.seconds += addSlices;
+      if (force ? std::isfinite(fastest.seconds) : fastest.seconds * leastGain < best.seconds)
+        best = fastest;
     };
     if (target.splitsFp32)
       consider(Precision::Fp32, 1);
@@ -179,9 +198,10 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     if (isThin(product, force)) {
       result = multiplyAndReduce(builder, product);
     } else {
-      std::optional<Precision> halves = plan(product, isWeight, 1).halves;
-      Value matrix = halves ? multiplyInHalves(builder, product, *halves)
-                            : multiplyInFloats(builder, product, isWeight);
+      auto [halves, seconds, patch] = plan(product, isWeight, 1);
+      Value matrix = !halves ? multiplyInFloats(builder, product, isWeight)
+                     : patch ? multiplyFresh(builder, product, *patch, *halves)
+                             : multiplyInHalves(builder, product, *halves);
       result = product.asResult(builder, matrix);
     }
     op.replaceAllUsesWith(result);

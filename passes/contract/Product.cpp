@@ -17,25 +17,39 @@ int64_t ProductSide::packedCount(ArrayRef<int64_t> extents) const {
   return count;
 }
 
-/// A window is a source axis indexed by a free and a summed label together. Any label that shares
-/// an index or a condition with a window's labels slides too.
-static void findWindows(ProductSide &side, ArrayRef<int64_t> summed) {
+/// Has `side` read its operand itself.
+static void readDirectly(ProductSide &side) {
   side.source = side.operand;
-  for (int64_t label : side.labels)
-    side.indices.push_back(getAffineDimExpr(label, side.operand.getContext()));
-  auto view = side.operand.getDefiningOp<ViewOp>();
-  if (!view || countOf(view) <= countOf(view.getSource()) ||
+  side.indices = llvm::map_to_vector<6>(side.labels, [&](int64_t label) {
+    return getAffineDimExpr(label, side.operand.getContext());
+  });
+}
+
+ProductSide ProductSide::throughView() const {
+  auto view = operand.getDefiningOp<ViewOp>();
+  if (!view || source != operand ||
       (view.getFill() && *view.getFill() != identityOf(Combiner::Add, elementOf(view))))
-    return;
-  auto overLabels = [labels = side.indices](AffineMap map) {
+    return *this;
+  auto overLabels = [&](AffineMap map) {
     return llvm::map_to_vector<6>(map.getResults(),
-                                  [&](AffineExpr expr) { return expr.replaceDims(labels); });
+                                  [&](AffineExpr expr) { return expr.replaceDims(indices); });
   };
+  ProductSide side = *this;
   side.source = view.getSource();
   side.indices = overLabels(view.getMap());
   if (view.getGuard())
     side.guard = overLabels(*view.getGuard());
+  return side;
+}
 
+/// A window is a source axis indexed by a free and a summed label together. Any label that shares
+/// an index or a condition with a window's labels slides too.
+static void findWindows(ProductSide &side, ArrayRef<int64_t> summed) {
+  readDirectly(side);
+  ProductSide viewed = side.throughView();
+  if (countOf(side.operand) <= countOf(viewed.source))
+    return;
+  side = viewed;
   for (size_t known = -1; known != side.windowLabels.size();) {
     known = side.windowLabels.size();
     for (AffineExpr expr : llvm::concat<AffineExpr>(side.indices, side.guard))
@@ -85,6 +99,15 @@ Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)
         !llvm::is_contained(sides[1].windowLabels, label) &&
         (!chunkLabel || merit(label) >= merit(*chunkLabel)))
       chunkLabel = label;
+}
+
+Product::Product(const Product &product, int side, Value matrix)
+    : extents{product.sizeOf(product.batch), product.sizeOf(product.sides[0].free),
+              product.sizeOf(product.sides[1].free), shapeOf(matrix)[2]},
+      batch{0}, summed{3}, sides{{{.free = {1}}, {.free = {2}}}}, rank(3), chunkLabel(3) {
+  sides[side].operand = matrix;
+  sides[side].labels = {0, 1 + side, 3};
+  readDirectly(sides[side]);
 }
 
 Shape Product::extentsOf(ArrayRef<int64_t> labels) const {

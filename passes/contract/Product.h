@@ -17,6 +17,8 @@ struct ProductSide {
   /// The labels that slide over the source.
   Shape windowLabels;
 
+  /// This side with `source`, `indices` and `guard` taken from the view that it is, if any.
+  ProductSide throughView() const;
   bool slides(AffineExpr expr) const;
   /// How many elements a packed copy holds.
   int64_t packedCount(ArrayRef<int64_t> extents) const;
@@ -26,6 +28,8 @@ struct ProductSide {
 /// the result's innermost axis.
 struct Product {
   explicit Product(ContractOp op);
+  /// `product` as a plain one, whose `side` is the [batch, free, depth] tensor `matrix`.
+  Product(const Product &product, int side, Value matrix);
 
   Shape extentsOf(ArrayRef<int64_t> labels) const;
   int64_t sizeOf(ArrayRef<int64_t> labels) const { return countOf(extentsOf(labels)); }

@@ -184,13 +184,14 @@ void Packer::pack(Precision precision) {
 } // namespace
 
 Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs, ValueRange rhs,
-                        Value unscale, Value threshold) {
+                        Value unscale, Value threshold, AffineMapAttr window) {
   // These come first, so that they are ready when the matmul's kernel starts.
   Value exactLhs = product.asMatrix(b, product.sides[0]);
   Value exactRhs = product.asMatrix(b, product.sides[1]);
   Shape shape = {shapeOf(exactLhs)[0], shapeOf(exactLhs)[1], shapeOf(exactRhs)[1]};
-  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs, nullptr);
-  bool slides = llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
+  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs, window);
+  bool slides =
+      window || llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
   sums.getDefiningOp()->setAttr(kLabelAttr, b.getStringAttr(slides ? "conv" : "gemm"));
   if (!unscale && product.mask.empty())
     return sums;
@@ -216,6 +217,19 @@ Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision preci
   Value unscale = b.make<arith::MulFOp>(lhs.unscale, rhs.unscale);
   return multiplyAndRepair(b, product, lhs.planes, rhs.planes, unscale,
                            b.make<arith::AddFOp>(lhs.threshold, rhs.threshold));
+}
+
+Value multiplyFresh(TensorBuilder &b, const Product &product, const Patch &patch,
+                    Precision precision) {
+  int side = 1 - patch.side;
+  Product plain(product, side, patch.otherOperand(b));
+  Packer packed(b, plain, side);
+  packed.pack(precision);
+  std::array<SmallVector<Value, 2>, 2> planes;
+  planes[side] = packed.planes;
+  planes[patch.side] = {patch.freshOperand(b)};
+  return multiplyAndRepair(b, product, planes[0], planes[1], packed.unscale, packed.threshold,
+                           patch.window(b));
 }
 
 } // namespace rx

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Product.h"
+#include "Patch.h"
 #include "rx/Passes/Pipeline.h"
 
 namespace rx {
@@ -8,10 +8,14 @@ namespace rx {
 /// The matmul of two operands' planes. If they were scaled, or `product` has a mask, the outputs
 /// that are not finite or are below `threshold` are recomputed from the fp32 originals.
 Value multiplyAndRepair(TensorBuilder &builder, const Product &product, ValueRange lhs,
-                        ValueRange rhs, Value unscale, Value threshold);
+                        ValueRange rhs, Value unscale, Value threshold, AffineMapAttr window = {});
 
 /// `product` as a [batch, rows, columns] matmul on fp16 operands that are packed beforehand, as
 /// accurate as `precision` asks. docs/numerics.md derives the constants.
 Value multiplyInHalves(TensorBuilder &builder, const Product &product, Precision precision);
+
+/// Likewise, but the kernel itself splits the operand that `patch` reads.
+Value multiplyFresh(TensorBuilder &builder, const Product &product, const Patch &patch,
+                    Precision precision);
 
 } // namespace rx

@@ -1,4 +1,4 @@
-#include "Tiles.h"
+#include "TileModel.h"
 
 #include "llvm/ADT/SmallVector.h"
 #include "llvm/Support/MathExtras.h"
@@ -11,12 +11,8 @@ namespace {
 
 using llvm::divideCeilSigned;
 
-/// L2 serves about this many times the memory's bandwidth.
-constexpr double kCacheSpeedup = 2.3;
 /// The most floats by which the skeleton pads a row of sums in LDS.
 constexpr int kStagingPadding = 8;
-/// From issuing a load to using it.
-constexpr double kLoadSeconds = 0.6e-6;
 /// What a step of the main loop adds: a barrier, and addresses.
 constexpr double kStepSeconds = 0.02e-6;
 constexpr int kMaxResidents = 6;
@@ -56,19 +52,12 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double fetch = steps * tiles.stageBytes(shape.planes) / (bandwidth * kCacheSpeedup);
   if (tiles.unit == MatrixUnit::Window)
     fetch = 0;
-  bool hasCells = shape.cellRows * shape.cellColumns > 1;
-  double instructions = 2.0 * static_cast<double>(shape.epilogueCost) + (hasCells ? 30 : 10);
-  double write =
-      area * std::max(4 / bandwidth, instructions * 2 * target.processors / target.fp32PerSecond);
+  double write = epilogueSeconds(target, shape, tiles);
   double loop = std::max(multiply, fetch) + steps * kStepSeconds;
   double busy = std::max(loop, write) + 0.3 * std::min(loop, write);
   double alone = std::max(loop, steps * kLoadSeconds / std::max(tiles.stages - 1, 1)) +
                  1.5 * write + 4 * kLoadSeconds;
-
-  // Blocks that share a processor hide each other's waiting.
-  auto perProcessor = static_cast<double>(divideCeilSigned(tiles.blocks(shape), target.processors));
-  return kLaunchSeconds +
-         perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));
+  return launchSeconds(target, shape, tiles, busy, alone);
 }
 
 /// Registers per thread, or 0 if there would be too many.
@@ -98,21 +87,13 @@ bool fit(const Target &target, const MatmulShape &shape, Tiles &tiles) {
   int fewestStages = tiles.unit == MatrixUnit::Group ? 4 : tiles.isAsync ? 3 : 1;
   int mostStages = isWindow ? 1 : tiles.isAsync ? fewestStages + 2 : 2;
 
-  // A band of staged rows holds whole cells, and whole fragments.
-  int rowBytes = (tiles.columns + kStagingPadding) * 4;
-  int fewestRows = llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows)
-                       ? std::min(std::max(shape.cellRows, 16), tiles.rows)
-                       : tiles.rows;
-  int fewestBytes = std::max(fewestStages * stageBytes, fewestRows * rowBytes);
+  int fewestBytes = std::max(fewestStages * stageBytes, leastStagingBytes(shape, tiles));
   tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
                               target.ldsBytes / fewestBytes, kMaxResidents});
   if (tiles.residents == 0)
     return false;
-  int budget = target.ldsBytes / tiles.residents;
-  tiles.stages = std::min(budget / stageBytes, mostStages);
-  for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes > budget;)
-    tiles.stagedRows /= 2;
-  tiles.ldsBytes = std::max(tiles.stages * stageBytes, tiles.stagedRows * rowBytes);
+  tiles.stages = std::min(target.ldsBytes / tiles.residents / stageBytes, mostStages);
+  fitStaging(target, tiles, tiles.stages * stageBytes);
   return true;
 }
 
@@ -120,6 +101,7 @@ llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &sha
   llvm::SmallVector<Tiles> all;
   auto add = [&](MatrixUnit unit, int down, int across, int waveRows, int waveColumns, int chunks) {
     all.push_back({unit, down * waveRows, across * waveColumns, down, across, chunks});
+    all.back().groupColumns = waveColumns;
   };
   // WMMA's operands take too many registers for a deeper stage.
   bool hasRoom = target.asyncCopy || target.waveSize == 64;
@@ -144,10 +126,44 @@ llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &sha
           target.waveSize * (rows <= 16 && !unrolls ? 4 : 2), static_cast<int>(chunksOf(shape)));
       all.back().isUnrolled = unrolls;
     }
+  for (Tiles &tiles : all)
+    tiles.seconds = fit(target, shape, tiles) ? modelSeconds(target, shape, tiles)
+                                              : std::numeric_limits<double>::infinity();
   return all;
 }
 
+int stagedRowBytes(const Tiles &tiles) { return (tiles.columns + kStagingPadding) * 4; }
+
 } // namespace
+
+int leastStagingBytes(const MatmulShape &shape, const Tiles &tiles) {
+  // A band of staged rows holds whole cells, and whole fragments.
+  bool hasBands = llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows);
+  return (hasBands ? std::min(std::max(shape.cellRows, 16), tiles.rows) : tiles.rows) *
+         stagedRowBytes(tiles);
+}
+
+void fitStaging(const Target &target, Tiles &tiles, int loopBytes) {
+  for (tiles.stagedRows = tiles.rows;
+       tiles.stagedRows * stagedRowBytes(tiles) > target.ldsBytes / tiles.residents;)
+    tiles.stagedRows /= 2;
+  tiles.ldsBytes = std::max(loopBytes, tiles.stagedRows * stagedRowBytes(tiles));
+}
+
+double epilogueSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
+  bool hasCells = shape.cellRows * shape.cellColumns > 1;
+  double instructions = 2.0 * static_cast<double>(shape.epilogueCost) + (hasCells ? 30 : 10);
+  return std::max(4 / target.bytesPerSecond, instructions * 2 / target.fp32PerSecond) *
+         target.processors * tiles.rows * tiles.columns;
+}
+
+double launchSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles,
+                     double busy, double alone) {
+  // Blocks that share a processor hide each other's waiting.
+  auto perProcessor = static_cast<double>(divideCeilSigned(tiles.blocks(shape), target.processors));
+  return kLaunchSeconds +
+         perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));
+}
 
 int64_t Tiles::blocks(const MatmulShape &shape) const {
   return shape.batch * divideCeilSigned(shape.rows, usedRows(shape)) *
@@ -156,13 +172,10 @@ int64_t Tiles::blocks(const MatmulShape &shape) const {
 
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {
   Tiles best{.seconds = std::numeric_limits<double>::infinity()};
-  for (Tiles tiles : candidates(target, shape)) {
-    if (!fit(target, shape, tiles))
-      continue;
-    tiles.seconds = modelSeconds(target, shape, tiles);
+  for (const Tiles &tiles :
+       shape.fresh == FreshSide::None ? candidates(target, shape) : patchTiles(target, shape))
     if (tiles.seconds < best.seconds)
       best = tiles;
-  }
   return best;
 }
 

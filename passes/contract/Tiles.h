@@ -1,11 +1,15 @@
 #pragma once
 
+#include "Staircase.h"
 #include "rx/IR/MatrixUnit.h"
 #include "rx/Support/Target.h"
 
 #include <cstdint>
 
 namespace rx {
+
+/// Which operand, if either, the kernel splits as it loads.
+enum class FreshSide : uint8_t { None, Lhs, Rhs };
 
 /// A batched matrix product as the contract skeleton sees it.
 struct MatmulShape {
@@ -20,6 +24,20 @@ struct MatmulShape {
   int64_t epilogueCost = 8;
   /// A tile holds whole cells.
   int cellRows = 1, cellColumns = 1;
+
+  FreshSide fresh = FreshSide::None;
+  /// Of a fresh operand: the taps that share its positions, the position at which each index of
+  /// the result starts, and how far the taps reach from there.
+  int taps = 1;
+  Staircase positions;
+  Interval tapReach;
+};
+
+/// The positions of a fresh operand that a block keeps in LDS.
+struct PatchLayout {
+  /// How many, with and without padding, and how many come before that of the tile's first index.
+  int rows = 0, slots = 0, lead = 0;
+  int phases = 1;
 };
 
 /// A block's share of the product, and how its waves divide it.
@@ -37,6 +55,11 @@ struct Tiles {
   int ldsBytes = 0;
   /// How many blocks should fit one processor.
   int residents = 0;
+  /// The columns of one instruction of a group.
+  int groupColumns = 0;
+  /// With a fresh operand, whose waves go down it: the taps in one stage.
+  int stageTaps = 1;
+  PatchLayout patch;
   /// The modelled time of the whole launch.
   double seconds = 0;
 

@@ -79,18 +79,27 @@ int64_t epilogueBatch(KernelOp kernel, const Tiles &tiles) {
 Schedule scheduleContract(KernelOp kernel, const Target &target) {
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
   Value lhs = matmul.getLhs()[0], rhs = matmul.getRhs()[0];
+  Value fresh = matmul.getFresh();
   ArrayRef<int64_t> domain = kernel.getDomain();
   MatmulShape shape{.batch = domain[0],
                     .rows = domain[1],
                     .columns = domain[2],
                     .depth = shapeOf(lhs)[2],
-                    .elementBytes = static_cast<int>(bytesOf(elementOf(lhs))),
-                    .planes = static_cast<int>(matmul.getLhs().size()),
+                    .elementBytes = static_cast<int>(bytesOf(elementOf(matmul.getPacked()[0]))),
+                    .planes = static_cast<int>(matmul.getPacked().size()),
                     .slides = isReused(rhs),
                     .epilogueCost = epilogueCost(matmul)};
   if (kernel.getCell()) {
     shape.cellRows = static_cast<int>((*kernel.getCell())[0]);
     shape.cellColumns = static_cast<int>((*kernel.getCell())[1]);
+  }
+  if (fresh)
+    shape.fresh = fresh == lhs ? FreshSide::Lhs : FreshSide::Rhs;
+  if (std::optional<AffineMap> window = matmul.getWindow()) {
+    TensorBuilder builder(matmul);
+    shape.taps = static_cast<int>(matmul.getTaps());
+    shape.positions = Staircase(window->getResult(0), builder.dim(0));
+    shape.tapReach = Staircase(window->getResult(0), builder.dim(1)).rangeBelow(shape.taps);
   }
   Tiles tiles = chooseTiles(target, shape);
   int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
@@ -106,16 +115,23 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                      {"staged_rows", tiles.stagedRows},
                      {"lds_bytes", tiles.ldsBytes},
                      {"batch", epilogueBatch(kernel, tiles)},
-                     {"lhs_run", loadRun(lhs, tiles.rows)},
-                     {"rhs_run", loadRun(rhs, tiles.columns)},
+                     {"lhs_run", loadRun(lhs, lhs == fresh ? target.waveSize : tiles.rows)},
+                     {"rhs_run", loadRun(rhs, rhs == fresh ? target.waveSize : tiles.columns)},
                      {"lhs_reused", isReused(lhs)},
                      {"rhs_reused", isReused(rhs)}},
                     threads,
                     tiles.blocks(shape)};
+  if (fresh)
+    schedule.parameters.append({{"stage_taps", tiles.stageTaps},
+                                {"patch_rows", tiles.patch.rows},
+                                {"slots", tiles.patch.slots},
+                                {"lead", tiles.patch.lead},
+                                {"first_tap", -shape.tapReach.min},
+                                {"phases", tiles.patch.phases}});
   if (tiles.unit == MatrixUnit::Window)
     schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
   if (tiles.unit == MatrixUnit::Group) {
-    schedule.parameters.push_back({"group_columns", tiles.columns / tiles.wavesAcross});
+    schedule.parameters.push_back({"group_columns", tiles.groupColumns});
     // AMD has no such instruction, so results must be able to tell these kernels apart.
     kernel.setLabel((kernel.getLabel() + "_wgmma").str());
   }

@@ -170,7 +170,23 @@ func.func @matmul_three_planes(%h: tensor<1x2x8xf16>) {
 
 func.func @matmul_mixed_types(%h: tensor<1x2x8xf16>, %x: tensor<1x2x8xf32>) {
   // expected-error @+1 {{planes must have one type}}
-  %0 = rx.matmul [%h], [%x] : [tensor<1x2x8xf16>], [tensor<1x2x8xf32>] to tensor<1x2x2xf32>
+  %0 = rx.matmul [%h, %x], [%x] : [tensor<1x2x8xf16>, tensor<1x2x8xf32>], [tensor<1x2x8xf32>] to tensor<1x2x2xf32>
+  return
+}
+
+// -----
+
+func.func @matmul_window_on_packed_operand(%h: tensor<1x2x8xf16>) {
+  // expected-error @+1 {{a window must map (n, t) to a row of a fresh right operand}}
+  %0 = rx.matmul [%h], [%h] at affine_map<(n, t) -> (n + t)> : [tensor<1x2x8xf16>], [tensor<1x2x8xf16>] to tensor<1x2x2xf32>
+  return
+}
+
+// -----
+
+func.func @matmul_part_of_a_tap(%h: tensor<1x2x24xf16>, %x: tensor<1x3x16xf32>) {
+  // expected-error @+1 {{with a whole number of taps}}
+  %0 = rx.matmul [%h], [%x] at affine_map<(n, t) -> (n + t)> : [tensor<1x2x24xf16>], [tensor<1x3x16xf32>] to tensor<1x2x2xf32>
   return
 }
 

@@ -9,6 +9,13 @@
 
 namespace rx {
 
+template <I64 Stride>
+RX_DEVICE Eight loadEvery(const float *first) {
+  Eight values;
+  RX_EACH(8) values[e] = loadOne(first + e * Stride);
+  return values;
+}
+
 /// `fetch(batch, position, chunk)` starts a chunk's loads, and `finish(batch, position, chunk,
 /// fetched)` gives its values. `window(index, tap)` is the position that an index of the tile
 /// reads.

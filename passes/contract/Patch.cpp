@@ -1,0 +1,218 @@
+#include "Patch.h"
+
+#include <numeric>
+
+namespace rx {
+namespace {
+
+/// More taps than this share too little to matter, in a patch too large for LDS.
+constexpr int64_t kMaxTaps = 512;
+/// LDS serves this many neighbouring chunks at once.
+constexpr int64_t kBankChunks = 8;
+
+int64_t labelOf(LinearForm::Term term) { return cast<AffineDimExpr>(term.atom).getPosition(); }
+
+bool usesLabelsOf(AffineExpr expr, const LinearForm &form) {
+  return llvm::any_of(form.terms, [&](auto term) { return expr.isFunctionOfDim(labelOf(term)); });
+}
+
+} // namespace
+
+std::optional<Patch::Slide> Patch::matchSlide(const Product &product, const ProductSide &read,
+                                              size_t axis) {
+  LinearForm index = LinearForm::of(read.indices[axis]);
+  Slide slide{.axis = axis, .u = index, .first = index.constant, .pitch = 0, .last = 0};
+  bool hasFree = false, hasTap = false;
+  for (LinearForm::Term term : index.terms) {
+    if (!isa<AffineDimExpr>(term.atom) || llvm::is_contained(product.batch, labelOf(term)))
+      return std::nullopt;
+    (labelOf(term) < product.rank ? hasFree : hasTap) = true;
+    slide.pitch = std::gcd(slide.pitch, term.factor);
+  }
+  auto usesLabels = [&](AffineExpr expr) { return usesLabelsOf(expr, index); };
+  if (!hasFree || !hasTap || llvm::count_if(read.indices, usesLabels) > 1)
+    return std::nullopt;
+
+  slide.u.constant = 0;
+  for (LinearForm::Term &term : slide.u.terms) {
+    term.factor /= slide.pitch;
+    int64_t span = term.factor * (product.extents[labelOf(term)] - 1);
+    slide.u.constant -= std::min<int64_t>(span, 0);
+    slide.last += std::abs(span);
+  }
+  slide.first -= slide.u.constant * slide.pitch;
+  slide.valid = {0, slide.last};
+  for (AffineExpr condition : llvm::make_filter_range(read.guard, usesLabels)) {
+    LinearForm rest = LinearForm::of(condition);
+    int64_t slope = rest.factorOf(slide.u.terms[0].atom) / slide.u.terms[0].factor;
+    rest.add(slide.u, -slope);
+    if (llvm::any_of(rest.terms, [](auto term) { return term.factor != 0; }))
+      return std::nullopt;
+    if (slope > 0)
+      slide.valid.min = std::max(slide.valid.min, llvm::divideCeilSigned(-rest.constant, slope));
+    else
+      slide.valid.max = std::min(slide.valid.max, llvm::divideFloorSigned(rest.constant, -slope));
+  }
+  return slide.valid.min <= slide.valid.max ? std::optional(slide) : std::nullopt;
+}
+
+SmallVector<Patch, 4> Patch::choices(const Product &product, int side) {
+  ProductSide read = product.sides[side].throughView();
+  SmallVector<Patch, 4> all = {Patch(product, side, read, {})};
+  SmallVector<Slide> shared;
+  for (size_t axis : llvm::reverse(llvm::seq(side == 1 ? read.indices.size() : 0)))
+    if (std::optional<Slide> slide = matchSlide(product, read, axis)) {
+      shared.push_back(*slide);
+      if (Patch patch(product, side, read, shared); product.sizeOf(patch.tapLabels) <= kMaxTaps)
+        all.push_back(patch);
+    }
+  return all;
+}
+
+Patch::Patch(const Product &product, int side, ProductSide read, ArrayRef<Slide> shared)
+    : side(side), product(&product), read(std::move(read)) {
+  auto slideOf = [&](int64_t label) {
+    return llvm::find_if(shared, [&](const Slide &slide) {
+      return this->read.indices[slide.axis].isFunctionOfDim(label);
+    });
+  };
+  SmallPtrSet<const Slide *, 4> placed;
+  for (int64_t label : this->read.free)
+    if (const Slide *slide = slideOf(label); slide == shared.end())
+      digits.push_back({product.extents[label], label, std::nullopt});
+    else if (placed.insert(slide).second)
+      // One row's padding on the right is the next one's on the left.
+      digits.push_back(
+          {slide->last + 1 - std::min(slide->valid.min, slide->last - slide->valid.max), label,
+           *slide});
+  spreadOverBanks();
+
+  for (int64_t label : product.summed)
+    if (label != product.chunkLabel || slideOf(label) != shared.end())
+      (slideOf(label) == shared.end() ? depthLabels : tapLabels).push_back(label);
+  if (product.chunkLabel && slideOf(*product.chunkLabel) == shared.end())
+    depthLabels.push_back(*product.chunkLabel);
+  // A chunk within one label has one stride, which is worth some padding.
+  depthExtents = product.extentsOf(depthLabels);
+  if (!depthExtents.empty())
+    if (auto padded = static_cast<int64_t>(llvm::alignTo(depthExtents.back(), kHalvesPerChunk));
+        padded * 5 <= depthExtents.back() * 6)
+      depthExtents.back() = padded;
+}
+
+/// Lengthens the innermost shared axis until neighbouring lanes read different banks, where that
+/// costs less than their conflicts would.
+void Patch::spreadOverBanks() {
+  auto digit = llvm::find_if(llvm::reverse(digits), [](Digit &digit) { return digit.slide; });
+  if (digit == digits.rend())
+    return;
+  int64_t shortest = digit->extent, best = shortest;
+  int64_t groups = std::min<int64_t>(product->sizeOf(read.free) / kBankChunks, 256);
+  double bestCost = std::numeric_limits<double>::infinity();
+  for (digit->extent = shortest; digit->extent < shortest + 2 * kBankChunks; ++digit->extent) {
+    Staircase columns = staircaseOf(read.free);
+    int64_t passes = 0, phases = columns.phases();
+    for (int64_t group : llvm::seq(groups)) {
+      std::array<int, kBankChunks> hits{};
+      for (int64_t lane : llvm::seq(kBankChunks))
+        ++hits[llvm::mod(columns.at(group * kBankChunks + lane) / phases, kBankChunks)];
+      passes += *llvm::max_element(hits);
+    }
+    if (double cost = static_cast<double>(passes + groups) * std::sqrt(digit->extent);
+        cost < bestCost)
+      std::tie(best, bestCost) = std::pair(digit->extent, cost);
+  }
+  digit->extent = best;
+}
+
+/// The position as a function of `labels` flattened.
+Staircase Patch::staircaseOf(ArrayRef<int64_t> labels) const {
+  Shape strides(product->extents.size(), 0);
+  int64_t stride = 1;
+  for (const Digit &digit : llvm::reverse(digits)) {
+    strides[digit.label] = stride;
+    if (digit.slide)
+      for (LinearForm::Term term : digit.slide->u.terms)
+        strides[labelOf(term)] = term.factor * stride;
+    stride *= digit.extent;
+  }
+  return {product->extentsOf(labels),
+          llvm::map_to_vector<6>(labels, [&](int64_t label) { return strides[label]; })};
+}
+
+int64_t Patch::paddedDepth() const {
+  return static_cast<int64_t>(llvm::alignTo(countOf(depthExtents), kHalvesPerChunk));
+}
+
+void Patch::describe(MatmulShape &shape, int64_t slices) const {
+  shape.fresh = side == 0 ? FreshSide::Lhs : FreshSide::Rhs;
+  shape.taps = static_cast<int>(product->sizeOf(tapLabels));
+  shape.depth = shape.taps * kHalvesPerChunk *
+                llvm::divideCeilSigned(paddedDepth(), kHalvesPerChunk * slices);
+  shape.positions = staircaseOf(read.free);
+  shape.tapReach = staircaseOf(tapLabels).rangeBelow(shape.taps);
+}
+
+Indices Patch::locate(Indices &labels, AffineExpr batch, AffineExpr depth) const {
+  for (auto [label, index] :
+       llvm::zip(product->batch, delinearize(batch, product->extentsOf(product->batch))))
+    labels[label] = index;
+  Indices guard = {countOf(depthExtents) - 1 - depth};
+  for (auto [label, index] : llvm::zip(depthLabels, delinearize(depth, depthExtents)))
+    labels[label] = index;
+  if (!depthLabels.empty() && depthExtents.back() != product->extents[depthLabels.back()])
+    guard.push_back(product->extents[depthLabels.back()] - 1 - labels[depthLabels.back()]);
+  return guard;
+}
+
+Value Patch::freshOperand(TensorBuilder &builder) const {
+  Indices labels(product->extents.size(), builder.getAffineConstantExpr(0));
+  Indices guard = locate(labels, builder.dim(0), builder.dim(2));
+  Shape extents = llvm::map_to_vector<6>(digits, [](const Digit &digit) { return digit.extent; });
+  Indices at = delinearize(builder.dim(1), extents), conditions = read.guard;
+  int64_t last = 0;
+  for (auto [digit, index] : llvm::zip(digits, at)) {
+    labels[digit.label] = index;
+    last = last * digit.extent + (digit.slide ? digit.slide->last : digit.extent - 1);
+  }
+  auto indices =
+      llvm::map_to_vector<6>(read.indices, [&](AffineExpr e) { return e.replaceDims(labels); });
+  for (auto [digit, u] : llvm::zip(digits, at))
+    if (const std::optional<Slide> &slide = digit.slide) {
+      indices[slide->axis] = u * slide->pitch + slide->first;
+      llvm::erase_if(conditions, [&](AffineExpr e) { return usesLabelsOf(e, slide->u); });
+      guard.append({u - slide->valid.min, slide->valid.max - u});
+    }
+  for (AffineExpr condition : conditions)
+    guard.push_back(condition.replaceDims(labels));
+  return builder.view(read.source, {product->sizeOf(product->batch), last + 1, paddedDepth()},
+                      indices, guard);
+}
+
+Value Patch::otherOperand(TensorBuilder &builder) const {
+  const ProductSide &other = product->sides[1 - side];
+  Indices labels(product->extents.size(), builder.getAffineConstantExpr(0));
+  Indices guard = locate(labels, builder.dim(0), builder.dim(2) % paddedDepth());
+  for (auto [group, index] : {std::pair(&other.free, builder.dim(1)),
+                              std::pair(&tapLabels, builder.dim(2).floorDiv(paddedDepth()))})
+    for (auto [label, digit] : llvm::zip(*group, delinearize(index, product->extentsOf(*group))))
+      labels[label] = digit;
+  return builder.view(
+      other.operand,
+      {product->sizeOf(product->batch), product->sizeOf(other.free),
+       product->sizeOf(tapLabels) * paddedDepth()},
+      llvm::map_to_vector(other.labels, [&](int64_t label) { return labels[label]; }), guard);
+}
+
+AffineMapAttr Patch::window(TensorBuilder &builder) const {
+  if (tapLabels.empty())
+    return {};
+  int64_t origin = 0;
+  for (const Digit &digit : digits)
+    origin = origin * digit.extent + (digit.slide ? digit.slide->u.constant : 0);
+  return AffineMapAttr::get(AffineMap::get(2, 0,
+                                           staircaseOf(read.free).at(builder.dim(0)) +
+                                               staircaseOf(tapLabels).at(builder.dim(1)) + origin));
+}
+
+} // namespace rx

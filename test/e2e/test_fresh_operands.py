@@ -1,0 +1,76 @@
+"""Products whose activations are split in the kernel, against NumPy in float64."""
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from test_kernels import BOUNDS, FORCE, convolve, convolve_transposed, labels, model, normal, seed
+
+__all__ = ["model", "seed"]
+
+
+def convolve_any(x, w, strides, pads, dilations, group):
+    rank = w.ndim - 2
+    padded = np.pad(x, [(0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True)])
+    spans = [(size - 1) * gap + 1 for size, gap in zip(w.shape[2:], dilations, strict=True)]
+    taps = sliding_window_view(padded, spans, tuple(range(2, x.ndim)))
+    taps = taps[(..., *(slice(None, None, step) for step in (*strides, *dilations)))]
+    axes = [1, *range(x.ndim, x.ndim + rank)], [1, *range(2, w.ndim)]
+    parts = zip(np.split(taps, group, 1), np.split(w, group), strict=True)
+    return np.concatenate([np.moveaxis(np.tensordot(a, b, axes), -1, 1) for a, b in parts], 1)
+
+
+@pytest.mark.parametrize("target", ["gfx942", "sm_90"])
+def test_shapes_of_convolution(model, target):
+    def add(image, filters, strides=None, pads=None, dilations=None, group=1):
+        x, w, rank = normal(*image), normal(*filters), len(image) - 2
+        form = {
+            "strides": strides or [1] * rank,
+            "pads": pads or [0] * 2 * rank,
+            "dilations": dilations or [1] * rank,
+            "group": group,
+        }
+        name = model.op("Conv", model.input(x), model.weight(w), **form)
+        model.expect(name, convolve_any(x, w, **form))
+
+    add((3, 40, 3, 27), (21, 40, 3, 3), pads=[1] * 4)
+    add((2, 3, 21, 38), (18, 3, 5, 7), strides=[2, 2], pads=[2, 3, 0, 1])
+    add((2, 32, 150), (34, 16, 3), strides=[3], dilations=[4], pads=[9, 1], group=2)
+    add((1, 15, 4, 5, 12), (16, 15, 2, 3, 2), dilations=[1, 1, 2], pads=[0, 1, 2, 1, 1, 2])
+    assert labels(model.compile(target, FORCE)) == ["conv"] * len(model.expected)
+    model.check()
+
+
+def test_cheap_producers_run_in_the_load(model):
+    # Padding comes after the shift, so it must stay zero.
+    x, shift, w = normal(2, 32, 6, 10), normal(32, 1, 1), normal(16, 32, 3, 3)
+    name = model.op("Relu", model.op("Add", model.input(x), model.weight(shift)))
+    name = model.op("Conv", name, model.weight(w), pads=[1] * 4)
+    model.expect(name, convolve(np.maximum(x + shift, 0), w, pad=1))
+    x, w = normal(2, 32, 5, 9), normal(32, 16, 3, 3)
+    name = model.op("ConvTranspose", model.input(x), model.weight(w))
+    model.expect(name, convolve_transposed(x, w, 1, 0))
+    assert labels(model.compile("gfx942", FORCE)) == ["conv", "conv"]
+    model.check()
+
+
+@pytest.mark.parametrize(
+    ("target", "precision"), [("gfx942", "fp32"), ("gfx1100", "tf32"), ("sm_90", "fp32")]
+)
+def test_a_tile_keeps_the_range_of_fp32(model, target, precision):
+    # Batches share one kernel, and each has its own tiles.
+    a, b = normal(9, 19, 200), normal(9, 200, 21)
+    a[0, 0, 3], a[0, 1, 150], a[0, 2, 7], b[0, 3, 0] = np.inf, -np.inf, np.nan, 0
+    a[1] *= np.logspace(-35, 35, 19)[:, None]
+    # The scale shrinks along k, with the weights making up for it or not.
+    a[2:4] *= np.logspace(-15, 15, 200)
+    b[2] *= np.logspace(15, -15, 200)[:, None]
+    a[4, :, 199], b[4, 199] = 1e30, 0
+    a[5, :, 0], b[5, 0] = 1e30, 0
+    a[6, :, :130] = a[6, ::3] = 0
+    a[7] *= 1e-41
+    b[7] *= 1e20
+    a[8] *= 1e36
+    b[8] *= 1e-36
+    model.matmul(a, b, constant=True)
+    assert labels(model.compile(target, FORCE, "--precision", precision)) == ["gemm"]
+    model.check(BOUNDS[precision])
