@@ -239,7 +239,13 @@ Bounds PointwiseEvaluator::product(Value result, ValueRange lhs, ValueRange rhs,
                                    int64_t offset) {
   int64_t rows = shapeOf(result)[1], columns = shapeOf(result)[2], depth = shapeOf(lhs[0])[2];
   int64_t lhsStart = offset / columns * depth;
-  int64_t rhsStart = (offset / columns / rows * columns + offset % columns) * depth;
+  int64_t batch = offset / columns / rows, column = offset % columns, tapDepth = shapeOf(rhs[0])[2];
+  Column rowOfTap = {column};
+  if (auto matmul = result.getDefiningOp<MatmulOp>(); matmul && matmul.getWindow()) {
+    int64_t taps = matmul.getTaps();
+    rowOfTap = Points(consecutive(column * taps, taps), {columns, taps})
+                   .valuesOf(matmul.getWindow()->getResult(0));
+  }
   Accumulator accumulator(Combiner::Add, elementOf(result));
   for (int64_t first = 0; first < depth; first += kBatch) {
     Column lhsOffsets = consecutive(lhsStart + first, std::min(kBatch, depth - first));
@@ -248,8 +254,10 @@ Bounds PointwiseEvaluator::product(Value result, ValueRange lhs, ValueRange rhs,
       llvm::erase_if(lhsOffsets, [&](int64_t term) { return signs[term - lhsStart - first] < 0; });
     }
     Column rhsOffsets = lhsOffsets;
-    for (int64_t &term : rhsOffsets)
-      term += rhsStart - lhsStart;
+    for (int64_t &term : rhsOffsets) {
+      int64_t k = term - lhsStart;
+      term = (batch * shapeOf(rhs[0])[1] + rowOfTap[k / tapDepth]) * tapDepth + k % tapDepth;
+    }
     Request left{lhsOffsets}, right{rhsOffsets};
     for (auto [i, lhsPlane] : llvm::enumerate(lhs))
       for (auto [j, rhsPlane] : llvm::enumerate(rhs))

@@ -132,13 +132,13 @@ public:
         RX_EACH(8) values[visit][e] = exists(chunk) ? own[e] : 0;
       });
       storePatch(values, step == 0);
-      if (step + 1 < kSteps)
-        fetchPatch(step + 1);
 
 #pragma unroll 1
       for (int tap = 0; tap < Config::kTaps; tap += kStageTaps, ++turn) {
         awaitTiles<Config, kAhead - 1>();
         fetchStage(turn + kAhead);
+        if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
+          fetchPatch(step + 1);
         arch::pinSchedule();
         RX_EACH(kStageTaps) {
           U32 shift = U32(fresh.window(0, tap + e) - fresh.window(0, 0) + Config::kFirstTap);
