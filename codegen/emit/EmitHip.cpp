@@ -14,6 +14,8 @@ using llvm::formatv;
 
 /// Stands for the kernel's name until equal kernels have been merged.
 constexpr StringLiteral kNameSlot = "@";
+/// What comes before the slots in skeletons/team.h.
+constexpr int64_t kExchangeHeaderBytes = 128;
 
 /// Text from the IR becomes code only if it is a plain word.
 bool isWord(StringRef text) {
@@ -36,11 +38,9 @@ LogicalResult checkPrintable(KernelOp kernel) {
 
   for (Operation &op : kernel.getBody()->without_terminator()) {
     Type element = elementOf(op.getResult(0));
-    bool isKnown =
-        isElementwise(&op)
-            ? !scalarExpression(&op, {}).empty()
-            : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp>(op) || isAnchor(&op) ||
-                  splatOf(op.getResult(0));
+    bool isKnown = isElementwise(&op) ? !scalarExpression(&op, {}).empty()
+                                      : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp>(op) ||
+                                            isAnchor(&op) || splatOf(op.getResult(0));
     if (!isKnown || typeName(element).empty())
       return emitError(op.getLoc()) << "kernels cannot compute " << op.getName() << " on "
                                     << element << "; cast its operands to float32";
@@ -61,7 +61,7 @@ std::string configOf(KernelOp kernel, const KernelText &text) {
   return config;
 }
 
-std::string parametersOf(KernelOp kernel, bool reportsFaults) {
+std::string parametersOf(KernelOp kernel, bool reportsFaults, bool exchanges) {
   SmallVector<std::string> parameters;
   for (auto [index, input] : llvm::enumerate(kernel.getInputs()))
     parameters.push_back(
@@ -70,6 +70,8 @@ std::string parametersOf(KernelOp kernel, bool reportsFaults) {
     parameters.push_back(formatv("{0} *__restrict__ out{1}", typeName(elementOf(result)), index));
   if (reportsFaults)
     parameters.push_back("int *__restrict__ fault");
+  if (exchanges)
+    parameters.push_back("U64 *exchange");
   return llvm::join(parameters, ",\n    ");
 }
 
@@ -102,13 +104,15 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
       return WalkResult::interrupt();
     KernelText text = emitSkeleton(kernel);
     headers.insert_range(text.headers);
-    bool reportsFaults = !kernel.getBody()->getOps<GatherOp>().empty();
+    bool exchanges = text.exchangeSlots > 0;
+    bool reportsFaults =
+        exchanges || text.checksIndices || !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(
         "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_KERNEL({2}, {3}) {0}(\n    {4}) {{\n"
         "  using Config = {0}_config;\n  using Index = Config::Index;\n{5}}\n"
         "RX_EXPORT({0}, {2})\n} // namespace rx\n",
         kNameSlot, indented(configOf(kernel, text)), *kernel.getThreads(), text.residents,
-        parametersOf(kernel, reportsFaults), indented(text.body));
+        parametersOf(kernel, reportsFaults, exchanges), indented(text.body));
 
     auto [entry, isNew] = indexByText.try_emplace(code, emitted.kernels.size());
     emitted.kernelIndex[kernel] = entry->second;
@@ -116,7 +120,9 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
       std::string name = formatv("{0}_{1}", kernel.getLabel(), entry->second);
       emitted.kernels.push_back({name, llvm::join(llvm::split(code, kNameSlot), name),
                                  static_cast<int64_t>(*kernel.getThreads()),
-                                 target.isAmd ? 0 : text.ldsBytes, reportsFaults});
+                                 target.isAmd ? 0 : text.ldsBytes, reportsFaults,
+                                 exchanges ? kExchangeHeaderBytes + 8 * text.exchangeSlots : 0,
+                                 text.linkedBlocks});
     }
     return WalkResult::advance();
   });

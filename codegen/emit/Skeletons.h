@@ -13,6 +13,11 @@ struct KernelText {
   /// Statements, which name that struct `Config`.
   std::string body;
   int64_t ldsBytes = 0, residents = 1;
+  /// With slots, the kernel has the `exchange` and `fault` that a `Team` needs. No value passes
+  /// between two aligned runs of `linkedBlocks`.
+  int64_t exchangeSlots = 0, linkedBlocks = 1;
+  /// Whether the skeleton itself names `fault`.
+  bool checksIndices = false;
 
   void addExtent(StringRef name, int64_t extent) {
     config += llvm::formatv("static constexpr Index {0} = {1};\n", name, extent);

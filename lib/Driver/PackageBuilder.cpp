@@ -145,7 +145,12 @@ Result<LaunchStep> PackageBuilder::buildLaunch(KernelOp kernel, const EmittedMod
     launch.arguments.emplace_back(
         slices.try_emplace(result, sliceOf(result, Space::Arena, 0, offset)).first->second);
   if (emitted.kernels[index].reportsFaults)
-    launch.arguments.emplace_back(BufferSlice{Space::FaultFlag, 0, 0, sizeof(int)});
+    launch.arguments.emplace_back(BufferSlice{Space::FaultFlag, 0, 0, kFaultFlagBytes});
+  if (int64_t bytes = emitted.kernels[index].exchangeBytes) {
+    launch.arguments.emplace_back(
+        BufferSlice{Space::Exchange, std::ssize(exchangeBytes), 0, bytes});
+    exchangeBytes.push_back(bytes);
+  }
   return launch;
 }
 
@@ -190,6 +195,7 @@ Result<Plan> PackageBuilder::buildPlan(ModuleOp scheduled, const EmittedModule &
   if (!main)
     return notScheduled(scheduled);
   plan.main = RX_TRY(buildRoutine(main, Space::Output, emitted));
+  plan.exchangeBytes = std::exchange(exchangeBytes, {});
   return plan;
 }
 

@@ -33,6 +33,8 @@ private:
 
   Workspace &workspace;
   llvm::StringMap<int64_t> weightIndex;
+  /// Of the plan being built.
+  std::vector<int64_t> exchangeBytes;
 };
 
 } // namespace rx

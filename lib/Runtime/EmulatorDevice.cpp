@@ -76,7 +76,8 @@ public:
     std::vector<RxBuffer> buffers = buffersOf(launch);
     RxLaunchOptions options{.buffers = buffers.data(),
                             .bufferCount = buffers.size(),
-                            .checks = kRxCheckBounds | kRxCheckLdsRaces};
+                            .checks = kRxCheckBounds | kRxCheckLdsRaces,
+                            .hostThreads = launch.exchanges ? 1U : 0U};
     std::vector<void *> addresses;
     for (const KernelLaunch::Argument &argument : launch.arguments)
       addresses.push_back(const_cast<int64_t *>(&argument.value));

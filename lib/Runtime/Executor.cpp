@@ -39,10 +39,12 @@ Result<> Executor::run(const LaunchStep &step, Stream stream, const Observer &af
   launch.kernel = &program.kernels[step.kernel];
   launch.function = functions[step.kernel].get();
   launch.arguments.clear();
+  launch.exchanges = false;
   for (const KernelArgument &argument : step.arguments) {
     if (const auto *slice = std::get_if<BufferSlice>(&argument)) {
       auto [address, bytes] = RX_TRY(resolve(*slice, kBufferAlignment));
       launch.arguments.push_back({reinterpret_cast<int64_t>(address), bytes});
+      launch.exchanges |= slice->space == BufferSlice::Space::Exchange;
     } else {
       launch.arguments.push_back({std::get<SizeExpr>(argument).evaluate(dimensionValues)});
     }

@@ -14,8 +14,8 @@ namespace {
 
 constexpr auto kOpNames = std::to_array<std::string_view>(
     {"constant", "dimension", "add", "mul", "floordiv", "ceildiv", "mod", "min", "max"});
-constexpr auto kSpaceNames =
-    std::to_array<std::string_view>({"input", "output", "weight", "prepared", "arena", "fault"});
+constexpr auto kSpaceNames = std::to_array<std::string_view>(
+    {"input", "output", "weight", "prepared", "arena", "fault", "exchange"});
 
 template <class Enum>
 Enum parseEnum(const Json &json, std::span<const std::string_view> names) {
@@ -168,6 +168,7 @@ Program parseProgram(const Json &json, const Bytes &data) {
   json.at("kernels").get_to(program.kernels);
   json.at("rewrites").get_to(program.rewrites);
   json.at("preparedBytes").get_to(program.plan.preparedBytes);
+  json.at("exchangeBytes").get_to(program.plan.exchangeBytes);
   program.plan.prepare = parseRoutine(json.at("prepare"));
   program.plan.main = parseRoutine(json.at("main"));
   program.scheduledIr = parseBlob(json.at("scheduledIr"), data);
@@ -193,6 +194,7 @@ std::string printManifest(const Package &package,
                         {"kernels", program.kernels},
                         {"rewrites", program.rewrites},
                         {"preparedBytes", program.plan.preparedBytes},
+                        {"exchangeBytes", program.plan.exchangeBytes},
                         {"prepare", StepPrinter()(program.plan.prepare)},
                         {"main", StepPrinter()(program.plan.main)}});
   }

@@ -59,6 +59,8 @@ struct RoutineChecker {
       return package.weights.size();
     case BufferSlice::Space::Prepared:
       return program.plan.preparedBytes.size();
+    case BufferSlice::Space::Exchange:
+      return program.plan.exchangeBytes.size();
     case BufferSlice::Space::Arena:
     case BufferSlice::Space::FaultFlag:
       return 1;
@@ -121,8 +123,9 @@ Result<> checkProgram(const Package &package, const Program &program) {
         !std::in_range<uint32_t>(kernel.dynamicLdsBytes))
       return fail("kernel ", kernel.name, " has an impossible block");
   }
-  if (std::ranges::any_of(program.plan.preparedBytes, [](int64_t bytes) { return bytes < 0; }))
-    return fail("a prepared buffer has a negative size");
+  for (const auto *sizes : {&program.plan.preparedBytes, &program.plan.exchangeBytes})
+    if (std::ranges::any_of(*sizes, [](int64_t bytes) { return bytes < 0; }))
+      return fail("a buffer has a negative size");
   RX_TRY(RoutineChecker{package, program, true}.check(program.plan.prepare));
   return RoutineChecker{package, program, false}.check(program.plan.main);
 }

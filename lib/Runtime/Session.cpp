@@ -29,7 +29,7 @@ static bool readsSizesBack(const Routine &routine) {
 }
 
 /// The kernels that can raise the fault flag, which they share.
-static std::string describeGathers(const Plan &plan) {
+static std::string describeFaulting(const Plan &plan) {
   constexpr size_t kMostNames = 8;
   auto isFlag = [](const KernelArgument &argument) {
     const auto *slice = std::get_if<BufferSlice>(&argument);
@@ -44,7 +44,7 @@ static std::string describeGathers(const Plan &plan) {
     names.resize(kMostNames);
     names.emplace_back("...");
   }
-  return toText("a gather among these nodes: ", listOf(names, std::identity()));
+  return toText("one of these nodes: ", listOf(names, std::identity()));
 }
 
 Session::Session(Package package, std::shared_ptr<Device> device)
@@ -71,10 +71,12 @@ Result<> Session::load() {
   suitsGraph = launchesOf(plan.main).size() > 1 && !readsSizesBack(plan.main);
   mayFault =
       usedBy(plan.main, Space::FaultFlag, 1)[0] || usedBy(plan.prepare, Space::FaultFlag, 1)[0];
-  if (mayFault) {
-    faultFlag = RX_TRY(allocateBuffer(Space::FaultFlag, 0, sizeof(int)));
-    RX_TRY(clearFaultFlag());
-  }
+  if (mayFault)
+    faultFlag = RX_TRY(allocateBuffer(Space::FaultFlag, 0, kFaultFlagBytes));
+  for (int64_t bytes : plan.exchangeBytes)
+    exchanges.push_back(RX_TRY(allocateBuffer(Space::Exchange, exchanges.size(), bytes)));
+  RX_TRY(clear(Space::FaultFlag));
+  RX_TRY(clear(Space::Exchange));
   for (int64_t bytes : plan.preparedBytes)
     prepared.push_back(RX_TRY(allocateBuffer(Space::Prepared, prepared.size(), bytes)));
   weights.resize(contents.weights.size());
@@ -213,21 +215,28 @@ Result<> Session::replayOrRun(Stream stream) {
   return enqueue(stream);
 }
 
-Result<> Session::clearFaultFlag() {
-  return device().upload(faultFlag.get(), std::string(sizeof(int), 0));
+Result<> Session::clear(Space space) {
+  for (const Executor::Buffer &buffer : executor->buffersIn(space))
+    RX_TRY(device().upload(buffer.address, std::string(buffer.bytes, 0)));
+  return {};
 }
 
 Result<> Session::wait(Stream stream) {
   RX_TRY(device().activate());
   RX_TRY(device().wait(stream));
-  int faulted = 0;
+  struct {
+    uint64_t badIndex, stalled;
+  } flags = {};
+  static_assert(sizeof flags == kFaultFlagBytes);
   if (mayFault)
-    RX_TRY(
-        device().download({reinterpret_cast<char *>(&faulted), sizeof faulted}, faultFlag.get()));
-  if (!faulted)
+    RX_TRY(device().download({reinterpret_cast<char *>(&flags), sizeof flags}, faultFlag.get()));
+  if (!flags.badIndex && !flags.stalled)
     return {};
-  RX_TRY(clearFaultFlag());
-  return fail("an index is out of range in ", describeGathers(program().plan),
+  RX_TRY(clear(Space::FaultFlag));
+  if (flags.stalled)
+    return fail("a kernel's blocks waited too long for one another; give the run a GPU, or a part "
+                "of one, with 16 free processors");
+  return fail("an index is out of range in ", describeFaulting(program().plan),
               "; check the inputs that hold indices");
 }
 

@@ -48,7 +48,7 @@ struct RxLaunchOptions {
   const RxBuffer *buffers; ///< Disjoint, in any order. Read only under `kRxCheckBounds`.
   uint64_t bufferCount;
   uint32_t checks;
-  uint32_t hostThreads; ///< 0 uses every core.
+  uint32_t hostThreads; ///< 0 uses every core. Blocks that wait for one another need 1.
   RxCounters *counters; ///< Null turns counting off.
 };
 

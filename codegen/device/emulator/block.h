@@ -1,5 +1,6 @@
 // Runs one block's threads as fibers. A wave's lanes take turns until each has returned or waits;
 // then the wave's operation is done for all of them, or the next wave runs up to the barrier.
+// A thread that polls for another block's value pauses, and other waves and blocks run meanwhile.
 #pragma once
 
 #include "emulator/abi.h"
@@ -25,6 +26,8 @@ struct Launch {
   int64_t nextBlock, endBlock;
   char *fault;
   bool failed = false;
+  /// Counts the stores that could end a pause. Blocks that make them share one host thread.
+  uint64_t events = 0;
 
   bool hasFailed() const { return __atomic_load_n(&failed, __ATOMIC_RELAXED); }
   /// Keeps the first fault only.
@@ -44,6 +47,7 @@ struct Rendezvous {
 
 inline constexpr Rendezvous kBarrier{"a barrier", nullptr, true};
 inline constexpr Rendezvous kStart{"the kernel's start", nullptr, false};
+inline constexpr Rendezvous kPaused{"a wait for another block", nullptr, false};
 inline constexpr Rendezvous kReturned{"the kernel's end", nullptr, false};
 
 /// A thread's copies to LDS that it has begun and not yet awaited, oldest first.
@@ -66,7 +70,9 @@ struct Block {
 
   explicit Block(Launch &launch) : launch(launch) {}
 
-  void run(int64_t blockIndex);
+  void start(int64_t blockIndex);
+  /// Runs until the block ends, which gives true, or until its threads can only poll.
+  bool advance();
   /// Suspends the running thread until `what` has been done. `operands` must not be null.
   void await(const Rendezvous &what, void *operands);
   /// Ends the launch, blaming the running thread.
@@ -91,15 +97,20 @@ struct Block {
 
 private:
   const Fiber *nextLiveFiber(unsigned first);
+  bool isPaused(unsigned waveBegin) const;
   const Rendezvous *agreedRendezvous(unsigned waveBegin);
-  bool runWaveToBarrier(unsigned waveBegin);
+  const Rendezvous *runWave(unsigned waveBegin);
+
+  /// Where each wave stopped, by its first thread.
+  const Rendezvous *stops[kMaxThreads];
+  bool resumesPausedOnly = false;
 };
 
 inline thread_local Block *currentBlock = nullptr;
 
 inline const Fiber *Block::nextLiveFiber(unsigned first) {
   for (thread = first; thread != waveEnd; ++thread)
-    if (awaited[thread] != &kReturned)
+    if (resumesPausedOnly ? awaited[thread] == &kPaused : awaited[thread] != &kReturned)
       return &fibers[thread];
   return &scheduler;
 }
@@ -143,23 +154,37 @@ inline const Rendezvous *Block::agreedRendezvous(unsigned waveBegin) {
   return what;
 }
 
-/// False if the wave returned instead, or the launch failed.
-inline bool Block::runWaveToBarrier(unsigned waveBegin) {
+inline bool Block::isPaused(unsigned waveBegin) const {
+  for (unsigned t = waveBegin; t != waveEnd; ++t)
+    if (awaited[t] == &kPaused)
+      return true;
+  return false;
+}
+
+/// Gives where the wave stopped: at the barrier, in a pause or at the end. Null after a fault.
+inline const Rendezvous *Block::runWave(unsigned waveBegin) {
   unsigned waveSize = launch.target.waveSize;
   waveEnd = waveBegin + waveSize < launch.threads ? waveBegin + waveSize : launch.threads;
-  while (!launch.hasFailed() && nextLiveFiber(waveBegin) != &scheduler) {
+  resumesPausedOnly = stops[waveBegin] == &kPaused;
+  while (!launch.hasFailed()) {
+    nextLiveFiber(waveBegin);
     switchFiber(&scheduler, &fibers[thread]);
+    resumesPausedOnly = false;
     if (launch.hasFailed())
       break;
     traffic.flush(launch.target);
+    if (isPaused(waveBegin))
+      return &kPaused;
     const Rendezvous *what = agreedRendezvous(waveBegin);
     if (!what || !what->perform)
-      return what == &kBarrier;
+      return what;
     if (const char *cause = what->perform(operandsOf + waveBegin, waveSize))
       launch.fail(index, cause);
   }
-  return false;
+  return nullptr;
 }
+
+inline void pause() { currentBlock->await(kPaused, currentBlock); }
 
 inline void runThread() {
   Block &block = *currentBlock;
@@ -167,22 +192,37 @@ inline void runThread() {
   block.await(kReturned, nullptr);
 }
 
-inline void Block::run(int64_t blockIndex) {
+inline void Block::start(int64_t blockIndex) {
   index = blockIndex;
   ldsBytes = 0;
   for (unsigned t = 0; t < launch.threads; ++t) {
     fibers[t] = startFiber(runThread, stacks[t] + kStackBytes);
-    awaited[t] = &kStart;
+    awaited[t] = stops[t] = &kStart;
   }
   for (unsigned t = launch.threads; t % launch.target.waveSize != 0; ++t)
     operandsOf[t] = nullptr;
+}
+
+inline bool Block::advance() {
+  currentBlock = this;
   for (bool atBarrier = true; atBarrier;) {
+    bool anyPaused = false;
     atBarrier = false;
+    for (unsigned wave = 0; wave < launch.threads; wave += launch.target.waveSize) {
+      if (stops[wave] == &kStart || stops[wave] == &kPaused)
+        stops[wave] = runWave(wave);
+      anyPaused |= stops[wave] == &kPaused;
+      atBarrier |= stops[wave] == &kBarrier;
+    }
+    if (anyPaused)
+      return false;
     for (unsigned wave = 0; wave < launch.threads; wave += launch.target.waveSize)
-      atBarrier |= runWaveToBarrier(wave);
+      if (stops[wave] == &kBarrier)
+        stops[wave] = &kStart;
     if (launch.options.checks & kRxCheckLdsRaces)
       races.forget(ldsBytes);
   }
+  return true;
 }
 
 } // namespace rx::emulator

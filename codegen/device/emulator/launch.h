@@ -10,27 +10,76 @@
 
 namespace rx::emulator {
 
-inline void *runBlocks(void *shared) {
-  Launch &launch = *static_cast<Launch *>(shared);
-  void *pages = mmap(nullptr, sizeof(Block), PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (pages == MAP_FAILED) {
-    launch.fail(0, "the host has no address space left for the threads' stacks");
-    return nullptr;
+/// The blocks of one host thread. It starts another only when all that it has are stuck.
+class Residents {
+public:
+  explicit Residents(Launch &launch) : launch(launch) {}
+  Residents(const Residents &) = delete;
+  Residents &operator=(const Residents &) = delete;
+  ~Residents() {
+    for (int i = 0; i < created; ++i) {
+      if (launch.options.counters)
+        blocks[i]->traffic.addTo(*launch.options.counters);
+      blocks[i]->~Block();
+      munmap(blocks[i], sizeof(Block));
+    }
   }
-  // Little of each stack is used, and a huge page would be cleared whole.
-  madvise(pages, sizeof(Block), MADV_NOHUGEPAGE);
-  Block *block = currentBlock = new (pages) Block(launch);
-  while (!launch.hasFailed()) {
+
+  void run() {
+    while (!launch.hasFailed() && (advance() || startAnother())) {
+    }
+    if (running > 0)
+      launch.fail(blocks[0]->index, "waits for a value that no resident block will post");
+  }
+
+private:
+  /// What a small GPU holds.
+  static constexpr int kMost = 128;
+
+  /// Whether anything happened.
+  bool advance() {
+    uint64_t events = launch.events;
+    for (int i = 0; i < running;)
+      if (blocks[i]->advance()) {
+        Block *ended = blocks[i];
+        blocks[i] = blocks[--running];
+        blocks[running] = ended;
+      } else {
+        ++i;
+      }
+    return running > 0 && launch.events != events;
+  }
+
+  bool startAnother() {
+    if (running == kMost)
+      return false;
     int64_t index = __atomic_fetch_add(&launch.nextBlock, 1, __ATOMIC_RELAXED);
-    if (index >= launch.endBlock)
-      break;
-    block->run(index);
+    if (index >= launch.endBlock || (running == created && !create()))
+      return false;
+    blocks[running++]->start(index);
+    return true;
   }
-  if (launch.options.counters)
-    block->traffic.addTo(*launch.options.counters);
-  block->~Block();
-  munmap(pages, sizeof(Block));
+
+  bool create() {
+    void *pages = mmap(nullptr, sizeof(Block), PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED) {
+      launch.fail(0, "the host has no address space left for the threads' stacks");
+      return false;
+    }
+    // Little of each stack is used, and a huge page would be cleared whole.
+    madvise(pages, sizeof(Block), MADV_NOHUGEPAGE);
+    blocks[created++] = new (pages) Block(launch);
+    return true;
+  }
+
+  Launch &launch;
+  Block *blocks[kMost] = {};
+  int running = 0, created = 0;
+};
+
+inline void *runBlocks(void *launch) {
+  Residents(*static_cast<Launch *>(launch)).run();
   return nullptr;
 }
 

@@ -8,7 +8,7 @@
 namespace rx {
 
 /// One `extern "C"` kernel. Its arguments are pointers: the kernel op's inputs, then its results,
-/// then, if `reportsFaults`, an `int` that it sets to 1 when a gather's index is out of range.
+/// then the fault flags if it `reportsFaults`, then its exchange if it has `exchangeBytes`.
 struct EmittedKernel {
   std::string name;
   std::string text;
@@ -16,6 +16,9 @@ struct EmittedKernel {
   /// To be passed at launch. AMD kernels declare their LDS statically, and pass none.
   int64_t dynamicLdsBytes = 0;
   bool reportsFaults = false;
+  int64_t exchangeBytes = 0;
+  /// No value passes between two aligned runs of this many blocks.
+  int64_t linkedBlocks = 1;
 };
 
 struct EmittedModule {

@@ -23,6 +23,8 @@ struct KernelLaunch {
   void *function = nullptr;
   int64_t blocks = 0;
   std::vector<Argument> arguments;
+  /// Whether its blocks wait for one another.
+  bool exchanges = false;
 };
 
 /// A GPU, or the emulation of one.

@@ -9,15 +9,20 @@ namespace rx {
 /// Kernels read and write up to this many bytes at once, and assume that buffers allow it.
 inline constexpr int64_t kBufferAlignment = 16;
 
+/// The fault flags are two 64-bit words, which kernels set when an index is out of range and when
+/// a block has given up waiting for another.
+inline constexpr int64_t kFaultFlagBytes = 16;
+
 /// The most `If` and `Loop` steps that may enclose a step.
 inline constexpr int kMostPlanNesting = 64;
 
 /// Part of a device buffer.
 struct BufferSlice {
   /// The arena and the fault flag are one buffer each. `Prepared` buffers are written by the
-  /// prepare routine, and read by the main one.
-  enum class Space : uint8_t { Input, Output, Weight, Prepared, Arena, FaultFlag };
-  static constexpr size_t kSpaceCount = 6;
+  /// prepare routine, and read by the main one. An `Exchange` belongs to one launch, whose blocks
+  /// pass values through it. It starts as zeros, and keeps its contents from run to run.
+  enum class Space : uint8_t { Input, Output, Weight, Prepared, Arena, FaultFlag, Exchange };
+  static constexpr size_t kSpaceCount = 7;
 
   Space space = Space::Arena;
   int64_t index = 0;
@@ -97,7 +102,7 @@ struct Routine {
 struct Plan {
   /// `prepare` runs at load; `main` on every call.
   Routine prepare, main;
-  std::vector<int64_t> preparedBytes;
+  std::vector<int64_t> preparedBytes, exchangeBytes;
 
   bool operator==(const Plan &) const = default;
 };

@@ -35,7 +35,8 @@ public:
   Result<> run(Stream stream, std::span<const void *const> inputs, std::span<void *const> outputs,
                const Observer &afterLaunch = {});
 
-  /// Waits for `stream`. Fails if a run since the last wait met an index out of range.
+  /// Waits for `stream`. Fails if a run since the last wait met an index out of range, or
+  /// stalled.
   Result<> wait(Stream stream);
 
   /// The type of an output of the last run.
@@ -58,7 +59,7 @@ private:
   Result<> runPrepareRoutine();
   Result<DeviceHandle> allocateBuffer(BufferSlice::Space space, size_t index, int64_t bytes);
   Result<DeviceHandle> allocateArena(const Routine &routine);
-  Result<> clearFaultFlag();
+  Result<> clear(BufferSlice::Space space);
   Result<> replayOrRun(Stream stream);
 
   Package contents;
@@ -66,7 +67,7 @@ private:
   const Program *targetProgram = nullptr;
   std::unique_ptr<Executor> executor;
   /// Only the weights that the main routine reads stay on the device.
-  std::vector<DeviceHandle> weights, prepared;
+  std::vector<DeviceHandle> weights, prepared, exchanges;
   DeviceHandle arena, faultFlag;
   bool isPrepared = false, mayFault = false, suitsGraph = false;
   double prepareTime = 0;

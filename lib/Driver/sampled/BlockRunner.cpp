@@ -1,5 +1,7 @@
 #include "BlockRunner.h"
 
+#include "rx/Runtime/Plan.h"
+
 #include <sys/mman.h>
 
 namespace rx {
@@ -23,6 +25,9 @@ Result<BlockRunner> BlockRunner::create(KernelOp kernel, const EmittedKernel &em
     runner.counters = RxCounters{};
   RX_TRY(library.bind(runner.entry, "rx_launch_" + emitted.name));
   RX_TRY(library.bind(runner.setObserver, "rx_observe"));
+  runner.linkedBlocks = emitted.linkedBlocks;
+  runner.exchangeBytes = emitted.exchangeBytes;
+  runner.exchange = RX_TRY(reserve(emitted.exchangeBytes));
   SmallVector<Value> values(kernel.getBody()->getArguments());
   llvm::append_range(values, kernel.getResults());
   for (Value value : values) {
@@ -62,7 +67,7 @@ void BlockRunner::observe(void *context, const void *address, unsigned bytes, bo
 
 Result<> BlockRunner::launch(int64_t block, bool withData) {
   // Synthetic indices that pass through arithmetic may be out of range, so the flag is not read.
-  int badIndex = 0;
+  alignas(kBufferAlignment) std::array<char, kFaultFlagBytes> flags = {};
   std::vector<RxBuffer> ranges;
   for (Buffer &buffer : buffers) {
     madvise(buffer.memory.get(), buffer.bytes, MADV_DONTNEED);
@@ -70,7 +75,14 @@ Result<> BlockRunner::launch(int64_t block, bool withData) {
     buffer.written.clear();
     ranges.push_back({buffer.memory.get(), static_cast<uint64_t>(buffer.bytes)});
   }
-  ranges.push_back({&badIndex, sizeof badIndex});
+  ranges.push_back({flags.data(), flags.size()});
+  int64_t first = block - block % linkedBlocks;
+  if (exchangeBytes > 0) {
+    // An exchange begins with the count of blocks that have started.
+    madvise(exchange.get(), exchangeBytes, MADV_DONTNEED);
+    std::memcpy(exchange.get(), &first, sizeof first);
+    ranges.push_back({exchange.get(), static_cast<uint64_t>(exchangeBytes)});
+  }
   std::vector<void *> arguments;
   for (RxBuffer &range : ranges)
     arguments.push_back(static_cast<void *>(&range.begin));
@@ -82,7 +94,8 @@ Result<> BlockRunner::launch(int64_t block, bool withData) {
                           .checks = kRxCheckBounds | (withData ? kRxCheckLdsRaces : 0U),
                           .hostThreads = 1,
                           .counters = withData && counters ? &*counters : nullptr};
-  if (const char *fault = reinterpret_cast<RxLaunch>(entry)(arguments.data(), block, 1, &options))
+  if (const char *fault =
+          reinterpret_cast<RxLaunch>(entry)(arguments.data(), first, linkedBlocks, &options))
     return fail(fault);
   if (wroteToInput)
     return fail("block ", block, " writes to an input");

@@ -23,6 +23,7 @@ struct Footprint {
 };
 
 /// Runs single blocks of a kernel on buffers of full size, which cost only the pages touched.
+/// A block that exchanges values runs with all that it is linked to.
 class BlockRunner {
 public:
   struct Buffer {
@@ -47,11 +48,14 @@ public:
   std::vector<Buffer> buffers;
   /// Summed over runs, if it `counts`.
   std::optional<RxCounters> counters;
+  int64_t linkedBlocks = 1;
 
 private:
   Result<> launch(int64_t block, bool withData);
   static void observe(void *context, const void *address, unsigned bytes, bool isWrite);
 
+  std::shared_ptr<char> exchange;
+  int64_t exchangeBytes = 0;
   void *entry = nullptr;
   void (*setObserver)(decltype(observe) *, void *) = nullptr;
   bool hasData = false, wroteToInput = false;

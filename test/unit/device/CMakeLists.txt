@@ -6,6 +6,7 @@ function(rx_add_device_test name source)
 endfunction()
 
 rx_add_device_test(MathTest MathTest.cpp)
+rx_add_device_test(TeamTest TeamTest.cpp)
 
 foreach(architecture gfx942 gfx1100 sm90)
   rx_add_device_test(EmulatorTest-${architecture} EmulatorTest.cpp)

@@ -1,0 +1,93 @@
+// Lets the blocks of one launch pass values to one another through global memory.
+//
+// A value travels in one atomic word with a tag that names the run and the round, so it needs no
+// fence, and nothing is cleared between runs.
+//
+// Blocks are numbered in the order in which they start. So a block may always wait for lower ones.
+// It may wait for higher ones within a team of neighbours that 16 processors can hold, as the
+// smallest part of a supported GPU has that many. A wait that lasts for seconds fails the run.
+#pragma once
+
+#include "arch/coherent.h"
+#include "scalar.h"
+
+namespace rx {
+
+/// Each slot that is awaited must be posted in every run. `Rounds` is how many values one slot may
+/// hold in turn; a round may be posted only when all readers are done with the one it replaces.
+template <U32 Blocks, U32 Rounds = 1>
+class Team {
+  /// The counter of started blocks has a cache line to itself.
+  static constexpr int kFirstSlot = 16;
+  static constexpr U32 kPollsPerCheck = 1 << 10, kMostPolls = 1 << 24;
+
+public:
+  /// All of the block's threads call this once. `word` is LDS, free again after the next barrier.
+  RX_DEVICE Team(U64 *exchange, int *fault, U64 *word)
+      : slots(exchange + kFirstSlot), stalled(reinterpret_cast<U64 *>(fault) + 1) {
+    if (arch::thread() == 0)
+      storeOne(word, arch::fetchIncrement(exchange));
+    arch::barrier();
+    U64 ticket = loadOne(word);
+    block = U32(ticket % Blocks);
+    firstTag = U32(ticket / Blocks) * Rounds + 1;
+  }
+
+  /// A value takes one slot for every 4 bytes.
+  template <class T>
+  RX_DEVICE void post(I64 slot, T value, U32 round = 0) const {
+    auto words = bitCast<Words<T>>(value);
+    RX_EACH(int(sizeof(T) / 4))
+    arch::storeCoherent(slots + slot + e, U64(firstTag + round) << 32 | words[e]);
+  }
+
+  /// Whether the value has been posted. If not, `value` is garbage.
+  template <class T>
+  RX_DEVICE bool poll(I64 slot, T &value, U32 round = 0) const {
+    Words<T> words;
+    bool isPosted = true;
+    RX_EACH(int(sizeof(T) / 4)) {
+      U64 tagged = arch::loadCoherent(slots + slot + e);
+      words[e] = U32(tagged);
+      isPosted &= U32(tagged >> 32) == firstTag + round;
+    }
+    value = bitCast<T>(words);
+    return isPosted;
+  }
+
+  /// Repeats `arrived`, which polls, until it holds or the run has failed. A lane must not wait for
+  /// anything that depends on what its own wave has yet to post.
+  template <class Arrived>
+  RX_DEVICE void waitUntil(Arrived arrived) {
+    for (U32 polls = 1; !arrived() && !hasGivenUp; ++polls) {
+#ifdef RX_EMULATOR
+      emulator::pause();
+#endif
+      if (polls % kPollsPerCheck != 0)
+        continue;
+      if (polls == kMostPolls)
+        arch::storeCoherent(stalled, 1);
+      hasGivenUp = arch::loadCoherent(stalled) != 0;
+    }
+  }
+
+  template <class T>
+  RX_DEVICE T await(I64 slot, U32 round = 0) {
+    T value;
+    waitUntil([&]() RX_LAMBDA { return poll(slot, value, round); });
+    return value;
+  }
+
+  /// Takes the place of `arch::block()`.
+  U32 block;
+
+private:
+  template <class T>
+  using Words = Vec<U32, sizeof(T) / 4>;
+
+  U64 *slots, *stalled;
+  U32 firstTag;
+  bool hasGivenUp = false;
+};
+
+} // namespace rx
