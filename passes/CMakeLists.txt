@@ -17,6 +17,7 @@ add_library(RxPasses
   fuse/Bounds.cpp
   fuse/FuseKernels.cpp
   fuse/Grouping.cpp
+  fuse/Slots.cpp
   HoistPrepare.cpp
   MergePhases.cpp
   OutlineConstants.cpp

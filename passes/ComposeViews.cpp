@@ -38,6 +38,30 @@ LogicalResult composeWithSource(ViewOp outer, PatternRewriter &rewriter) {
   return success();
 }
 
+/// view(concat(a, b), f) => view(b, f - size of a), where f stays inside b.
+LogicalResult readOneSource(ViewOp view, PatternRewriter &rewriter) {
+  auto concat = view.getSource().getDefiningOp<ConcatOp>();
+  if (!concat || !view.getType().hasStaticShape() || !concat.getType().hasStaticShape())
+    return rewriter.notifyMatchFailure(view, "source is not a concatenation of fixed size");
+  Indices indices(view.getMap().getResults());
+  AffineExpr &index = indices[concat.getAxis()];
+  Interval range = IndexSimplifier(view.getContext(), shapeOf(view)).rangeOf(index);
+  int64_t start = 0;
+  for (Value source : concat.getSources()) {
+    int64_t end = start + shapeOf(source)[concat.getAxis()];
+    if (range.min >= start && range.max < end) {
+      TensorBuilder builder(view);
+      builder.setListener(rewriter.getListener());
+      index = index - start;
+      rewriter.replaceOp(
+          view, builder.view(source, shapeOf(view), indices, guardOf(view), view.getFillAttr()));
+      return success();
+    }
+    start = end;
+  }
+  return rewriter.notifyMatchFailure(view, "may read several sources");
+}
+
 /// Uses the ranges of a view's axes to remove divisions, remainders and guards.
 LogicalResult simplifyIndices(ViewOp view, PatternRewriter &rewriter) {
   if (!view.getType().hasStaticShape() || !typeOf(view.getSource()).hasStaticShape())
@@ -149,6 +173,7 @@ void composeViews(Operation *root) {
 void populateViewPatterns(RewritePatternSet &patterns) {
   patterns.add<RemoveEmptyWork>(patterns.getContext());
   patterns.add(composeWithSource);
+  patterns.add(readOneSource);
   patterns.add(simplifyIndices);
   patterns.add(dropRepeatedAxes);
 }

@@ -1,3 +1,4 @@
+#include "rx/IR/Overlay.h"
 #include "rx/Passes/Passes.h"
 
 #include <map>
@@ -76,33 +77,35 @@ int64_t alignedBytesOf(Value buffer) { return llvm::alignTo(bytesOf(buffer), kAl
 struct PlanMemory : impl::PlanMemoryPassBase<PlanMemory> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
-    struct LiveBuffer {
-      int64_t offset, usesLeft;
-    };
-    DenseMap<Value, LiveBuffer> live;
-    Arena arena;
-    auto dropUse = [&](Value buffer) {
-      auto found = live.find(buffer);
-      if (found != live.end() && --found->second.usesLeft == 0)
-        arena.release(found->second.offset, alignedBytesOf(buffer));
-    };
+    Aliases aliases(function);
+    DenseMap<Value, Operation *> lastUser;
+    for (Operation &op : function.getOps())
+      for (Value buffer : llvm::concat<Value>(op.getOperands(), op.getResults()))
+        lastUser[aliases.ownerOf(buffer)] = &op;
 
-    for (KernelOp kernel : function.getOps<KernelOp>()) {
-      SmallVector<int64_t> offsets;
-      for (Value result : kernel.getResults()) {
-        if (!typeOf(result).hasStaticShape()) {
-          kernel.emitOpError("has a result of unknown size; bind its dimensions with --dim");
-          return signalPassFailure();
+    DenseMap<Value, int64_t> live;
+    Arena arena;
+    for (Operation &op : function.getOps()) {
+      if (auto kernel = dyn_cast<KernelOp>(op)) {
+        SmallVector<int64_t> offsets;
+        for (Value result : kernel.getResults()) {
+          if (!typeOf(result).hasStaticShape()) {
+            kernel.emitOpError("has a result of unknown size; bind its dimensions with --dim");
+            return signalPassFailure();
+          }
+          Value owner = aliases.ownerOf(result);
+          if (!live.contains(owner) && !isa<func::ReturnOp>(lastUser.at(owner)))
+            live[owner] = arena.allocate(alignedBytesOf(owner));
+          offsets.push_back(live.lookup_or(owner, kReturned));
         }
-        bool returned = llvm::any_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>);
-        offsets.push_back(returned ? kReturned : arena.allocate(alignedBytesOf(result)));
-        // Writing it counts as a use, so a result that nothing reads is released too.
-        if (!returned)
-          live[result] = {offsets.back(), result.getNumUses() + 1};
+        kernel.setOffsetsAttr(ExtentsAttr::fixed(&getContext(), offsets));
       }
-      kernel.setOffsetsAttr(ExtentsAttr::fixed(&getContext(), offsets));
-      llvm::for_each(kernel.getInputs(), dropUse);
-      llvm::for_each(kernel.getResults(), dropUse);
+      for (Value buffer : llvm::concat<Value>(op.getOperands(), op.getResults()))
+        if (Value owner = aliases.ownerOf(buffer);
+            lastUser.at(owner) == &op && live.contains(owner)) {
+          arena.release(live.at(owner), alignedBytesOf(owner));
+          live.erase(owner);
+        }
     }
     function->setAttr(kArenaAttr, ExtentsAttr::fixed(&getContext(), arena.size()));
   }

@@ -4,6 +4,7 @@
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
+#include "rx/IR/Overlay.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -227,9 +228,12 @@ Indices Evaluator::overhangGuard(Value value, const Indices &indices) {
 }
 
 void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
-  Value value = kernel.getBody()->getTerminator()->getOperand(index);
-  Indices indices =
+  OpResult result = kernel->getResult(index);
+  Value value = storedIn(result);
+  ViewOp part = partOf(result);
+  Indices place =
       code.simplifier.apply(cast<AffineMapAttr>(kernel.getPlaces()[index]).getValue(), point);
+  Indices indices = part ? code.simplifier.apply(part.getMap(), place) : place;
   Indices guard = overhangGuard(value, indices);
   Lanes inside = code.printGuard(guard);
   conditions.push_back({inside, code.scopeOf(guard)});
@@ -238,7 +242,7 @@ void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
 
   std::string test = guard.empty() ? "" : "if (" + inside.element() + ") ";
   AffineExpr offset =
-      code.simplifier.simplify(linearize(value.getContext(), indices, shapeOf(value)));
+      code.simplifier.simplify(linearize(value.getContext(), place, shapeOf(result)));
   AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier);
   if (AffineExpr mirrored = offset.replace(code.lane, code.width - 1 - code.lane);
       !first && !inside.isVector) {

@@ -1,5 +1,7 @@
 #include "rx/Analysis/Cost.h"
 
+#include "rx/IR/Overlay.h"
+
 namespace rx {
 
 int64_t flopsOf(Operation *op) {
@@ -28,10 +30,20 @@ int64_t instructionsOf(Operation *op) {
   return isSlow ? 8 : 1;
 }
 
+/// Views may leave some of `value` unread.
+static int64_t bytesReadOf(Value value) {
+  int64_t read = 0;
+  for (Operation *user : value.getUsers())
+    read = std::min(bytesOf(value), read + bytesOf(isa<ViewOp>(user) ? user->getResult(0) : value));
+  return read;
+}
+
 int64_t trafficOf(KernelOp kernel) {
   int64_t total = 0;
-  for (Value buffer : llvm::concat<Value>(kernel.getInputs(), kernel.getResults()))
-    total += bytesOf(buffer);
+  for (Value input : kernel.getBody()->getArguments())
+    total += bytesReadOf(input);
+  for (OpResult result : kernel.getResults())
+    total += bytesOf(storedIn(result));
   return total;
 }
 

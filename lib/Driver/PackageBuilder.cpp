@@ -1,6 +1,7 @@
 #include "PackageBuilder.h"
 
 #include "rx/Analysis/Cost.h"
+#include "rx/IR/Overlay.h"
 
 namespace rx {
 using Space = BufferSlice::Space;
@@ -164,11 +165,18 @@ Result<Routine> PackageBuilder::buildRoutine(func::FuncOp function, Space result
   for (BlockArgument input : function.getArguments())
     slices[input] = sliceOf(input, Space::Input, input.getArgNumber());
   Operation *terminator = function.front().getTerminator();
+  Aliases aliases(function);
+  DenseMap<Value, BufferSlice> returned;
   for (OpOperand &result : terminator->getOpOperands()) {
     BufferSlice slice = sliceOf(result.get(), resultSpace, result.getOperandNumber());
-    if (!result.get().getDefiningOp<KernelOp>() || !slices.try_emplace(result.get(), slice).second)
+    if (!isa_and_nonnull<KernelOp, OverlayOp>(result.get().getDefiningOp()) ||
+        !returned.try_emplace(aliases.ownerOf(result.get()), slice).second)
       return notScheduled(terminator);
   }
+  for (KernelOp kernel : function.getOps<KernelOp>())
+    for (Value result : kernel.getResults())
+      if (auto found = returned.find(aliases.ownerOf(result)); found != returned.end())
+        slices[result] = found->second;
 
   Routine routine{{}, convert(arena).front()};
   for (Operation &op : function.front().without_terminator()) {
@@ -176,6 +184,8 @@ Result<Routine> PackageBuilder::buildRoutine(func::FuncOp function, Space result
       slices[weight] = sliceOf(weight, Space::Weight, RX_TRY(addWeight(weight)));
     else if (auto prepared = dyn_cast<PreparedOp>(op))
       slices[prepared] = sliceOf(prepared, Space::Prepared, prepared.getIndexAttr().getInt());
+    else if (auto overlay = dyn_cast<OverlayOp>(op))
+      slices.insert({overlay, slices.at(overlay.getParts().front())});
     else if (auto kernel = dyn_cast<KernelOp>(op))
       routine.steps.push_back({RX_TRY(buildLaunch(kernel, emitted, slices))});
     else

@@ -5,7 +5,8 @@
 // Holds, with the same terms in each sum, when A and B are constant, have the same labels and
 // differ in size along at most one axis, which x does not have.
 // Pays by reading x once, in one launch, unless elementwise work that would have been a sibling's
-// epilogue then needs a pass of its own.
+// epilogue then needs a pass of its own. A short chain with constants does not: its end is marked
+// as stored, and the merged epilogue runs it on that sibling's slice.
 
 #include "Graph.h"
 
@@ -17,6 +18,10 @@ namespace rx {
 
 namespace algebra {
 namespace {
+
+constexpr int kMaxOwnSteps = 6;
+/// Below this, storing some sums twice costs less than an extra launch could.
+constexpr int64_t kMinDividedBytes = 8 << 20;
 
 struct Sibling {
   ContractOp op;
@@ -68,6 +73,50 @@ bool hasEpilogue(Value value) {
   while (value.hasOneUse() && isa<ViewOp>(*value.user_begin()))
     value = value.user_begin()->getResult(0);
   return llvm::any_of(value.getUsers(), isElementwise);
+}
+
+bool isReshape(Operation *op) {
+  auto view = dyn_cast<ViewOp>(op);
+  if (!view || view.getGuard() || countOf(view) != countOf(view.getSource()))
+    return false;
+  Domain domain = Domain::of(view);
+  AffineExpr from =
+      linearize(domain.context, view.getMap().getResults(), shapeOf(view.getSource()));
+  AffineExpr to = linearize(domain.context, domain.readAll(view).indices, shapeOf(view));
+  return domain.simplifier().simplify(from - to) == 0;
+}
+
+bool isConcatenated(Value value) { return llvm::any_of(value.getUsers(), llvm::IsaPred<ConcatOp>); }
+
+/// The end of the chain of reshapes, and elementwise ops with constants, that `value` leads to.
+Value afterOwnSteps(Graph &graph, Value value) {
+  Value end = value;
+  for (int step = 0; step < kMaxOwnSteps && value.hasOneUse(); ++step) {
+    Operation *user = *value.user_begin();
+    auto isAtHand = [&](Value operand) { return operand == value || graph.isConstant(operand); };
+    if (!isReshape(user) && !(isElementwise(user) && llvm::all_of(user->getOperands(), isAtHand)))
+      break;
+    value = user->getResult(0);
+    if (isElementwise(user) || isConcatenated(value))
+      end = value;
+  }
+  return end;
+}
+
+/// Has the merged epilogue store the slices that need work or a place of their own, and then the
+/// others too, so that the whole need not be stored as well.
+void storeApart(Graph &graph, ArrayRef<Value> slices, int64_t bytes) {
+  auto standsApart = [&](Value slice) {
+    return afterOwnSteps(graph, slice) != slice || isConcatenated(slice);
+  };
+  bool storesAll = bytes >= kMinDividedBytes && llvm::any_of(slices, standsApart);
+  for (Value slice : slices)
+    if (Value end = afterOwnSteps(graph, slice); storesAll || standsApart(slice)) {
+      TensorBuilder builder(end.getLoc(), end.getContext());
+      builder.setInsertionPointAfterValue(end);
+      Value stored = builder.make<MaterializeOp>(end);
+      end.replaceAllUsesExcept(stored, stored.getDefiningOp());
+    }
 }
 
 /// Constants depend on nothing that runs, so they may move to where the merged op needs them.
@@ -125,11 +174,16 @@ void merge(Graph &graph, ArrayRef<Sibling> siblings, DenseSet<Operation *> &earl
     indices[first.label()] = indices[first.label()] + shapeOf(value)[first.label()];
   }
   trial.propose(old, fresh);
-  for (Value value : llvm::make_filter_range(old, hasEpilogue)) {
-    trial.after.bytes += 2 * bytesOf(value);
-    ++trial.after.launches;
-  }
-  trial.commitIfPays(Twine(siblings.size()) + " contractions of one tensor become one");
+  bool keepsEpilogues =
+      llvm::none_of(old, [&](Value value) { return hasEpilogue(afterOwnSteps(graph, value)); });
+  for (Value value : old)
+    if (!keepsEpilogues && hasEpilogue(value)) {
+      trial.after.bytes += 2 * bytesOf(value);
+      ++trial.after.launches;
+    }
+  if (trial.commitIfPays(Twine(siblings.size()) + " contractions of one tensor become one") &&
+      keepsEpilogues)
+    storeApart(graph, fresh, bytesOf(all));
 }
 
 struct MergeSiblings : impl::MergeSiblingsPassBase<MergeSiblings> {

@@ -27,7 +27,7 @@ static void nest(ConcatOp op) {
 }
 
 /// Views that do not cancel can double an index's length each.
-static void cutViewChains(func::FuncOp function) {
+void boundIndices(func::FuncOp function) {
   // For each value, the longest indices at which computing it would read a buffer.
   DenseMap<Value, Indices> longest;
   for (Operation &op : function.front().without_terminator()) {
@@ -50,9 +50,11 @@ static void cutViewChains(func::FuncOp function) {
   }
 }
 
-void boundKernels(func::FuncOp function) {
-  function.walk(nest);
-  cutViewChains(function);
+void boundConcatenations(func::FuncOp function, const Slots &slots) {
+  function.walk([&](ConcatOp op) {
+    if (!slots.contains(op))
+      nest(op);
+  });
 }
 
 } // namespace rx

@@ -1,7 +1,7 @@
 #include "Bounds.h"
 #include "Grouping.h"
 #include "rx/Analysis/Cost.h"
-#include "rx/IR/Builder.h"
+#include "rx/IR/Overlay.h"
 #include "rx/Passes/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -20,8 +20,8 @@ bool isEarlier(Value a, Value b) { return a.getDefiningOp()->isBeforeInBlock(b.g
 /// Decides which members reach memory, and builds the kernels.
 class KernelBuilder {
 public:
-  explicit KernelBuilder(func::FuncOp function)
-      : function(function), grouping(function), wanted(grouping.groups.size()),
+  KernelBuilder(func::FuncOp function, const Slots &slots)
+      : function(function), slots(slots), grouping(function, slots), wanted(grouping.groups.size()),
         results(grouping.groups.size()) {}
 
   void run();
@@ -32,16 +32,22 @@ private:
   void requestOperands(int group, Value value, int64_t spent, DenseSet<Value> &seen);
   void build(int group, OpBuilder &builder);
 
+  bool isInMemory(Value value) const {
+    return isBuffer(value) || isConcatenatedInPlace(slots, value);
+  }
   bool isLoadedBy(int group, Value value) const {
-    return isBuffer(value) || (stored.contains(value) && grouping.ownerOf(value) < group);
+    return isInMemory(value) || (stored.contains(value) && grouping.ownerOf(value) < group);
   }
 
   func::FuncOp function;
+  const Slots &slots;
   Grouping grouping;
   /// Per group: the members that later kernels read, and of those the ones that it stores.
   std::vector<SetVector<Value>> wanted;
   std::vector<SmallVector<Value>> results;
-  DenseSet<Value> stored, returned;
+  DenseSet<Value> stored;
+  /// Members that are stored even if recomputing them is cheaper.
+  DenseSet<Value> pinned;
   /// What a later kernel already recomputes on top of a member that it wants.
   DenseMap<Value, int64_t> debt;
   DenseMap<Value, Value> bufferOf;
@@ -54,7 +60,7 @@ void KernelBuilder::requestOperands(int group, Value value, int64_t spent, Dense
     if (owner != Grouping::kNone && owner < group) {
       wanted[owner].insert(operand);
       debt[operand] = std::max(debt[operand], spent);
-    } else if (!isBuffer(operand) && seen.insert(operand).second) {
+    } else if (!isInMemory(operand) && seen.insert(operand).second) {
       requestOperands(group, operand, spent, seen);
     }
   }
@@ -68,9 +74,9 @@ bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
     Value part = needed[next];
     int owner = grouping.ownerOf(part);
     bool isSmall = countOf(part) * 4 <= countOf(value);
-    bool isInMemory = isBuffer(part) || (owner != Grouping::kNone && owner < group) ||
-                      (part != value && wanted[group].contains(part));
-    if (isInMemory || (isSmall && owner == group)) {
+    bool isLoaded = isInMemory(part) || (owner != Grouping::kNone && owner < group) ||
+                    (part != value && wanted[group].contains(part));
+    if (isLoaded || (isSmall && owner == group)) {
       streams += isSmall ? 0 : 1;
       continue;
     }
@@ -94,7 +100,7 @@ void KernelBuilder::chooseResults(int group) {
       bool isView = value.getDefiningOp<ViewOp>() != nullptr;
       if ((viewsOnly && !isView) || !wanted[group].contains(value) || stored.contains(value))
         continue;
-      if (!returned.contains(value) &&
+      if (!pinned.contains(value) &&
           (isView || (!grouping.mustBeLoaded(value) && isCheaperToRecompute(group, value)))) {
         requestOperands(group + 1, value,
                         debt.lookup(value) + instructionsOf(value.getDefiningOp()), seen);
@@ -130,10 +136,16 @@ void KernelBuilder::build(int group, OpBuilder &builder) {
         label = own;
     }
   auto places = llvm::map_to_vector(results[group], [&](Value value) {
-    return AffineMap::get(plan.domain.size(), 0, plan.members.lookup(value), builder.getContext());
+    Indices place = plan.members.lookup(value);
+    for (auto [index, start] : llvm::zip(place, slots.lookup(value).origin))
+      index = index + start;
+    return AffineMap::get(plan.domain.size(), 0, place, builder.getContext());
   });
+  auto typeInMemory = [&](Value value) {
+    return (slots.contains(value) ? slots.at(value).home : value).getType();
+  };
   auto kernel = KernelOp::create(
-      builder, location, ValueRange(results[group]).getTypes(),
+      builder, location, llvm::map_to_vector(results[group], typeInMemory),
       llvm::map_to_vector(inputs, [&](Value input) { return bufferOf.lookup_or(input, input); }),
       label, plan.skeleton, plan.domain, builder.getAffineMapArrayAttr(places),
       plan.cell.empty() ? nullptr : builder.getDenseI64ArrayAttr(plan.cell), DictionaryAttr(),
@@ -141,36 +153,52 @@ void KernelBuilder::build(int group, OpBuilder &builder) {
   for (auto [value, buffer] : llvm::zip(results[group], kernel.getResults()))
     bufferOf[value] = buffer;
 
-  OpBuilder::InsertionGuard guard(builder);
-  Block *body = builder.createBlock(&kernel.getRegion());
+  TensorBuilder inner(location, builder.getContext());
+  Block *body = inner.createBlock(&kernel.getRegion());
   IRMapping inside;
-  for (Value input : inputs)
-    inside.map(input, body->addArgument(input.getType(), location));
+  for (Value input : inputs) {
+    Value buffer = body->addArgument(typeInMemory(input), location);
+    inside.map(input, slots.contains(input) ? slots.at(input).read(inner, buffer, shapeOf(input))
+                                            : buffer);
+  }
   for (Value value : computed) {
     if (auto materialize = value.getDefiningOp<MaterializeOp>())
       inside.map(value, inside.lookup(materialize.getSource()));
     else
-      builder.clone(*value.getDefiningOp(), inside)->removeAttr(kLabelAttr);
+      inner.clone(*value.getDefiningOp(), inside)->removeAttr(kLabelAttr);
   }
-  YieldOp::create(builder, location, llvm::map_to_vector(results[group], [&](Value value) {
-                    return inside.lookup(value);
+  YieldOp::create(inner, llvm::map_to_vector(results[group], [&](Value value) {
+                    Value own = inside.lookup(value);
+                    return slots.contains(value) ? slots.at(value).write(inner, own) : own;
                   }));
 }
 
 void KernelBuilder::run() {
   Operation *terminator = function.front().getTerminator();
-  for (Value value : terminator->getOperands()) {
-    returned.insert(value);
-    wanted[grouping.ownerOf(value)].insert(value);
-  }
   int count = static_cast<int>(grouping.groups.size());
+  std::vector<SmallVector<ConcatOp>> completedBy(count);
+  pinned.insert_range(terminator->getOperands());
+  pinned.insert_range(llvm::make_first_range(slots));
+  for (Operation &op : function.front().without_terminator()) {
+    Value value = op.getResult(0);
+    if (isConcatenatedInPlace(slots, value))
+      completedBy[grouping.readyAfter(value)].push_back(cast<ConcatOp>(op));
+    else if (pinned.contains(value))
+      wanted[grouping.ownerOf(value)].insert(value);
+  }
   for (int group : llvm::reverse(llvm::seq(count)))
     chooseResults(group);
 
   OpBuilder builder(terminator);
-  for (int group : llvm::seq(count))
+  for (int group : llvm::seq(count)) {
     if (!results[group].empty())
       build(group, builder);
+    for (ConcatOp concat : completedBy[group]) {
+      auto parts = llvm::map_to_vector(concat.getSources(),
+                                       [&](Value source) { return bufferOf.at(source); });
+      bufferOf[concat] = OverlayOp::create(builder, concat.getLoc(), parts[0].getType(), parts);
+    }
+  }
   for (OpOperand &use : terminator->getOpOperands())
     use.set(bufferOf.lookup(use.get()));
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(function.front())))
@@ -188,6 +216,16 @@ void copyAliasedResults(func::FuncOp function) {
       use.set(builder.make<MaterializeOp>(use.get()));
 }
 
+/// A trial grouping tells which sources some kernel has at hand anyway.
+Slots placeConcatenations(func::FuncOp function) {
+  Slots none;
+  if (function.getOps<ConcatOp>().empty())
+    return none;
+  Grouping trial(function, none);
+  return chooseSlots(function,
+                     [&](Value value) { return trial.ownerOf(value) != Grouping::kNone; });
+}
+
 struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {
   void runOnOperation() override {
     for (Operation &op : getOperation().getOps())
@@ -197,9 +235,11 @@ struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {
                        "first, and fuse only once");
         return signalPassFailure();
       }
-    boundKernels(getOperation());
+    boundIndices(getOperation());
     copyAliasedResults(getOperation());
-    KernelBuilder(getOperation()).run();
+    Slots slots = placeConcatenations(getOperation());
+    boundConcatenations(getOperation(), slots);
+    KernelBuilder(getOperation(), slots).run();
   }
 };
 

@@ -43,6 +43,14 @@ bool isSpreadBack(Value value, int64_t count, int depth = 8) {
          });
 }
 
+/// Whether `value` is materialized, after at most a few elementwise steps.
+bool endsInStore(Value value, int depth = 8) {
+  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           return isa<MaterializeOp>(user) ||
+                  (isElementwise(user) && endsInStore(user->getResult(0), depth - 1));
+         });
+}
+
 /// How many steps along `axis` of the domain move at most `stride` elements of `value` each.
 int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis, int64_t stride) {
   AffineExpr offset = linearize(value.getContext(), place, shapeOf(value));
@@ -66,14 +74,19 @@ bool isBuffer(Value value) {
   return isa<BlockArgument>(value) || isa<WeightOp, PreparedOp>(value.getDefiningOp());
 }
 
-Grouping::Grouping(func::FuncOp function) : context(function.getContext()) {
+Grouping::Grouping(func::FuncOp function, const Slots &slots)
+    : context(function.getContext()), slots(slots) {
   DenseSet<Value> returned(llvm::from_range, function.front().getTerminator()->getOperands());
   for (Operation &op : function.front().without_terminator()) {
     Value result = op.getResult(0);
     if (isBuffer(result) || isa<arith::ConstantOp>(op))
       continue;
+    if (isConcatenatedInPlace(slots, result)) {
+      facts[result] = {.after = lastGroupNeeded(&op)};
+      continue;
+    }
     visit(&op);
-    if (isa<MaterializeOp>(op) || returned.contains(result))
+    if (isa<MaterializeOp>(op) || returned.contains(result) || slots.contains(result))
       store(result);
   }
 }
@@ -158,6 +171,7 @@ void Grouping::store(Value value) {
 void Grouping::visitReduce(ReduceOp op) {
   Value source = op.getSource(), result = op.getResult();
   Shape domain = {countOf(result), op.getReducedCount()};
+  op->removeAttr(kPlaceAttr);
   auto join = [&](int group, const Indices &place) {
     adopt(group, source, place);
     groups[group].swept.insert({source, place});
@@ -188,7 +202,9 @@ void Grouping::visitReduce(ReduceOp op) {
   // With few results, unrolling would leave all the work to a handful of threads.
   bool hasEnoughRows = domain[0] >= kMinInlineRows || domain[1] <= 8;
   // A concatenation would compute it for every element of its other sources too.
-  bool isConcatenated = llvm::any_of(result.getUsers(), llvm::IsaPred<ConcatOp>);
+  bool isConcatenated = llvm::any_of(result.getUsers(), [&](Operation *user) {
+    return isa<ConcatOp>(user) && !slots.contains(user->getResult(0));
+  });
   if (domain[1] <= 1 ||
       (hasEnoughRows && !isConcatenated && domain[1] <= kMaxInlineReduction &&
        unrolledCost <= kMaxFloatingCost && !isSpreadBack(result, countOf(source)))) {
@@ -260,7 +276,8 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
   }
   auto view = dyn_cast_or_null<ViewOp>(op);
   // Another group's member may be recomputed here, but stays that group's to store.
-  if (isBuffer(value) || (ownerOf(value) != kNone && !view) || (view && !invertRelayout(view)))
+  if (isBuffer(value) || isConcatenatedInPlace(slots, value) ||
+      (ownerOf(value) != kNone && !view) || (view && !invertRelayout(view)))
     return;
   if (view)
     return adopt(group, view.getSource(), groups[group].simplifier.apply(view.getMap(), place));
@@ -271,7 +288,7 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
 }
 
 /// A reshape or transpose of a member is a member, unless storing it would scatter. So is a crop
-/// of a contraction's sums that keeps most of them.
+/// of a contraction's sums that keeps most of them, or that is stored anyway.
 bool Grouping::joinView(int group, ViewOp view) {
   Group &into = groups[group];
   Value source = view.getSource();
@@ -279,7 +296,8 @@ bool Grouping::joinView(int group, ViewOp view) {
   if (ownerOf(source) != group || into.overhangs(source))
     return false;
   std::optional<AffineMap> inverse = invertRelayout(view);
-  if (!inverse && into.skeleton == Skeleton::Contract && countOf(view) * 2 > countOf(into.domain))
+  if (!inverse && into.skeleton == Skeleton::Contract &&
+      (countOf(view) * 2 > countOf(into.domain) || endsInStore(view)))
     inverse = invertCrop(view);
   if (!inverse)
     return false;

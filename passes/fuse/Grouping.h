@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Slots.h"
 #include "rx/Analysis/IndexSimplifier.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -34,10 +35,12 @@ struct Group {
 /// kernel that needs it computes it as it loads.
 class Grouping {
 public:
-  explicit Grouping(func::FuncOp function);
+  Grouping(func::FuncOp function, const Slots &slots);
 
   static constexpr int kNone = -1;
   int ownerOf(Value value) const { return facts.lookup(value).owner; }
+  /// The last group that must have run before `value` can be had.
+  int readyAfter(Value value) const { return facts.lookup(value).after; }
   /// Whether `value` can only come from memory, for a kernel other than its owner.
   bool mustBeLoaded(Value value) const { return facts.lookup(value).mustBeLoaded; }
   /// Whether a skeleton computes `value`, rather than an expression.
@@ -73,6 +76,7 @@ private:
   bool readsOnlyAtHand(int group, Value value, const Indices &indices);
 
   MLIRContext *context;
+  const Slots &slots;
   DenseMap<Value, Facts> facts;
 };
 

@@ -1,6 +1,7 @@
 #include "Schedule.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/IR/Overlay.h"
 #include "rx/IR/Scan.h"
 
 namespace rx {
@@ -34,7 +35,7 @@ int64_t bytesContiguousAlong(ArrayRef<Access> accesses, ArrayRef<int64_t> domain
 bool storesAcrossRows(KernelOp kernel, int64_t width) {
   return kernel.getDomain()[1] > width && llvm::any_of(kernel.getResults(), [&](OpResult result) {
            AffineExpr offset = offsetOfResult(kernel, result);
-           return countOf(result) > kernel.getDomain()[0] &&
+           return countOf(storedIn(result)) > kernel.getDomain()[0] &&
                   evaluateAt(offset, {1, 0}) - evaluateAt(offset, {0, 0}) == width;
          });
 }

@@ -64,7 +64,25 @@ func.func @unchanged_for_other_labels(%x: tensor<4x3xf32>) -> (tensor<4x2xf32>, 
 // CHECK-LABEL: @unchanged_when_epilogues_would_be_lost
 // CHECK:       rx.contract {{.*}} to tensor<4x2xf32>
 // CHECK:       rx.contract {{.*}} to tensor<4x5xf32>
-func.func @unchanged_when_epilogues_would_be_lost(%x: tensor<4x3xf32>) -> (tensor<4x2xf32>, tensor<4x5xf32>) {
+func.func @unchanged_when_epilogues_would_be_lost(%x: tensor<4x3xf32>, %r: tensor<4x5xf32>) -> (tensor<4x2xf32>, tensor<4x5xf32>) {
+  %w = rx.weight "w" : tensor<3x2xf32>
+  %y = rx.contract %x [0, 2], %w [2, 1] : tensor<4x3xf32>, tensor<3x2xf32> to tensor<4x2xf32>
+  %p = math.exp %y : tensor<4x2xf32>
+  %v = rx.weight "v" : tensor<3x5xf32>
+  %z = rx.contract %x [0, 2], %v [2, 1] : tensor<4x3xf32>, tensor<3x5xf32> to tensor<4x5xf32>
+  %q = arith.addf %z, %r : tensor<4x5xf32>
+  return %p, %q : tensor<4x2xf32>, tensor<4x5xf32>
+}
+
+// -----
+
+// CHECK-LABEL: @own_epilogues_end_in_stores
+// CHECK:       rx.contract {{.*}} to tensor<4x7xf32>
+// CHECK:       %[[P:.+]] = math.exp
+// CHECK-NEXT:  rx.materialize %[[P]]
+// CHECK:       %[[Q:.+]] = math.tanh
+// CHECK-NEXT:  rx.materialize %[[Q]]
+func.func @own_epilogues_end_in_stores(%x: tensor<4x3xf32>) -> (tensor<4x2xf32>, tensor<4x5xf32>) {
   %w = rx.weight "w" : tensor<3x2xf32>
   %y = rx.contract %x [0, 2], %w [2, 1] : tensor<4x3xf32>, tensor<3x2xf32> to tensor<4x2xf32>
   %p = math.exp %y : tensor<4x2xf32>

@@ -120,9 +120,9 @@ func.func @each_result_has_its_own_buffer(%x: !t) -> (!t, !t) {
 
 // CHECK-LABEL: @not_unrolled_when_concatenated
 // CHECK: rx.kernel "reduce" reduce [4096, 9]
-// CHECK: rx.kernel "map" map [4160]
-func.func @not_unrolled_when_concatenated(%x: tensor<4096x9xf32>, %y: !row) -> tensor<4160xf32> {
+// CHECK: rx.kernel "map" map [4224]
+func.func @not_unrolled_when_concatenated(%x: tensor<4096x9xf32>, %y: !row) -> tensor<4224xf32> {
   %0 = rx.reduce max %x along [1] : tensor<4096x9xf32> to tensor<4096xf32>
-  %1 = rx.concat %0, %y along 0 : tensor<4096xf32>, !row to tensor<4160xf32>
-  return %1 : tensor<4160xf32>
+  %1 = rx.concat %0, %y, %y along 0 : tensor<4096xf32>, !row, !row to tensor<4224xf32>
+  return %1 : tensor<4224xf32>
 }

@@ -4,6 +4,7 @@
 #include "../Report.h"
 #include "../Toolchain.h"
 #include "BoundarySearch.h"
+#include "rx/IR/Overlay.h"
 #include "rx/Reference/Pointwise.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -26,8 +27,8 @@ constexpr double kWidestBounds = 0x1p-6, kNegligible = 0x1p-100;
 
 /// Whether every point of the domain, or every cell, stores an element of `result`. Otherwise a
 /// block may rightly store none.
-bool everyBlockStores(KernelOp kernel, Value result) {
-  int64_t points = countOf(kernel.getDomain()), count = countOf(result);
+bool everyBlockStores(KernelOp kernel, OpResult result) {
+  int64_t points = countOf(kernel.getDomain()), count = countOf(storedIn(result));
   if (kernel.getSkeleton() == Skeleton::Reduce && count == kernel.getDomain().front())
     return true;
   return count == points || (kernel.getCell() && count * countOf(*kernel.getCell()) == points);
@@ -64,9 +65,9 @@ public:
       }
     }
     for (auto [index, result, most] : llvm::enumerate(kernel.getResults(), mostStored))
-      if (everyBlockStores(kernel, result) && most * blocks < countOf(result))
+      if (everyBlockStores(kernel, result) && most * blocks < countOf(storedIn(result)))
         return fail("blocks store at most ", most, " elements of result ", index, ", so ", blocks,
-                    " of them cannot store all ", countOf(result));
+                    " of them cannot store all ", countOf(storedIn(result)));
     std::string remarks;
     for (const BoundaryBlock &near : nearest)
       remarks += "\n    " + RX_TRY(describe(near));
@@ -95,6 +96,8 @@ private:
       return toText("block ", near.block, " is ", counted(near.gap, "byte"), ' ', place);
     if (near.buffer < inputs)
       return "no block was seen to load " + place;
+    if (partOf(kernel->getResult(near.buffer - inputs)))
+      return "no block was seen to store " + place + ", of which the kernel stores a part";
     return fail("no block was seen to store ", place);
   }
 
