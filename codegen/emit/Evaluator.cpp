@@ -43,9 +43,10 @@ Lanes Evaluator::compute(Value value, const Indices &indices) {
   if (!op)
     return load(cast<BlockArgument>(value), indices);
   if (auto view = dyn_cast<ViewOp>(op)) {
-    auto inside = [&] {
-      return evaluate(view.getSource(), code.simplifier.apply(view.getMap(), indices));
-    };
+    Indices source = code.simplifier.apply(view.getMap(), indices);
+    if (std::optional<Lanes> element = staged ? staged(view, source) : std::nullopt)
+      return *element;
+    auto inside = [&] { return evaluate(view.getSource(), source); };
     if (!view.getGuard())
       return inside();
     return select(value, indices, code.simplifier.apply(*view.getGuard(), indices), inside,
@@ -227,13 +228,17 @@ Indices Evaluator::overhangGuard(Value value, const Indices &indices) {
   return guardOfVector(guard, code.lane, code.width, code.simplifier);
 }
 
+void Evaluator::evaluateResult(unsigned index, const Indices &point) {
+  OpResult result = kernel->getResult(index);
+  evaluate(storedIn(result), code.simplifier.apply(placeOfStored(result), point));
+}
+
 void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
   OpResult result = kernel->getResult(index);
   Value value = storedIn(result);
-  ViewOp part = partOf(result);
   Indices place =
       code.simplifier.apply(cast<AffineMapAttr>(kernel.getPlaces()[index]).getValue(), point);
-  Indices indices = part ? code.simplifier.apply(part.getMap(), place) : place;
+  Indices indices = code.simplifier.apply(placeOfStored(result), point);
   Indices guard = overhangGuard(value, indices);
   Lanes inside = code.printGuard(guard);
   conditions.push_back({inside, code.scopeOf(guard)});

@@ -15,6 +15,11 @@ public:
   Evaluator(KernelOp kernel, int64_t width) : code(kernel.getContext(), width), kernel(kernel) {}
 
   Lanes evaluate(Value value, const Indices &indices);
+  /// What `inside` gives where all of `guard` is at least 0, and what `outside` gives elsewhere.
+  Lanes select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
+               function_ref<Lanes()> inside, function_ref<Lanes()> outside);
+  /// Computes ahead of time what `store` would.
+  void evaluateResult(unsigned index, const Indices &point);
   /// Stores result `index` of the kernel for the domain's `point`.
   void store(unsigned index, const Indices &point, Scope scope);
 
@@ -28,6 +33,8 @@ public:
   /// element instead of having it computed, and `computed` hears of each that was.
   std::function<std::optional<Lanes>(const Element &, Type)> recall;
   std::function<void(const Element &, const Lanes &)> computed;
+  /// May supply a view's element, guard and all, given the indices of its source.
+  std::function<std::optional<Lanes>(ViewOp, const Indices &)> staged;
 
 private:
   Lanes compute(Value value, const Indices &indices);
@@ -35,8 +42,6 @@ private:
   std::optional<Lanes> loadVectors(BlockArgument buffer, AffineExpr offset, int64_t size);
   std::string address(BlockArgument buffer, AffineExpr offset, int64_t size);
   Indices overhangGuard(Value value, const Indices &indices);
-  Lanes select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
-               function_ref<Lanes()> inside, function_ref<Lanes()> outside);
   Lanes concatenate(ConcatOp op, const Indices &indices, size_t source, int64_t start);
   Lanes unrollReduction(ReduceOp op, const Indices &indices);
   Lanes gather(GatherOp op, const Indices &indices);

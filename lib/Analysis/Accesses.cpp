@@ -2,11 +2,20 @@
 
 #include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
+#include "rx/IR/Overlay.h"
 
 namespace rx {
 
 bool isAnchor(Operation *op) {
   return isa<MatmulOp, RepairOp, AnchorOpInterface>(op) || op->hasAttr(kPlaceAttr);
+}
+
+AffineMap placeOfStored(OpResult result) {
+  ArrayAttr places = cast<KernelOp>(result.getOwner()).getPlaces();
+  AffineMap place = cast<AffineMapAttr>(places[result.getResultNumber()]).getValue();
+  ViewOp part = partOf(result);
+  return part ? part.getMap().replaceDimsAndSymbols(place.getResults(), {}, place.getNumDims(), 0)
+              : place;
 }
 
 static AffineExpr offsetIn(Value buffer, const Indices &indices, IndexSimplifier &simplifier) {

@@ -16,6 +16,9 @@ struct Access {
 SmallVector<Access> collectAccesses(Value value, const Indices &indices,
                                     IndexSimplifier &simplifier);
 
+/// Maps a point of a kernel's domain to the element of `storedIn(result)` that it computes.
+AffineMap placeOfStored(OpResult result);
+
 /// Whether the kernel's skeleton computes `op`, rather than an expression.
 bool isAnchor(Operation *op);
 
