@@ -62,6 +62,32 @@ LogicalResult readOneSource(ViewOp view, PatternRewriter &rewriter) {
   return rewriter.notifyMatchFailure(view, "may read several sources");
 }
 
+/// concat(c, x, c) => x padded with c, where every element of c is the same.
+LogicalResult padWithConstantSources(ConcatOp concat, PatternRewriter &rewriter) {
+  Value inside;
+  TypedAttr fill;
+  int64_t axis = concat.getAxisAttr().getInt(), start = 0;
+  for (Value source : concat.getSources()) {
+    TypedAttr own = splatOf(source);
+    if (own ? fill && fill != own : bool(inside))
+      return rewriter.notifyMatchFailure(concat, "has two fill values, or two other sources");
+    if (own)
+      fill = own;
+    else
+      inside = source;
+    start += inside ? 0 : shapeOf(source)[axis];
+  }
+  if (!inside || !fill || !concat.getType().hasStaticShape())
+    return rewriter.notifyMatchFailure(concat, "is no padding of fixed size");
+  TensorBuilder builder(concat);
+  builder.setListener(rewriter.getListener());
+  Indices indices = builder.dims(rankOf(concat));
+  AffineExpr index = indices[axis] = indices[axis] - start;
+  rewriter.replaceOp(concat, builder.view(inside, shapeOf(concat), indices,
+                                          {index, shapeOf(inside)[axis] - 1 - index}, fill));
+  return success();
+}
+
 /// Uses the ranges of a view's axes to remove divisions, remainders and guards.
 LogicalResult simplifyIndices(ViewOp view, PatternRewriter &rewriter) {
   if (!view.getType().hasStaticShape() || !typeOf(view.getSource()).hasStaticShape())
@@ -174,6 +200,7 @@ void populateViewPatterns(RewritePatternSet &patterns) {
   patterns.add<RemoveEmptyWork>(patterns.getContext());
   patterns.add(composeWithSource);
   patterns.add(readOneSource);
+  patterns.add(padWithConstantSources);
   patterns.add(simplifyIndices);
   patterns.add(dropRepeatedAxes);
 }
