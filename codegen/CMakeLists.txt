@@ -11,6 +11,7 @@ add_custom_command(OUTPUT ${embedded}
 add_library(RxEmit
   emit/Code.cpp
   emit/DeviceHeaders.cpp
+  emit/EmitAttention.cpp
   emit/EmitContract.cpp
   emit/EmitHip.cpp
   emit/EmitMap.cpp

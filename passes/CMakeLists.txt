@@ -7,6 +7,10 @@ add_library(RxPasses
   align/AlignPools.cpp
   align/Epilogue.cpp
   align/ReduceInPieces.cpp
+  attention/AttentionTiles.cpp
+  attention/FuseAttention.cpp
+  attention/Pattern.cpp
+  attention/Scores.cpp
   contract/LowerContractions.cpp
   contract/Patch.cpp
   contract/PatchTiles.cpp
@@ -23,6 +27,7 @@ add_library(RxPasses
   OutlineConstants.cpp
   Pipeline.cpp
   PlanMemory.cpp
+  schedule/ScheduleAttention.cpp
   schedule/ScheduleContract.cpp
   schedule/ScheduleKernels.cpp
   schedule/ScheduleMap.cpp

@@ -22,6 +22,21 @@ bool isWord(StringRef text) {
   return !text.empty() && llvm::all_of(text, [](char c) { return llvm::isLower(c) || c == '_'; });
 }
 
+LogicalResult checkComputable(Block &block) {
+  for (Operation &op : block.without_terminator()) {
+    Type element = elementOf(op.getResult(0));
+    bool isKnown = isElementwise(&op) ? !scalarExpression(&op, {}).empty()
+                                      : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp>(op) ||
+                                            isAnchor(&op) || splatOf(op.getResult(0));
+    if (!isKnown || typeName(element).empty())
+      return emitError(op.getLoc()) << "kernels cannot compute " << op.getName() << " on "
+                                    << element << "; cast its operands to float32";
+    if (op.getNumRegions() == 1 && failed(checkComputable(op.getRegion(0).front())))
+      return failure();
+  }
+  return success();
+}
+
 LogicalResult checkPrintable(KernelOp kernel) {
   if (!kernel.getSchedule() || !kernel.getThreads())
     return kernel.emitOpError("has no schedule; run --rx-pipeline before --emit-hip");
@@ -36,16 +51,7 @@ LogicalResult checkPrintable(KernelOp kernel) {
   if (!isPlain || !isWidth("width") || !isWidth("cell_width") || !isWidth("interleave"))
     return kernel.emitOpError("has a malformed label or schedule");
 
-  for (Operation &op : kernel.getBody()->without_terminator()) {
-    Type element = elementOf(op.getResult(0));
-    bool isKnown = isElementwise(&op) ? !scalarExpression(&op, {}).empty()
-                                      : isa<ViewOp, ConcatOp, ReduceOp, GatherOp, IotaOp>(op) ||
-                                            isAnchor(&op) || splatOf(op.getResult(0));
-    if (!isKnown || typeName(element).empty())
-      return emitError(op.getLoc()) << "kernels cannot compute " << op.getName() << " on "
-                                    << element << "; cast its operands to float32";
-  }
-  return success();
+  return checkComputable(*kernel.getBody());
 }
 
 std::string configOf(KernelOp kernel, const KernelText &text) {
@@ -83,6 +89,8 @@ KernelText emitSkeleton(KernelOp kernel) {
     return emitReduce(kernel);
   case Skeleton::Contract:
     return emitContract(kernel);
+  case Skeleton::Attention:
+    return emitAttention(kernel);
   default:
     llvm_unreachable("unknown skeleton");
   }

@@ -1,3 +1,4 @@
+#include "rx/IR/Attention.h"
 #include "rx/IR/Ops.h"
 #include "rx/IR/Overlay.h"
 #include "rx/IR/Scan.h"
@@ -21,7 +22,7 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
-  addOperations<OverlayOp, ScanOp>();
+  addOperations<AttentionOp, ScoreOp, OverlayOp, ScanOp>();
 }
 
 Operation *RxDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

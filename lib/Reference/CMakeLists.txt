@@ -1,5 +1,6 @@
 add_library(RxReference
-  Bounds.cpp Elementwise.cpp Interpreter.cpp Points.cpp Pointwise.cpp Reductions.cpp
+  Bounds.cpp Elementwise.cpp Interpreter.cpp Points.cpp Pointwise.cpp PointwiseAttention.cpp
+  Reductions.cpp
   Source.cpp Tensor.cpp)
 target_link_libraries(RxReference PUBLIC RxIR)
 rx_use_mlir(RxReference)

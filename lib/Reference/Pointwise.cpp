@@ -1,5 +1,6 @@
 #include "Bounds.h"
 #include "Source.h"
+#include "rx/IR/Attention.h"
 
 #include <numeric>
 
@@ -44,6 +45,14 @@ Bounds PointwiseEvaluator::at(Value value, ArrayRef<int64_t> offsets) {
   Request request{offsets};
   at(value, request);
   return std::move(*request.known[value]);
+}
+
+Bounds PointwiseEvaluator::inRegion(Value value, ArrayRef<Bounds> arguments) {
+  Column offsets(arguments.front().low.floats.size());
+  Request request{offsets};
+  for (auto [argument, bounds] : llvm::zip_equal(value.getParentBlock()->getArguments(), arguments))
+    request.known[argument] = std::make_unique<Bounds>(bounds);
+  return at(value, request);
 }
 
 void PointwiseEvaluator::readInto(Bounds &result, Value value, ArrayRef<int64_t> offsets) {
@@ -98,7 +107,7 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
   Bounds result = zeroBounds(elementOf(value), offsets.size());
   if (isa<IotaOp>(op))
     result.low.ints = result.high.ints = offsets;
-  else if (isa<ReduceOp, MatmulOp, ScanOp>(op))
+  else if (isa<ReduceOp, MatmulOp, AttentionOp, ScanOp>(op))
     for (auto [index, offset] : llvm::enumerate(offsets))
       copyElement(result, index, combined(op, offset), 0);
   else
@@ -183,6 +192,8 @@ const Bounds &PointwiseEvaluator::combined(Operation *op, int64_t offset) {
     if (auto repair = dyn_cast<RepairOp>(op))
       return product(repair, repair.getLhs(), repair.getRhs(),
                      repair.getMask().value_or(AffineMap()), offset);
+    if (isa<AttentionOp>(op))
+      return attention(op, offset);
     if (isa<ScanOp>(op))
       return scan(op, offset);
     return reduce(cast<ReduceOp>(op), offset);

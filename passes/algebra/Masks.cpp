@@ -74,18 +74,24 @@ static bool isKnown(Value value) {
   return true;
 }
 
+std::vector<double> knownElementsOf(Value value) {
+  if (!isKnown(value))
+    return {};
+  DenseMap<Value, reference::Tensor> noInputs;
+  std::optional<reference::Tensor> tensor = reference::evaluate(value, noInputs);
+  if (!tensor)
+    return {};
+  return tensor->isFloat() ? std::move(tensor->floats)
+                           : std::vector<double>(tensor->ints.begin(), tensor->ints.end());
+}
+
 const llvm::BitVector &Masks::flagsOf(Value constant) {
   auto [entry, isNew] = flags.try_emplace(constant);
   llvm::BitVector &bits = entry->second;
-  if (!isNew || !isKnown(constant))
-    return bits;
-  DenseMap<Value, reference::Tensor> noInputs;
-  if (std::optional<reference::Tensor> tensor = reference::evaluate(constant, noInputs)) {
-    for (double element : tensor->floats)
-      bits.push_back(element == -kInfinity);
-    for (int64_t element : tensor->ints)
-      bits.push_back(element != 0);
-  }
+  bool isFloat = isa<FloatType>(elementOf(constant));
+  if (isNew)
+    for (double element : knownElementsOf(constant))
+      bits.push_back(isFloat ? element == -kInfinity : element != 0);
   return bits;
 }
 

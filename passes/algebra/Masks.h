@@ -25,6 +25,9 @@ struct Mask {
   std::vector<Run> runs;
 };
 
+/// The elements of a constant that is cheap to compute and that a law may use; otherwise none.
+std::vector<double> knownElementsOf(Value value);
+
 /// Finds the masks around contractions. Each `domain` is that of one contraction's labels.
 class Masks {
 public:

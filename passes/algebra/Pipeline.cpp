@@ -23,7 +23,7 @@ void addCleanup(OpPassManager &passes) {
 
 } // namespace
 
-void buildAlgebraPipeline(OpPassManager &passes, bool force) {
+void buildAlgebraPipeline(OpPassManager &passes, bool force, std::unique_ptr<Pass> beforeMasks) {
   addCleanup(passes);
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createDropUnitReductionsPass());
@@ -40,6 +40,8 @@ void buildAlgebraPipeline(OpPassManager &passes, bool force) {
   addCleanup(passes);
   passes.addPass(createDropUnreadPass({force}));
   addCleanup(passes);
+  if (beforeMasks)
+    passes.addPass(std::move(beforeMasks));
   passes.addPass(createShrinkMaskedPass({force}));
   passes.addPass(createMergeSiblingsPass({force}));
   passes.addPass(createCanonicalizerPass());

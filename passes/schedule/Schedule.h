@@ -28,6 +28,8 @@ int64_t vectorWidth(KernelOp kernel, int64_t count);
 Schedule scheduleMap(KernelOp kernel, const Target &target);
 Schedule scheduleReduce(KernelOp kernel, const Target &target);
 Schedule scheduleScan(KernelOp kernel, const Target &target);
+/// Has no threads if no tiles fit.
+Schedule scheduleAttention(KernelOp kernel, const Target &target);
 Schedule scheduleContract(KernelOp kernel, const Target &target);
 
 } // namespace rx

@@ -17,6 +17,8 @@ Schedule scheduleSkeleton(KernelOp kernel, const Target &target) {
     return scheduleScan(kernel, target);
   case Skeleton::Contract:
     return scheduleContract(kernel, target);
+  case Skeleton::Attention:
+    return scheduleAttention(kernel, target);
   default:
     llvm_unreachable("unknown skeleton");
   }
@@ -29,6 +31,10 @@ struct ScheduleKernels : impl::ScheduleKernelsPassBase<ScheduleKernels> {
     getOperation()->setAttr(kTargetAttr, builder.getStringAttr(target.name));
     getOperation().walk([&](KernelOp kernel) {
       Schedule schedule = scheduleSkeleton(kernel, target);
+      if (schedule.threads == 0) {
+        kernel.emitOpError() << "does not fit the registers and the LDS of " << target.name;
+        return signalPassFailure();
+      }
       NamedAttrList parameters;
       for (auto [name, value] : schedule.parameters)
         parameters.set(name, builder.getI64IntegerAttr(value));

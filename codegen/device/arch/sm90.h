@@ -77,11 +77,12 @@ RX_DEVICE void pinRegister(float &sum) { asm volatile("" : "+f"(sum)::"memory");
 
 #define RX_NAMES_8 "%0, %1, %2, %3, %4, %5, %6, %7"
 #define RX_NAMES_16 RX_NAMES_8 ", %8, %9, %10, %11, %12, %13, %14, %15"
-#define RX_NAMES_32                                                                                \
-  RX_NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define RX_NAMES_64                                                                                \
-  RX_NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"   \
-              ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define RX_NAMES_24 RX_NAMES_16 ", %16, %17, %18, %19, %20, %21, %22, %23"
+#define RX_NAMES_32 RX_NAMES_24 ", %24, %25, %26, %27, %28, %29, %30, %31"
+#define RX_NAMES_40 RX_NAMES_32 ", %32, %33, %34, %35, %36, %37, %38, %39"
+#define RX_NAMES_48 RX_NAMES_40 ", %40, %41, %42, %43, %44, %45, %46, %47"
+#define RX_NAMES_56 RX_NAMES_48 ", %48, %49, %50, %51, %52, %53, %54, %55"
+#define RX_NAMES_64 RX_NAMES_56 ", %56, %57, %58, %59, %60, %61, %62, %63"
 #define RX_NAMES_128                                                                               \
   RX_NAMES_64 ", %64, %65, %66, %67, %68, %69, %70, %71"                                           \
               ", %72, %73, %74, %75, %76, %77, %78, %79"                                           \
@@ -91,35 +92,49 @@ RX_DEVICE void pinRegister(float &sum) { asm volatile("" : "+f"(sum)::"memory");
               ", %104, %105, %106, %107, %108, %109, %110, %111"                                   \
               ", %112, %113, %114, %115, %116, %117, %118, %119"                                   \
               ", %120, %121, %122, %123, %124, %125, %126, %127"
-#define RX_SUMS_4(i) "+f"(c[i]), "+f"(c[(i) + 1]), "+f"(c[(i) + 2]), "+f"(c[(i) + 3])
-#define RX_SUMS_8(i) RX_SUMS_4(i), RX_SUMS_4((i) + 4)
-#define RX_SUMS_16(i) RX_SUMS_8(i), RX_SUMS_8((i) + 8)
-#define RX_SUMS_32(i) RX_SUMS_16(i), RX_SUMS_16((i) + 16)
-#define RX_SUMS_64(i) RX_SUMS_32(i), RX_SUMS_32((i) + 32)
-#define RX_SUMS_128(i) RX_SUMS_64(i), RX_SUMS_64((i) + 64)
-#define RX_WGMMA(columns, sums, rest, ...)                                                         \
+#define RX_SUMS_4(use, i) use(c[i]), use(c[(i) + 1]), use(c[(i) + 2]), use(c[(i) + 3])
+#define RX_SUMS_8(use, i) RX_SUMS_4(use, i), RX_SUMS_4(use, (i) + 4)
+#define RX_SUMS_16(use, i) RX_SUMS_8(use, i), RX_SUMS_8(use, (i) + 8)
+#define RX_SUMS_24(use, i) RX_SUMS_16(use, i), RX_SUMS_8(use, (i) + 16)
+#define RX_SUMS_32(use, i) RX_SUMS_24(use, i), RX_SUMS_8(use, (i) + 24)
+#define RX_SUMS_40(use, i) RX_SUMS_32(use, i), RX_SUMS_8(use, (i) + 32)
+#define RX_SUMS_48(use, i) RX_SUMS_40(use, i), RX_SUMS_8(use, (i) + 40)
+#define RX_SUMS_56(use, i) RX_SUMS_48(use, i), RX_SUMS_8(use, (i) + 48)
+#define RX_SUMS_64(use, i) RX_SUMS_56(use, i), RX_SUMS_8(use, (i) + 56)
+#define RX_SUMS_128(use, i) RX_SUMS_64(use, i), RX_SUMS_64(use, (i) + 64)
+#define RX_WGMMA(columns, sums, use, rest, ...)                                                    \
   if constexpr (Columns == (columns))                                                              \
   asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32.f16.f16 {" RX_NAMES_##sums    \
                "}, " rest ";"                                                                      \
-               : RX_SUMS_##sums(0)                                                                 \
+               : RX_SUMS_##sums(use, 0)                                                            \
                : __VA_ARGS__)
 
 template <int Columns>
 RX_DEVICE void wgmma(float *c, U64 a, U64 b) {
-  RX_WGMMA(64, 32, "%32, %33, 1, 1, 1, 0, 0", "l"(a), "l"(b));
-  RX_WGMMA(128, 64, "%64, %65, 1, 1, 1, 0, 0", "l"(a), "l"(b));
-  RX_WGMMA(256, 128, "%128, %129, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+  RX_WGMMA(64, 32, "+f", "%32, %33, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+  RX_WGMMA(128, 64, "+f", "%64, %65, 1, 1, 1, 0, 0", "l"(a), "l"(b));
+  RX_WGMMA(256, 128, "+f", "%128, %129, 1, 1, 1, 0, 0", "l"(a), "l"(b));
 }
 
-/// With `a` in registers, as `mma16x8x16` takes it.
-template <int Columns>
+/// With `a` in registers, as `mma16x8x16` takes it. Unless it `Adds`, it overwrites `c`.
+template <int Columns, bool Adds = true>
 RX_DEVICE void wgmma(float *c, const U32 *a, U64 b) {
 #define RX_OPERANDS "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b)
-  RX_WGMMA(16, 8, "{%8, %9, %10, %11}, %12, 1, 1, 1, 0", RX_OPERANDS);
-  RX_WGMMA(32, 16, "{%16, %17, %18, %19}, %20, 1, 1, 1, 0", RX_OPERANDS);
-  RX_WGMMA(64, 32, "{%32, %33, %34, %35}, %36, 1, 1, 1, 0", RX_OPERANDS);
-  RX_WGMMA(128, 64, "{%64, %65, %66, %67}, %68, 1, 1, 1, 0", RX_OPERANDS);
-  RX_WGMMA(256, 128, "{%128, %129, %130, %131}, %132, 1, 1, 1, 0", RX_OPERANDS);
+#define RX_FROM_REGISTERS(columns, sums, operands)                                                 \
+  if constexpr (Adds) {                                                                            \
+    RX_WGMMA(columns, sums, "+f", operands ", 1, 1, 1, 0", RX_OPERANDS);                           \
+  } else {                                                                                         \
+    RX_WGMMA(columns, sums, "=f", operands ", 0, 1, 1, 0", RX_OPERANDS);                           \
+  }
+  RX_FROM_REGISTERS(16, 8, "{%8, %9, %10, %11}, %12");
+  RX_FROM_REGISTERS(32, 16, "{%16, %17, %18, %19}, %20");
+  RX_FROM_REGISTERS(48, 24, "{%24, %25, %26, %27}, %28");
+  RX_FROM_REGISTERS(64, 32, "{%32, %33, %34, %35}, %36");
+  RX_FROM_REGISTERS(80, 40, "{%40, %41, %42, %43}, %44");
+  RX_FROM_REGISTERS(96, 48, "{%48, %49, %50, %51}, %52");
+  RX_FROM_REGISTERS(112, 56, "{%56, %57, %58, %59}, %60");
+  RX_FROM_REGISTERS(128, 64, "{%64, %65, %66, %67}, %68");
+  RX_FROM_REGISTERS(256, 128, "{%128, %129, %130, %131}, %132");
 }
 
 } // namespace rx::ptx
@@ -208,6 +223,11 @@ struct GroupMatrixFromRegistersF16 : GroupMatrixF16<Columns> {
   }
   RX_DEVICE static Sums multiplyAdd(Operand lhs, U64 rhs, Sums sums) {
     wgmma<Columns>(&sums[0], &lhs[0], rhs);
+    return sums;
+  }
+  RX_DEVICE static Sums multiply(Operand lhs, U64 rhs) {
+    Sums sums;
+    wgmma<Columns, false>(&sums[0], &lhs[0], rhs);
     return sums;
   }
 };

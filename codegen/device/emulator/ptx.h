@@ -113,8 +113,10 @@ inline const void *rowOfTile(uint64_t tile, unsigned chunk, unsigned row) {
 
 /// Each wave takes its 16 of the 64 rows through `mma.sync`, which has the same layout and
 /// rounding.
-template <int Columns>
+template <int Columns, bool Adds = true>
 void wgmma(float *c, const unsigned *a, uint64_t b) {
+  if constexpr (!Adds)
+    __builtin_memset(c, 0, Columns / 2 * sizeof(float));
   unsigned lane = thread() % 32, rhs[4];
   for (int column = 0; column < Columns; column += 16, c += 8) {
     ldmatrix4(rhs, rowOfTile(b, lane / 8 % 2, column + lane / 16 * 8 + lane % 8));

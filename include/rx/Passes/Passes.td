@@ -23,6 +23,15 @@ def SinkBroadcastsPass : RxPass<"rx-sink-broadcasts"> {
   let summary = "Does elementwise work before a broadcast instead of after it";
 }
 
+def FuseAttentionPass : RxPass<"rx-fuse-attention", "::mlir::ModuleOp"> {
+  let summary = "Turns two contracts and the work on the scores between them into `rx.attention`";
+  let options = [
+    Option<"precision", "precision", "Precision", "Precision::Fp32", "Accuracy of products",
+           "precisionValues()">,
+    Option<"force", "force", "bool", "false", "Fuse, and use fp16 halves, even where it does not pay">
+  ];
+}
+
 def OutlineConstantsPass : RxPass<"rx-outline-constants", "::mlir::ModuleOp"> {
   let summary = "Turns constants that are not splats into weights";
 }

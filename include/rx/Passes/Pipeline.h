@@ -2,6 +2,7 @@
 
 #include "rx/Support/Target.h"
 
+#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace rx {
@@ -16,7 +17,9 @@ struct PipelineOptions {
 };
 
 /// Algebra alone: the result has only the ops that the importer makes, and suits any target.
-void buildAlgebraPipeline(mlir::OpPassManager &passes, bool force);
+/// `beforeMasks` sees products while they are whole, before a mask cuts them into strips.
+void buildAlgebraPipeline(mlir::OpPassManager &passes, bool force,
+                          std::unique_ptr<mlir::Pass> beforeMasks = nullptr);
 
 /// Imported IR to scheduled kernels with planned memory.
 void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);

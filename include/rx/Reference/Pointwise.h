@@ -45,6 +45,9 @@ private:
   Bounds reduce(ReduceOp op, int64_t offset);
   Bounds scan(Operation *op, int64_t offset);
   Bounds product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask, int64_t offset);
+  Bounds attention(Operation *anchor, int64_t offset);
+  /// `value`, in a region of elementwise work whose arguments are given.
+  Bounds inRegion(Value value, ArrayRef<Bounds> arguments);
   void refuse(Operation *op, const Twine &cause);
 
   ReadInput readInput;

@@ -1,0 +1,451 @@
+// Attention in one pass over the keys: a block keeps its queries and its sums in registers, and
+// scores never leave them. A row that fp16's range may have spoilt is repaired. docs/numerics.md
+// derives the bounds.
+#pragma once
+
+#include "skeletons/attention_repair.h"
+
+namespace rx {
+
+/// The generated functors, for one block's batch and columns.
+template <class Config, class Query, class Key, class Value, class Score, class Epilogue>
+struct AttentionHead {
+  using Index = typename Config::Index;
+  static constexpr bool kRagged = Config::kColumns % Config::kTileColumns != 0;
+
+  /// The keys that a row sees. It has none if the last is before the first.
+  RX_DEVICE static Index firstKey(Index row) {
+    return Config::kLower + Config::kQueries <= 1 ? 0 : greater<Index>(row + Config::kLower, 0);
+  }
+  RX_DEVICE static Index lastKey(Index row) {
+    constexpr Index kLast = Config::kKeys - 1;
+    return Config::kUpper >= kLast ? kLast : lesser<Index>(row + Config::kUpper, kLast);
+  }
+
+  RX_DEVICE auto query(Index row, int vector) const { return queries(batch, row, vector); }
+  RX_DEVICE auto key(Index row, int vector) const { return keys(batch, row, vector); }
+  RX_DEVICE float value(Index row, int column) const {
+    Index at = firstColumn + column;
+    return values(batch, row, kRagged ? lesser<Index>(at, Config::kColumns - 1) : at)[0];
+  }
+  RX_DEVICE void score(Index row, Index vector, Vec<float, Config::kScoreWidth> &dots) const {
+    scores(batch, row, vector, dots);
+  }
+  RX_DEVICE void store(Index row, int column, const Vec<float, Config::kWidth> &sums) const {
+    if (!kRagged || firstColumn + column < Config::kColumns)
+      epilogue(batch, row, (firstColumn + column) / Config::kWidth, sums);
+  }
+
+  Query queries;
+  Key keys;
+  Value values;
+  Score scores;
+  Epilogue epilogue;
+  Index batch, firstColumn;
+};
+
+/// One block's rows. `Weights` is a `RunningSoftmax` or a `RunningScale`.
+template <class Config, class Weights, class Head>
+class AttentionBlock {
+  using Index = typename Config::Index;
+  using Unit = typename Config::Unit;
+  using Scores = Strip<Unit, Config::kTileKeys>;
+  using Sums = Strip<Unit, Config::kTileColumns>;
+  template <class T>
+  using PerRow = Vec<T, Unit::kLaneRows>;
+
+  static constexpr int kTileKeys = Config::kTileKeys, kDepth = Config::kTileDepth;
+  static constexpr int kColumns = Config::kTileColumns, kLaneRows = Unit::kLaneRows;
+  static constexpr int kWaves = Config::kThreads / arch::kWaveSize, kRun = Unit::kRun;
+  static constexpr int kKeysSize = KeyTile<Config>::kSize;
+  static constexpr int kStageSize = kKeysSize + ValueTile<Config>::kSize;
+  static constexpr bool kScaled = Config::kHalves != 0, kLoneTile = Config::kKeys <= kTileKeys;
+  /// A sum at least this, times the other factors of the terms that may have lost bits, is sound.
+  static constexpr float kDoubtPerFactor = Scale<Unit::kPlanes>::kDoubtPerLoss * 0x1p-15f;
+  static_assert(Config::kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
+  static_assert(6 * Config::kThreads * sizeof(float) <= Config::kLdsBytes);
+
+public:
+  RX_DEVICE AttentionBlock(const Head &head, Index firstRow) : head(head), firstRow(firstRow) {
+    Index lastRow = lesser<Index>(firstRow + Config::kTileRows, Config::kQueries) - 1;
+    begin = lesser<Index>(Head::firstKey(firstRow), Config::kKeys - 1) / kTileKeys * kTileKeys;
+    tiles = kLoneTile ? 1 : greater<Index>(Head::lastKey(lastRow) - begin, 0) / kTileKeys + 1;
+  }
+
+  RX_DEVICE void run() {
+    fetchKeys(0);
+    fetchValues(0);
+    loadQueries();
+    if constexpr (kScaled) {
+      keys.measure();
+      values.measure();
+      shareMagnitudes();
+    }
+    bool overflows = false;
+#pragma unroll 1
+    for (bool isGuess = !kLoneTile;; isGuess = false) {
+      keys.renewScales();
+      values.renewScales();
+      sweep();
+      arch::barrier();
+      overflows = kScaled && shareMagnitudes();
+      if (!overflows || !isGuess)
+        break;
+      fetchKeys(0);
+      fetchValues(0);
+    }
+    repair(finish(overflows));
+  }
+
+private:
+  RX_DEVICE Index rowOf(int wave, int lane, int row) const {
+    return firstRow + wave * Unit::kWaveRows + Unit::rowOf(lane, row);
+  }
+  /// Rows past the end repeat the last one.
+  RX_DEVICE Index ownRow(int row) const {
+    Index at = rowOf(wave, lane, row);
+    return Config::kQueries % Config::kTileRows == 0 ? at : lesser<Index>(at, Config::kQueries - 1);
+  }
+  /// The last tile moves back to end with the keys, so that no load needs a bound.
+  RX_DEVICE Index originOf(Index tile) const {
+    return kLoneTile ? 0 : lesser<Index>(begin + tile * kTileKeys, Config::kKeys - kTileKeys);
+  }
+  RX_DEVICE Chunk *stageOf(Index tile) const {
+    return reinterpret_cast<Chunk *>(shared) + U32(tile) % Config::kStages * kStageSize;
+  }
+  RX_DEVICE void fetchKeys(Index tile) {
+    keys.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
+               originOf(tile));
+  }
+  RX_DEVICE void fetchValues(Index tile) {
+    values.fetch([&](Index key, int column) RX_LAMBDA { return head.value(key, column); },
+                 originOf(tile));
+  }
+
+  RX_DEVICE void loadQueries() {
+    Strip<Unit, kDepth> strip;
+#pragma unroll
+    for (int run = 0; run < kDepth / (Unit::kSharers * kRun); ++run)
+#pragma unroll
+      for (int row = 0; row < kLaneRows; ++row)
+        strip[run][row] = readRun<kRun, Config::kQueryWidth, Config::kDepth, kDepth>(
+            columnOfRun<Unit>(run),
+            [&](int vector) RX_LAMBDA { return head.query(ownRow(row), vector); });
+    if constexpr (kScaled) {
+      forEachIn(strip, [&](float x, int row)
+                           RX_LAMBDA { querySize[row] = largerNumber(querySize[row], abs(x)); });
+      RX_EACH(kLaneRows) querySize[e] = largestOfRow(querySize[e]);
+      forEachIn(strip, [&](float &x, int row) RX_LAMBDA { x *= queryScale(row).factor(); });
+    }
+    queries = Unit::template toOperand<kDepth>(strip);
+  }
+
+  RX_DEVICE auto queryScale(int row) const {
+    return Scale<Unit::kPlanes>(bitCast<U32>(querySize[row]) << 1);
+  }
+  RX_DEVICE static float largestOfRow(float size) {
+    return combineSharers<Unit>(size,
+                                [](float a, float b) RX_LAMBDA { return largerNumber(a, b); });
+  }
+
+  /// Tells each thread what all have seen of the keys and of its columns, and whether a half
+  /// overflowed. LDS must be free, and is again afterwards.
+  RX_DEVICE bool shareMagnitudes() {
+    U32 *waves = reinterpret_cast<U32 *>(shared), *columns = waves + 2 * kWaves;
+    U32 &largest = keys.guess().largest;
+    bool overflows = arch::ballot(keys.overflows() || values.overflows()) != 0;
+    largest = combineLanes<1, arch::kWaveSize>(largest, [](U32 a, U32 b)
+                                                            RX_LAMBDA { return greater(a, b); });
+    if (lane == 0)
+      store(waves + 2 * wave, Vec<U32, 2>{{largest, overflows}});
+    values.report(columns);
+    arch::barrier();
+    RX_EACH(kWaves) {
+      auto other = load<2>(waves + 2 * e);
+      largest = greater(largest, other[0]);
+      overflows |= other[1] != 0;
+    }
+    values.gather(columns);
+    arch::barrier();
+    return overflows;
+  }
+
+  /// The pass over the keys, whose first tile has been fetched.
+  RX_DEVICE void sweep() {
+    sums = {};
+    RX_EACH(kLaneRows) {
+      dotScale[e] = kScaled ? queryScale(e).inverse() * keys.guess().scale.inverse() : 1.0f;
+      dotScale[e] *= Config::kScale;
+      weights[e].start(dotScale[e]);
+      leastDot[e] = infinity();
+    }
+    keys.commit(stageOf(0));
+    values.commit(stageOf(0) + kKeysSize);
+    if constexpr (Unit::kInFlight) {
+      Unit::publish();
+      fetchKeys(1);
+    }
+#pragma unroll 1
+    for (Index tile = 0; tile < tiles; ++tile) {
+      arch::barrier();
+      if constexpr (Unit::kInFlight)
+        overlappedStep(tile);
+      else
+        step(tile);
+    }
+  }
+
+  RX_DEVICE void step(Index tile) {
+    fetchKeys(tile + 1);
+    fetchValues(tile + 1);
+    arch::pinSchedule();
+    Index first = begin + tile * kTileKeys, top = rowOf(wave, 0, 0);
+    if (top < Config::kQueries && first <= Head::lastKey(top + Unit::kWaveRows - 1) &&
+        first + kTileKeys > Head::firstKey(top))
+      attend(tile, [](auto & /*scores*/) RX_LAMBDA {}, [](auto & /*sums*/) RX_LAMBDA {});
+    if (tile + 1 == tiles)
+      return;
+    if constexpr (Config::kStages == 1)
+      arch::barrier();
+    keys.commit(stageOf(tile + 1));
+    values.commit(stageOf(tile + 1) + kKeysSize);
+  }
+
+  /// Splits the next tile while products are in flight. Its keys and its values wait in the same
+  /// registers, in turn.
+  RX_DEVICE void overlappedStep(Index tile) {
+    static_assert(kLoneTile || Config::kStages == 2);
+    attend(
+        tile,
+        [&](Scores &scores) RX_LAMBDA {
+          if (tile + 1 < tiles)
+            keys.commit(stageOf(tile + 1));
+          fetchValues(tile + 1);
+          Unit::settle(scores);
+        },
+        [&](Sums &inFlight) RX_LAMBDA {
+          if (tile + 1 < tiles)
+            values.commit(stageOf(tile + 1) + kKeysSize);
+          Unit::publish();
+          fetchKeys(tile + 2);
+          Unit::settle(inFlight);
+        });
+  }
+
+  /// Adds one tile's keys to the sums. Each product is followed by a call that awaits it.
+  template <class AwaitScores, class AwaitSums>
+  RX_DEVICE void attend(Index tile, AwaitScores awaitScores, AwaitSums awaitSums) {
+    Scores scores;
+    Unit::template multiply<kTileKeys, kDepth, false>(scores, queries, stageOf(tile));
+    awaitScores(scores);
+    if constexpr (!Weights::kTakesDots)
+      score(scores, originOf(tile));
+    hide(scores, tile);
+    PerRow<float> fade = weigh(scores);
+    auto operand = Unit::template toOperand<kTileKeys>(scores);
+    const Chunk *tileOfValues = stageOf(tile) + kKeysSize;
+    if constexpr (Config::kHalves == 2 && !kLoneTile) {
+      // Matrix units round toward zero or downward, which would show over many keys.
+      Sums fresh;
+      Unit::template multiply<kColumns, kTileKeys, false>(fresh, operand, tileOfValues);
+      awaitSums(fresh);
+#pragma unroll
+      for (int run = 0; run < kColumns / (Unit::kSharers * kRun); ++run)
+#pragma unroll
+        for (int row = 0; row < kLaneRows; ++row)
+          RX_EACH(kRun) sums[run][row][e] = fma(sums[run][row][e], fade[row], fresh[run][row][e]);
+    } else {
+      forEachIn(sums, [&](float &sum, int row) RX_LAMBDA { sum *= fade[row]; });
+      Unit::template multiply<kColumns, kTileKeys, !kLoneTile>(sums, operand, tileOfValues);
+      awaitSums(sums);
+    }
+  }
+
+  /// Dots become scores.
+  RX_DEVICE void score(Scores &scores, Index origin) {
+    constexpr int kWidth = Config::kScoreWidth;
+    forEachVector<kWidth>(scores, [&](Vec<float, kWidth> &dots, int row, int column) RX_LAMBDA {
+      RX_EACH(kWidth) {
+        leastDot[row] = -largerNumber(-leastDot[row], -abs(dots[e]));
+        dots[e] *= dotScale[row];
+      }
+      head.score(ownRow(row), Index(asUnsigned(keyInTile<Config>(origin, column)) / kWidth), dots);
+    });
+  }
+
+  /// Hides the keys that are outside a row's band, or that the tile before had.
+  RX_DEVICE void hide(Scores &scores, Index tile) const {
+    Index first = begin + tile * kTileKeys, origin = originOf(tile), top = rowOf(wave, 0, 0);
+    if ((Config::kKeys % kTileKeys == 0 || origin == first) &&
+        origin >= Head::firstKey(top + Unit::kWaveRows - 1) &&
+        origin + kTileKeys - 1 <= Head::lastKey(top))
+      return;
+    constexpr bool kHidesStart =
+        Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
+    Index own = origin + columnOfRun<Unit>(0);
+#pragma unroll
+    for (int row = 0; row < kLaneRows; ++row) {
+      Index low = greater(first, Head::firstKey(ownRow(row))) - own;
+      Index high = Head::lastKey(ownRow(row)) - own;
+      RX_EACH(kTileKeys / Unit::kSharers) {
+        int offset = e / kRun * kRun * Unit::kSharers + e % kRun;
+        float &score = scores[e / kRun][row][e % kRun];
+        score = (kHidesStart && offset < low) || offset > high ? Weights::hidden() : score;
+      }
+    }
+  }
+
+  /// Scores become weights. Returns the factor for what earlier tiles added.
+  RX_DEVICE PerRow<float> weigh(Scores &scores) {
+    PerRow<float> largest, fade, total{};
+    RX_EACH(kLaneRows) largest[e] = Weights::hidden();
+    forEachIn(scores, [&](float score, int row) RX_LAMBDA {
+      largest[row] = largerNumber(largest[row], Weights::sizeOf(score));
+    });
+    RX_EACH(kLaneRows) fade[e] = weights[e].raise(largestOfRow(largest[e]));
+    forEachIn(scores, [&](float &score, int row) RX_LAMBDA {
+      score = weights[row].weigh(score);
+      total[row] += score;
+    });
+    if constexpr (Config::kSoftmax)
+      RX_EACH(kLaneRows) weights[e].total += total[e];
+    return fade;
+  }
+
+  /// Calls `visit(vector, row, column)` on each `Width` neighbours of a strip.
+  template <int Width, int Runs, class Visit>
+  RX_DEVICE static void forEachVector(Vec<PerRow<Vec<float, kRun>>, Runs> &strip, Visit visit) {
+#pragma unroll
+    for (int first = 0; first < Runs * kRun; first += Width)
+#pragma unroll
+      for (int row = 0; row < kLaneRows; ++row) {
+        float *elements = &strip[first / kRun][row][first % kRun];
+        Vec<float, Width> vector;
+        RX_EACH(Width) vector[e] = elements[e];
+        visit(vector, row, columnOfRun<Unit>(first / kRun) + first % kRun);
+        RX_EACH(Width) elements[e] = vector[e];
+      }
+  }
+
+  /// Whether the bits that queries and keys lost could show in this row's weights.
+  RX_DEVICE bool doubtsScores(int row) {
+    float query = querySize[row] * queryScale(row).factor(), key = keys.guess().scaledLargest();
+    float sound = querySize[row] == 0 || keys.guess().largest == 0
+                      ? 0.0f
+                      : Config::kDepth * kDoubtPerFactor * (query + key);
+    bool shows = sound * dotScale[row] * Config::kSlope > weights[row].yardstick();
+    return !(query <= 65504.0f) || (shows && (Config::kSoftmax || leastDot[row] < sound));
+  }
+
+  /// Stores the rows that are sound, and tells which are not.
+  RX_DEVICE PerRow<bool> finish(bool overflows) {
+    float *unscales = reinterpret_cast<float *>(shared), *thresholds = unscales + kColumns;
+    if constexpr (kScaled) {
+      values.forEachColumn([&](int column, const auto &guess) RX_LAMBDA {
+        // Weights are below 2^15. What one of them loses may take 16 times the usual share.
+        float factors = float(guess.losses) * 0x1p15f + guess.scaledLargest() / 16;
+        storeOne(unscales + column, guess.scale.inverse());
+        storeOne(thresholds + column, factors * kDoubtPerFactor);
+      });
+      arch::barrier();
+    }
+    PerRow<float> normalizer;
+    PerRow<bool> doubts;
+    RX_EACH(kLaneRows) {
+      if constexpr (Config::kSoftmax)
+        weights[e].total = combineSharers<Unit>(weights[e].total,
+                                                [](float a, float b) RX_LAMBDA { return a + b; });
+      normalizer[e] = weights[e].normalizer();
+      doubts[e] = weights[e].isDoubtful();
+    }
+    constexpr int kWidth = Config::kWidth;
+    forEachVector<kWidth>(sums, [&](Vec<float, kWidth> &vector, int row, int column) RX_LAMBDA {
+      if constexpr (kScaled) {
+        auto threshold = load<kWidth>(thresholds + column),
+             unscale = load<kWidth>(unscales + column);
+        bool hasWeights = Config::kSoftmax || weights[row].yardstick() > 0;
+        RX_EACH(kWidth) {
+          doubts[row] |= hasWeights && abs(vector[e]) < threshold[e];
+          vector[e] = vector[e] * normalizer[row] * unscale[e];
+        }
+      } else {
+        RX_EACH(kWidth) vector[e] *= normalizer[row];
+      }
+      RX_EACH(kWidth) {
+        doubts[row] |= !(abs(vector[e]) < infinity());
+        vector[e] = Config::kZeroesNan && weights[row].isUndefined() ? 0.0f : vector[e];
+      }
+    });
+    PerRow<bool> stores;
+    RX_EACH(kLaneRows) {
+      bool doubt = doubts[e] && !weights[e].isUndefined();
+      if constexpr (kScaled)
+        doubt |= overflows || doubtsScores(e);
+      doubt = combineSharers<Unit>(doubt, [](bool a, bool b) RX_LAMBDA { return a || b; });
+      bool exists = rowOf(wave, lane, e) < Config::kQueries;
+      stores[e] = exists && !doubt;
+      doubts[e] = exists && doubt;
+    }
+#pragma unroll
+    for (int own = 0; own < kLaneRows; ++own)
+      if (stores[own])
+        forEachVector<kWidth>(sums, [&](Vec<float, kWidth> &vector, int row, int column) RX_LAMBDA {
+          if (row == own)
+            head.store(ownRow(row), column, vector);
+        });
+    return doubts;
+  }
+
+  RX_DEVICE void repair(PerRow<bool> doubts) {
+    static_assert(kWaves * kLaneRows <= arch::kWaveSize);
+    float *scratch = reinterpret_cast<float *>(shared) + 2 * kColumns;
+    U64 *votes = reinterpret_cast<U64 *>(scratch + 3 * Config::kThreads);
+    RX_EACH(kLaneRows) {
+      U64 vote = arch::ballot(doubts[e] && columnOfRun<Unit>(0) == 0);
+      if (lane == 0)
+        storeOne(votes + wave * kLaneRows + e, vote);
+    }
+    arch::barrier();
+    U64 voters = arch::ballot(lane < kWaves * kLaneRows && loadOne(votes + lane) != 0);
+    for (; voters != 0; voters &= voters - 1) {
+      int voter = lowestSetBit(voters);
+      for (U64 lanes = loadOne(votes + voter); lanes != 0; lanes &= lanes - 1) {
+        Index row = rowOf(voter / kLaneRows, lowestSetBit(lanes), voter % kLaneRows);
+        RowRepair<Config, Head>(head, row, scratch).run();
+      }
+    }
+  }
+
+  const Head &head;
+  Index firstRow, begin, tiles;
+  int wave = int(arch::thread() / arch::kWaveSize), lane = int(arch::thread() % arch::kWaveSize);
+  U8 *shared = lds<Config::kLdsBytes>();
+  KeyTile<Config> keys;
+  ValueTile<Config> values;
+  typename Unit::template Operand<kDepth> queries;
+  Sums sums;
+  PerRow<Weights> weights;
+  /// Per row: the query's largest magnitude, what unscales its dots, and the least of those.
+  PerRow<float> querySize{}, dotScale, leastDot;
+};
+
+/// `query`, `key` and `value` are `(batch, row, vector)`, and return that vector.
+/// `score(batch, row, vector, dots)` works in place, and `epilogue(batch, row, vector, sums)`
+/// stores.
+template <class Config, class Weights, class... Functors>
+RX_DEVICE void attend(Functors... functors) {
+  using Index = typename Config::Index;
+  using Head = AttentionHead<Config, Functors...>;
+  constexpr U32 kDown = ceilDiv<Index>(Config::kQueries, Config::kTileRows);
+  constexpr U32 kAcross = ceilDiv<Index>(Config::kColumns, Config::kTileColumns);
+  constexpr U32 kPerDomain = Config::kBatches * kDown * kAcross / arch::kCacheDomains;
+  U32 id = arch::block();
+  if (id < kPerDomain * arch::kCacheDomains)
+    id = id % arch::kCacheDomains * kPerDomain + id / arch::kCacheDomains;
+  Head head{functors..., Index(id / (kDown * kAcross)), Index(id % kAcross * Config::kTileColumns)};
+  // Under a causal mask the last rows take longest, so they start first.
+  Index firstRow = Index(kDown - 1 - id / kAcross % kDown) * Config::kTileRows;
+  AttentionBlock<Config, Weights, Head>(head, firstRow).run();
+}
+
+} // namespace rx

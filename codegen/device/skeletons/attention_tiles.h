@@ -1,0 +1,195 @@
+// Brings tiles of keys and values into LDS as [plane][chunk of k][column], through registers, where
+// they are scaled and split. No pass over them comes first: a scale is guessed from the first tile,
+// and afterwards it is known whether the guess held.
+#pragma once
+
+#include "skeletons/attention_units.h"
+
+namespace rx {
+
+/// `Count` elements of a row from `first` on, and zeros from `Extent` on. `read(vector)` gives
+/// `Width` of them. Rows are padded to `Padded` elements.
+template <int Count, int Width, int Extent, int Padded, class Read>
+RX_DEVICE Vec<float, Count> readRun(int first, Read read) {
+  Vec<float, Count> run;
+#pragma unroll
+  for (int i = 0; i < Count / Width; ++i) {
+    int vector = int(U32(first) / Width) + i;
+    bool exists = Padded == Extent || vector < Extent / Width;
+    Vec<float, Width> values = read(exists ? vector : 0);
+    RX_EACH(Width) run[i * Width + e] = exists ? values[e] : 0.0f;
+  }
+  return run;
+}
+
+/// What is known of the elements that share a scale.
+template <int Planes>
+struct ScaleGuess {
+  /// Later tiles may be 16 times as large as `largest` before a half overflows.
+  RX_DEVICE void renew() {
+    constexpr U32 kHeadroom = 3U << 24;
+    scale = Scale<Planes>(lesser(largest, ~kHeadroom) + kHeadroom);
+    losses = 0;
+  }
+  RX_DEVICE float scaledLargest() const { return bitCast<float>(largest >> 1) * scale.factor(); }
+  RX_DEVICE bool overflows() const { return !(scaledLargest() <= 65504.0f); }
+
+  Scale<Planes> scale{0};
+  /// As `Magnitudes` has it.
+  U32 largest = 0;
+  /// How many chunks held an element that lost bits.
+  U32 losses = 0;
+};
+
+/// A thread's chunks of one tile, on their way to LDS. Each has a scale of its own if `OwnScales`.
+template <class Config, int Columns, int Depth, bool OwnScales>
+class StagedTile {
+protected:
+  using Unit = typename Config::Unit;
+  static constexpr int kChunks = Depth / Unit::kChunkDepth, kPlaneSize = kChunks * Columns;
+  static constexpr int kVisits = ceilDiv(kPlaneSize, Config::kThreads);
+
+public:
+  static constexpr int kSize = Unit::kPlanes * kPlaneSize;
+
+  /// Takes the fetched tile's magnitudes into account.
+  RX_DEVICE void measure() {
+    forEachChunk([&](int visit, U32 /*index*/) RX_LAMBDA { measure(visit); });
+  }
+  RX_DEVICE void renewScales() { RX_EACH(kGuesses) guesses[e].renew(); }
+  RX_DEVICE bool overflows() const {
+    bool any = false;
+    RX_EACH(kGuesses) any |= guesses[e].overflows();
+    return any;
+  }
+
+protected:
+  static constexpr int kGuesses = OwnScales ? kVisits : 1;
+
+  template <class Visit>
+  RX_DEVICE static void forEachChunk(Visit visit) {
+    RX_EACH(kVisits) {
+      U32 index = arch::thread() % Config::kThreads + e * Config::kThreads;
+      if ((e + 1) * Config::kThreads <= kPlaneSize || index < kPlaneSize)
+        visit(e, index);
+    }
+  }
+
+  RX_DEVICE void write(int visit, Chunk *to) {
+    if constexpr (Config::kHalves == 0) {
+      storeOne(to, bitCast<Chunk>(waiting[visit]));
+    } else {
+      measure(visit);
+      auto planes = split<Unit::kPlanes>(waiting[visit], guesses[visit % kGuesses].scale.factor());
+      RX_EACH(Unit::kPlanes) storeOne(to + e * kPlaneSize, planes[e]);
+    }
+  }
+
+  Vec<float, Unit::kChunkDepth> waiting[kVisits];
+  ScaleGuess<Unit::kPlanes> guesses[kGuesses];
+
+private:
+  RX_DEVICE void measure(int visit) {
+    auto &guess = guesses[visit % kGuesses];
+    Magnitudes seen{guess.largest};
+    seen.include(waiting[visit]);
+    guess.largest = seen.largest;
+    guess.losses += guess.scale.loses(seen.belowSmallest) ? 1 : 0;
+  }
+};
+
+/// The key at `offset` in the tile that starts at `origin`. Only a lone tile can be ragged.
+template <class Config>
+RX_DEVICE typename Config::Index keyInTile(typename Config::Index origin, int offset) {
+  if constexpr (Config::kKeys < Config::kTileKeys)
+    return lesser<typename Config::Index>(offset, Config::kKeys - 1);
+  return origin + offset;
+}
+
+/// All keys share one scale. Eight neighbouring threads take neighbouring keys.
+template <class Config>
+class KeyTile : public StagedTile<Config, Config::kTileKeys, Config::kTileDepth, false> {
+  using Index = typename Config::Index;
+  using Unit = typename Config::Unit;
+  static constexpr int kChunks = Config::kTileDepth / Unit::kChunkDepth;
+
+  RX_DEVICE static int keyOf(U32 index) { return int(index % 8 + index / (8 * kChunks) * 8); }
+  RX_DEVICE static int chunkOf(U32 index) { return int(index / 8 % kChunks); }
+
+public:
+  /// `keys(key, vector)` reads along the depth.
+  template <class Keys>
+  RX_DEVICE void fetch(Keys keys, Index origin) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      Index key = keyInTile<Config>(origin, keyOf(index));
+#pragma unroll
+      for (int first = 0; first < Unit::kChunkDepth; first += 4) {
+        auto run = readRun<4, Config::kKeyWidth, Config::kDepth, Config::kTileDepth>(
+            Unit::depthOf(chunkOf(index), first),
+            [&](int vector) RX_LAMBDA { return keys(key, vector); });
+        RX_EACH(4) this->waiting[visit][first + e] = run[e];
+      }
+    });
+  }
+
+  RX_DEVICE void commit(Chunk *tile) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      this->write(visit, tile + chunkOf(index) * Config::kTileKeys + keyOf(index));
+    });
+  }
+
+  RX_DEVICE auto &guess() { return this->guesses[0]; }
+};
+
+/// Each column of the values has a scale. Neighbouring threads take neighbouring columns.
+template <class Config>
+class ValueTile : public StagedTile<Config, Config::kTileColumns, Config::kTileKeys, true> {
+  using Index = typename Config::Index;
+  using Unit = typename Config::Unit;
+  static constexpr int kColumns = Config::kTileColumns;
+
+public:
+  /// `values(key, column)` reads one element, by its column in the tile.
+  template <class Values>
+  RX_DEVICE void fetch(Values values, Index origin) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      RX_EACH(Unit::kChunkDepth) {
+        Index key = keyInTile<Config>(origin, Unit::depthOf(int(index / kColumns), e));
+        this->waiting[visit][e] = values(key, int(index % kColumns));
+      }
+    });
+  }
+
+  RX_DEVICE void commit(Chunk *tile) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA { this->write(visit, tile + index); });
+  }
+
+  /// With a barrier between them, these two give each thread what all know of its columns.
+  RX_DEVICE void report(U32 *reports) const {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      store(reports + 2 * index,
+            Vec<U32, 2>{{this->guesses[visit].largest, this->guesses[visit].losses}});
+    });
+  }
+  RX_DEVICE void gather(const U32 *reports) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      auto &guess = this->guesses[visit];
+      guess.losses = 0;
+      RX_EACH(Config::kTileKeys / Unit::kChunkDepth) {
+        auto other = load<2>(reports + 2 * (e * kColumns + index % kColumns));
+        guess.largest = greater(guess.largest, other[0]);
+        guess.losses += other[1];
+      }
+    });
+  }
+
+  /// Calls `visit(column, guess)` in one thread for each column.
+  template <class Visit>
+  RX_DEVICE void forEachColumn(Visit visit) const {
+    static_assert(kColumns <= Config::kThreads);
+    if (arch::thread() < kColumns)
+      visit(int(arch::thread()), this->guesses[0]);
+  }
+};
+
+} // namespace rx

@@ -1,0 +1,211 @@
+// Matrix units as attention uses them. Both of its products take one operand from registers and one
+// from LDS, and the first one's sums already lie where the second wants its register operand.
+#pragma once
+
+#include "skeletons/split.h"
+
+namespace rx {
+
+/// A lane's share of its wave's rows, as [run][row][element]. `kSharers` lanes, `kSharerStride`
+/// apart, share each row and take runs of `kRun` columns in turn.
+template <class Unit, int Columns>
+using Strip =
+    Vec<Vec<Vec<float, Unit::kRun>, Unit::kLaneRows>, Columns / (Unit::kSharers * Unit::kRun)>;
+
+/// The first column of one of this lane's runs.
+template <class Unit>
+RX_DEVICE int columnOfRun(int run) {
+  return (run * Unit::kSharers + int(arch::thread() / Unit::kSharerStride % Unit::kSharers)) *
+         Unit::kRun;
+}
+
+/// Combines the lanes that share a row.
+template <class Unit, class T, class Combine>
+RX_DEVICE T combineSharers(T value, Combine combine) {
+  return combineLanes<Unit::kSharerStride, Unit::kSharerStride * Unit::kSharers>(value, combine);
+}
+
+/// Calls `visit(element, row)` on each element of a strip.
+template <int Runs, int Rows, int Run, class Visit>
+RX_DEVICE void forEachIn(Vec<Vec<Vec<float, Run>, Rows>, Runs> &strip, Visit visit) {
+#pragma unroll
+  for (int run = 0; run < Runs; ++run)
+#pragma unroll
+    for (int row = 0; row < Rows; ++row)
+      RX_EACH(Run) visit(strip[run][row][e], row);
+}
+
+/// MFMA and WMMA give a lane one column of their sums, so they compute the transpose: the tile in
+/// LDS is their left operand. A wave has `Fragments` times 16 rows.
+template <class Matrix, int Planes, int Fragments>
+struct TransposedUnit {
+  static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 8 * Matrix::kChunks;
+  static constexpr int kLaneRows = Fragments, kWaveRows = 16 * Fragments;
+  static constexpr int kSharers = arch::kWaveSize / 16, kSharerStride = 16, kRun = 16 / kSharers;
+  static constexpr bool kInFlight = false;
+  template <int Depth>
+  using Operand = Vec<Vec<Vec<typename Matrix::Operand, Planes>, Fragments>, Depth / kStepDepth>;
+
+  RX_DEVICE static int rowOf(int lane, int row) { return row * 16 + lane % 16; }
+  /// Which k element `e` of a chunk holds: a chunk is what one lane has of a step.
+  RX_DEVICE static int depthOf(int chunk, int e) {
+    return chunk / kSharers * kStepDepth + e / kRun * 16 + chunk % kSharers * kRun + e % kRun;
+  }
+
+  template <int Depth>
+  RX_DEVICE static Operand<Depth> toOperand(const Strip<TransposedUnit, Depth> &strip) {
+    Operand<Depth> operand;
+#pragma unroll
+    for (int step = 0; step < Depth / kStepDepth; ++step)
+#pragma unroll
+      for (int row = 0; row < Fragments; ++row) {
+        Eight values;
+        RX_EACH(8) values[e] = strip[(step * 8 + e) / kRun][row][e % kRun];
+        auto planes = split<Planes>(values, 1.0f);
+        RX_EACH(Planes) operand[step][row][e] = complete(planes[e]);
+      }
+    return operand;
+  }
+
+  template <int Columns, int Depth, bool Adds>
+  RX_DEVICE static void multiply(Strip<TransposedUnit, Columns> &sums,
+                                 const Operand<Depth> &operand, const Chunk *tile) {
+    int lane = int(arch::thread() % arch::kWaveSize);
+    // WMMA's lanes take turns down the sums. Reading the tile's rows in turns too undoes that.
+    if constexpr (kSharers == 2)
+      lane = lane % 2 * 8 + lane % 16 / 2;
+    if constexpr (!Adds)
+      sums = {};
+#pragma unroll
+    for (int step = 0; step < Depth / kStepDepth; ++step)
+#pragma unroll
+      for (int run = 0; run < Columns / 16; ++run) {
+        const Chunk *from = tile + step * Matrix::kChunks * Columns + run * 16;
+        auto add = [&](typename Matrix::Operand lhs, int plane) RX_LAMBDA {
+          RX_EACH(Fragments)
+          sums[run][e] = Matrix::multiplyAdd(lhs, operand[step][e][plane], sums[run][e]);
+        };
+        auto high = Matrix::loadLhs(from, Columns, lane);
+        if constexpr (Planes == 2) {
+          add(high, 1);
+          add(Matrix::loadLhs(from + Depth / 8 * Columns, Columns, lane), 0);
+        }
+        add(high, 0);
+      }
+  }
+
+private:
+  /// A WMMA lane holds its neighbour's k as well.
+  RX_DEVICE static typename Matrix::Operand complete(const Chunk &own) {
+    if constexpr (kSharers == 2) {
+      U32 lane = arch::thread() % arch::kWaveSize;
+      Chunk other = shuffle(own, lane ^ 16);
+      typename Matrix::Operand both;
+      RX_EACH(4) {
+        both[0][e] = lane < 16 ? own[e] : other[e];
+        both[1][e] = lane < 16 ? other[e] : own[e];
+      }
+      return both;
+    } else {
+      return own;
+    }
+  }
+};
+
+/// An instruction of four waves, whose left operand is in registers. Sums are in flight until they
+/// are settled.
+template <template <int> class Matrix, int Planes>
+struct GroupUnit {
+  static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 16;
+  static constexpr int kLaneRows = 2, kWaveRows = 16, kSharers = 4, kSharerStride = 1, kRun = 2;
+  static constexpr bool kInFlight = true;
+  template <int Depth>
+  using Operand = Vec<Vec<Chunk, Planes>, Depth / kStepDepth>;
+
+  RX_DEVICE static int rowOf(int lane, int row) { return Any::rowOf(lane, row * kRun); }
+  RX_DEVICE static int depthOf(int chunk, int e) { return chunk * kChunkDepth + e; }
+
+  template <int Depth>
+  RX_DEVICE static Operand<Depth> toOperand(const Strip<GroupUnit, Depth> &strip) {
+    auto steps = bitCast<Vec<Eight, Depth / kStepDepth>>(strip);
+    Operand<Depth> operand;
+    RX_EACH(Depth / kStepDepth) operand[e] = split<Planes>(steps[e], 1.0f);
+    return operand;
+  }
+
+  /// The small products come first, so that few roundings are of a large sum.
+  template <int Columns, int Depth, bool Adds>
+  RX_DEVICE static void multiply(Strip<GroupUnit, Columns> &strip, const Operand<Depth> &operand,
+                                 const Chunk *tile) {
+    auto &sums = reinterpret_cast<typename Matrix<Columns>::Sums &>(strip);
+    auto add = [&](int ownPlane, int tilePlane, bool isFirst) RX_LAMBDA {
+      RX_EACH(Depth / kStepDepth) {
+        auto rhs = Any::loadRhs(tile + (tilePlane * Depth / 8 + e * 2) * Columns, Columns, 0);
+        sums = isFirst && e == 0 ? Matrix<Columns>::multiply(operand[e][ownPlane], rhs)
+                                 : Matrix<Columns>::multiplyAdd(operand[e][ownPlane], rhs, sums);
+      }
+    };
+    if constexpr (Adds)
+      pin(strip);
+    Any::begin();
+    if constexpr (Planes == 2) {
+      add(1, 0, !Adds);
+      add(0, 1, false);
+    }
+    add(0, 0, !Adds && Planes == 1);
+    Any::commit();
+  }
+
+  template <class Sums>
+  RX_DEVICE static void settle(Sums &sums) {
+    Any::template await<0>();
+    pin(sums);
+  }
+  RX_DEVICE static void publish() { Any::publish(); }
+
+private:
+  using Any = Matrix<16>;
+
+  template <class Sums>
+  RX_DEVICE static void pin(Sums &sums) {
+    forEachIn(sums, [](float &sum, int /*row*/) RX_LAMBDA { Any::pin(sum); });
+  }
+};
+
+/// FMAs on fp32. A lane has a row to itself, and the whole wave reads one chunk of the tile.
+struct LaneUnit {
+  static constexpr int kPlanes = 1, kChunkDepth = 4, kStepDepth = 4;
+  static constexpr int kLaneRows = 1, kWaveRows = arch::kWaveSize;
+  static constexpr int kSharers = 1, kSharerStride = 1, kRun = 4;
+  static constexpr bool kInFlight = false;
+  template <int Depth>
+  using Operand = Vec<Vec<Vec<float, kRun>, 1>, Depth / kRun>;
+
+  RX_DEVICE static int rowOf(int lane, int /*row*/) { return lane; }
+  RX_DEVICE static int depthOf(int chunk, int e) { return chunk * kChunkDepth + e; }
+
+  template <int Depth>
+  RX_DEVICE static Operand<Depth> toOperand(const Operand<Depth> &strip) {
+    return strip;
+  }
+
+  template <int Columns, int Depth, bool Adds>
+  RX_DEVICE static void multiply(Operand<Columns> &sums, const Operand<Depth> &operand,
+                                 const Chunk *tile) {
+    if constexpr (!Adds)
+      sums = {};
+#pragma unroll
+    for (int step = 0; step < Depth / kStepDepth; ++step)
+#pragma unroll
+      for (int column = 0; column < Columns; ++column) {
+        auto factors = bitCast<Vec<float, 4>>(loadOne(tile + step * Columns + column));
+        float &sum = sums[column / kRun][0][column % kRun];
+        RX_EACH(4) sum = fma(operand[step][0][e], factors[e], sum);
+        // Loads that run far ahead would take every register.
+        if (column % 8 == 7)
+          arch::pinSchedule();
+      }
+  }
+};
+
+} // namespace rx

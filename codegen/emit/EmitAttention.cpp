@@ -1,0 +1,103 @@
+#include "Scalars.h"
+#include "Skeletons.h"
+#include "rx/IR/Attention.h"
+
+namespace rx {
+namespace {
+
+using llvm::formatv;
+constexpr auto kInner = Code::Scope::Inner;
+
+/// A functor of `(batch, row, vector)` over a tensor of `shape`, while it is printed.
+struct Functor {
+  Functor(KernelOp kernel, ArrayRef<int64_t> shape, int64_t width)
+      : evaluator(kernel, width), code(evaluator.code),
+        point(code.simplifier.simplify({code.variable({"batch"}, shape[0], kInner),
+                                        code.variable({"row"}, shape[1], kInner),
+                                        code.vectorVariable("vector", shape[2], kInner)})) {}
+
+  std::string finish(StringRef name, const Twine &lastParameter = "") {
+    std::string body = code.take(Code::Scope::Outer);
+    body += evaluator.takeInner();
+    return formatv("auto {0} = [&](Index batch, Index row, Index vector{1}) RX_LAMBDA {{\n{2}};\n",
+                   name, lastParameter.str(), indented(body));
+  }
+
+  Evaluator evaluator;
+  Code &code;
+  Indices point;
+};
+
+std::string emitOperand(KernelOp kernel, StringRef name, Value operand, int64_t width) {
+  Functor functor(kernel, shapeOf(operand), width);
+  Lanes lanes = functor.evaluator.evaluate(operand, functor.point);
+  if (!lanes.isVector)
+    lanes = functor.code.define(kInner, "float", true, lanes.name);
+  functor.code.line(kInner, "return {0};", lanes.name);
+  return functor.finish(name);
+}
+
+std::string emitScore(KernelOp kernel, AttentionOp op) {
+  int64_t width = parameterOf(kernel, "score_width");
+  Functor functor(kernel, op.getScoreShape(), width);
+  Evaluator &evaluator = functor.evaluator;
+  ValueRange arguments = op.getBody()->getArguments();
+  evaluator.bind(arguments.front(), {"dots", true});
+  for (auto [argument, term] : llvm::zip_equal(arguments.drop_front(), op.getTerms()))
+    evaluator.bind(argument, evaluator.evaluate(term, functor.point));
+  Lanes score = evaluator.evaluate(op.getScore(), functor.point);
+  functor.code.line(kInner, "RX_EACH({0}) dots[e] = {1};", width, score.element());
+  return functor.finish("score", formatv(", Vec<float, {0}> &dots", width));
+}
+
+std::string emitEpilogue(KernelOp kernel, AttentionOp op) {
+  Functor functor(kernel, kernel.getDomain(), parameterOf(kernel, "width"));
+  functor.evaluator.bind(op, {"sums", true});
+  for (unsigned result : llvm::seq(kernel.getNumResults()))
+    functor.evaluator.store(result, functor.point, kInner);
+  return functor.finish("epilogue", formatv(", const Vec<float, {0}> &sums", functor.code.width));
+}
+
+std::string unitOf(KernelOp kernel, AttentionOp op) {
+  if (op.getHalves() == 0)
+    return "LaneUnit";
+  if (targetOf(kernel).groupMatrix)
+    return formatv("GroupUnit<arch::GroupMatrixFromRegistersF16, {0}>", op.getHalves());
+  return formatv("TransposedUnit<arch::MatrixF16, {0}, {1}>", op.getHalves(),
+                 parameterOf(kernel, "fragments"));
+}
+
+} // namespace
+
+KernelText emitAttention(KernelOp kernel) {
+  AttentionOp op = *kernel.getBody()->getOps<AttentionOp>().begin();
+  KernelText text{.headers = {"skeletons/attention.h"},
+                  .ldsBytes = parameterOf(kernel, "lds_bytes"),
+                  .residents = parameterOf(kernel, "residents")};
+  text.config =
+      formatv("using Unit = {0};\nstatic constexpr int kHalves = {1};\n"
+              "static constexpr bool kHasScore = {2}, kSoftmax = {3}, kZeroesNan = {4};\n"
+              "static constexpr float kScale = {5}, kSlope = {6};\n",
+              unitOf(kernel, op), op.getHalves(), op.getScore() != op.getBody()->getArgument(0),
+              op.getSoftmax(), op.getZeroesNan(), literalOf(op.getScaleAttr()),
+              literalOf(op.getSlopeAttr()));
+  Shape scores = op.getScoreShape();
+  text.addExtent("kBatches", scores[0]);
+  text.addExtent("kQueries", scores[1]);
+  text.addExtent("kKeys", scores[2]);
+  text.addExtent("kDepth", shapeOf(op.getKeys())[2]);
+  text.addExtent("kColumns", shapeOf(op.getValues())[2]);
+  text.addExtent("kLower", op.getLower());
+  text.addExtent("kUpper", op.getUpper());
+
+  text.body = emitOperand(kernel, "query", op.getQueries(), parameterOf(kernel, "query_width"));
+  text.body += emitOperand(kernel, "key", op.getKeys(), parameterOf(kernel, "key_width"));
+  text.body += emitOperand(kernel, "value", op.getValues(), 1);
+  text.body += emitScore(kernel, op);
+  text.body += emitEpilogue(kernel, op);
+  text.body += formatv("attend<Config, Running{0}<Config>>(query, key, value, score, epilogue);\n",
+                       op.getSoftmax() ? "Softmax" : "Scale");
+  return text;
+}
+
+} // namespace rx

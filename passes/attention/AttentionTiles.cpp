@@ -1,0 +1,152 @@
+#include "AttentionTiles.h"
+
+#include "../contract/Tiles.h"
+
+namespace rx {
+namespace {
+
+using llvm::divideCeilSigned;
+
+constexpr int kMaxRegisters = 256, kMaxResidents = 6, kMaxColumns = 128;
+/// Keeps a row plus a bound of its band within 32 bits.
+constexpr int64_t kMaxLength = 1 << 29;
+/// Vector instructions to make a weight of a dot, and to bring an element of a tile into LDS.
+constexpr double kInstructionsPerScore = 9, kInstructionsPerElement = 8;
+/// What a block waits for: before and after its pass over the keys, and in each step.
+constexpr double kBlockSeconds = 3e-6, kStepSeconds = 0.25e-6;
+
+/// What the skeleton's unit takes at once.
+struct Unit {
+  int rows, depth, columns;
+  SmallVector<int, 3> fragments;
+  /// Registers for a register operand, per register of sums.
+  double operandShare;
+  bool isInFlight;
+};
+
+Unit unitOf(const Target &target, int halves) {
+  if (halves == 0)
+    return {target.waveSize, 4, 4, {1}, 1, false};
+  if (target.groupMatrix)
+    return {16, 16, 16, {1}, halves / 2.0, true};
+  // WMMA repeats its operands in both halves of a wave.
+  return {16, target.waveSize / 2, 16, {1, 2, 4}, halves * 32.0 / target.waveSize, false};
+}
+
+int registersOf(const Target &target, const AttentionShape &shape, const Unit &unit,
+                const AttentionTiles &tiles) {
+  int threads = tiles.waves * target.waveSize;
+  double perColumn = 1.0 * tiles.rows / threads;
+  int fresh = shape.halves == 2 && shape.keys > tiles.keys ? tiles.columns : 0;
+  double strips =
+      tiles.columns + (tiles.depth + tiles.keys) * unit.operandShare + std::max(tiles.keys, fresh);
+  int keyChunks = divideCeilSigned(tiles.keys * tiles.depth, 8 * threads);
+  int valueChunks = divideCeilSigned(tiles.keys * tiles.columns, 8 * threads);
+  int waiting = 8 * (unit.isInFlight ? std::max(keyChunks, valueChunks) : keyChunks + valueChunks);
+  int working = unit.isInFlight ? 36 : 48 + 8 * tiles.fragments;
+  return static_cast<int>(strips * perColumn) + waiting + 4 * valueChunks + working;
+}
+
+/// Fills in the stages and the occupancy. Fails if registers or LDS would run out.
+bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
+         AttentionTiles &tiles) {
+  int threads = tiles.waves * target.waveSize, registers = registersOf(target, shape, unit, tiles);
+  int stageBytes = tiles.keys * (tiles.depth + tiles.columns) * (shape.halves == 1 ? 2 : 4);
+  bool wantsTwo = unit.isInFlight || 2 * stageBytes <= target.ldsBytes;
+  tiles.stages = shape.keys > tiles.keys && wantsTwo ? 2 : 1;
+  tiles.ldsBytes = std::max(tiles.stages * stageBytes, 24 * threads);
+  tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
+                              target.ldsBytes / tiles.ldsBytes, kMaxResidents});
+  return registers <= kMaxRegisters && tiles.residents > 0 && tiles.columns <= threads;
+}
+
+/// The mean number of tiles of keys that a block visits.
+double stepsOf(const AttentionShape &shape, const AttentionTiles &tiles) {
+  double all = static_cast<double>(divideCeilSigned(shape.keys, tiles.keys));
+  double perRow = static_cast<double>(shape.band.countPairs(shape.queries, shape.keys)) /
+                  static_cast<double>(shape.queries);
+  double edges = (shape.band.lower + shape.queries > 1) + (shape.band.upper + 1 < shape.keys);
+  return std::clamp((perRow + edges * std::max(tiles.rows, tiles.keys) / 2) / tiles.keys, 1.0, all);
+}
+
+double modelSeconds(const Target &target, const AttentionShape &shape,
+                    const AttentionTiles &tiles) {
+  double scores = tiles.rows * tiles.keys, elements = tiles.keys * (tiles.depth + tiles.columns);
+  double flops = 2 * elements * tiles.rows * target.processors;
+  // Each lane of the fp32 unit reads all of a tile, so LDS holds it back.
+  double multiply = shape.halves == 0 ? 2 * flops / target.fp32PerSecond
+                                      : (2 * shape.halves - 1) * flops / target.fp16PerSecond;
+  if (shape.halves != 0)
+    multiply *= target.groupMatrix ? 0.7 : 0.8 + 0.4 / tiles.fragments;
+  double prepare = (scores * kInstructionsPerScore + elements * kInstructionsPerElement) * 1.5 *
+                   target.processors / target.fp32PerSecond;
+  double steps = stepsOf(shape, tiles);
+  double busy = steps * (std::max(multiply, prepare) + 0.4 * std::min(multiply, prepare));
+  double alone = kBlockSeconds + steps * (multiply + prepare + kStepSeconds);
+  // Blocks that share a processor hide each other's waiting.
+  auto perProcessor = static_cast<double>(divideCeilSigned(tiles.blocks(shape), target.processors));
+  return kLaunchSeconds +
+         perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));
+}
+
+} // namespace
+
+AttentionShape AttentionShape::of(AttentionOp op) {
+  Shape scores = op.getScoreShape();
+  return {scores[0],
+          scores[1],
+          scores[2],
+          shapeOf(op.getKeys())[2],
+          shapeOf(op.getValues())[2],
+          {op.getLower(), op.getUpper()},
+          static_cast<int>(op.getHalves())};
+}
+
+int64_t AttentionTiles::blocks(const AttentionShape &shape) const {
+  return shape.batch * divideCeilSigned(shape.queries, rows) *
+         divideCeilSigned(shape.columns, columns);
+}
+
+std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionShape &shape) {
+  Unit unit = unitOf(target, shape.halves);
+  if (shape.depth > 2 * kMaxRegisters || shape.queries + shape.keys > kMaxLength)
+    return std::nullopt;
+  int depth = static_cast<int>(llvm::alignTo(shape.depth, unit.depth));
+  int64_t fewestSlices = divideCeilSigned(shape.columns, kMaxColumns);
+  std::optional<AttentionTiles> best;
+  // Each slice of the columns computes the scores again.
+  for (int64_t slices : {fewestSlices, 2 * fewestSlices, 4 * fewestSlices})
+    for (int waves : {8, 4})
+      for (int fragments : unit.fragments)
+        for (int keys : {128, 64, 32, 16}) {
+          auto columns = llvm::alignTo(divideCeilSigned(shape.columns, slices), unit.columns);
+          AttentionTiles tiles{waves * fragments * unit.rows, keys,      depth,
+                               static_cast<int>(columns),     fragments, waves};
+          // The fp32 unit is unrolled, so its text grows with its tile.
+          if (keys < unit.depth || (shape.halves == 0 && keys > 16) ||
+              !fit(target, shape, unit, tiles))
+            continue;
+          tiles.seconds = modelSeconds(target, shape, tiles);
+          if (!best || tiles.seconds < best->seconds)
+            best = tiles;
+        }
+  return best;
+}
+
+double unfusedSeconds(const Target &target, const AttentionShape &shape) {
+  auto product = [&](int64_t columns, int64_t depth) {
+    MatmulShape matmul{shape.batch, shape.queries, columns, depth};
+    double inFloats = chooseTiles(target, matmul).seconds;
+    matmul.elementBytes = 2;
+    matmul.planes = std::max(shape.halves, 1);
+    auto packed = static_cast<double>(shape.batch * (shape.queries + columns) * depth);
+    double inHalves = chooseTiles(target, matmul).seconds + 2 * kLaunchSeconds +
+                      8 * packed / target.bytesPerSecond;
+    return shape.halves == 0 ? inFloats : std::min(inFloats, inHalves);
+  };
+  auto scores = static_cast<double>(shape.batch * shape.queries * shape.keys);
+  return product(shape.keys, shape.depth) + product(shape.columns, shape.keys) + kLaunchSeconds +
+         8 * scores / target.bytesPerSecond;
+}
+
+} // namespace rx

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "rx/IR/Attention.h"
+
+namespace rx {
+
+struct AttentionShape {
+  int64_t batch, queries, keys, depth, columns;
+  Band band;
+  /// As `rx.attention` has it.
+  int halves;
+
+  static AttentionShape of(AttentionOp op);
+};
+
+/// A block's share of an attention.
+struct AttentionTiles {
+  int rows, keys, depth, columns;
+  /// Each wave takes this many times the rows of its matrix unit.
+  int fragments;
+  int waves, stages = 0, ldsBytes = 0;
+  /// How many blocks should fit one processor.
+  int residents = 0;
+  /// The modelled time of the whole launch.
+  double seconds = 0;
+
+  int64_t blocks(const AttentionShape &shape) const;
+};
+
+/// The tiles that the cost model expects to be fastest, if any fit the registers and the LDS.
+std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionShape &shape);
+
+/// The modelled time of two products and the work between them, with the scores in memory.
+double unfusedSeconds(const Target &target, const AttentionShape &shape);
+
+} // namespace rx

@@ -1,0 +1,174 @@
+// contract(softmax(f(contract(q, k))), v) => rx.attention, and the same without the softmax.
+//
+// Holds when f is elementwise. A term that a mask hides is zero even beside an infinity or NaN.
+// Pays when nothing else needs the scores, and the cost model expects one kernel to be faster.
+
+#include "AttentionTiles.h"
+#include "Scores.h"
+#include "rx/Analysis/WeightOnly.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Views.h"
+
+namespace rx {
+#define GEN_PASS_DEF_FUSEATTENTIONPASS
+#include "rx/Passes/Passes.h.inc"
+
+namespace attention {
+namespace {
+
+/// Accuracy is given up only for at least this modelled speed-up.
+constexpr double kLeastGainForAccuracy = 1.25;
+
+/// A pattern, and what its op will say.
+struct Plan {
+  Pattern pattern;
+  double scale = 1, slope = 1;
+  AttentionShape shape{};
+};
+
+/// `read` as [batch, rows, `columns`].
+Value buildOperand(TensorBuilder &builder, const Pattern &pattern, const Read &read, int64_t rows,
+                   ArrayRef<int64_t> columns) {
+  const Domain &domain = pattern.domain;
+  Shape labels = pattern.batch;
+  labels.push_back(rows);
+  llvm::append_range(labels, columns);
+  return builder.reshape(domain.build(builder, read, labels),
+                         {countOf(domain.extentsOf(pattern.batch)), domain.extents[rows],
+                          countOf(domain.extentsOf(columns))});
+}
+
+void buildScore(AttentionOp op, const ScoreFunction &score) {
+  TensorBuilder builder(op);
+  Block *body = builder.createBlock(&op.getRegion());
+  SmallVector<Value> values(score.steps.size());
+  values[0] = body->addArgument(op.getType().clone(op.getScoreShape()), op.getLoc());
+  auto term = op.getTerms().begin();
+  for (auto [step, value, isLive] : llvm::zip_equal(score.steps, values, score.findLive()))
+    if (isLive && step.isTerm())
+      value = body->addArgument((*term++).getType(), op.getLoc());
+    else if (isLive && step.op)
+      value = builder.reapply(
+          step.op, llvm::map_to_vector(step.operands, [&](int index) { return values[index]; }));
+  ScoreOp::create(builder, values[score.result]);
+}
+
+Value build(const Plan &plan) {
+  const Pattern &pattern = plan.pattern;
+  const Domain &domain = pattern.domain;
+  const AttentionShape &shape = plan.shape;
+  TensorBuilder builder(pattern.root);
+  Value queries = buildOperand(builder, pattern, pattern.queries, pattern.row, pattern.depth);
+  Value keys = buildOperand(builder, pattern, pattern.keys, pattern.key, pattern.depth);
+  Value values = buildOperand(builder, pattern, pattern.values, pattern.key, pattern.column);
+  SmallVector<Value> terms;
+  for (auto [step, isLive] : llvm::zip_equal(pattern.score.steps, pattern.score.findLive()))
+    if (isLive && step.isTerm())
+      terms.push_back(buildOperand(builder, pattern, step.term, pattern.row, pattern.key));
+  // This comes first, so that it is ready when the attention's kernel starts.
+  Value dropped;
+  if (pattern.dropped.source)
+    dropped = buildOperand(builder, pattern, pattern.dropped, pattern.row, pattern.column);
+
+  auto op = AttentionOp::create(
+      builder, typeOf(queries).clone({shape.batch, shape.queries, shape.columns}), queries, keys,
+      values, terms, APFloat(static_cast<float>(plan.scale)), shape.band.lower, shape.band.upper,
+      pattern.hasSoftmax, pattern.zeroesNan, shape.halves,
+      APFloat(shape.halves == 0 ? 0.0F : static_cast<float>(plan.slope)));
+  buildScore(op, pattern.score);
+  Value result = op;
+  if (dropped)
+    result = builder.make<arith::SelectOp>(dropped, builder.splatLike(result, 0), result);
+  auto batch =
+      llvm::map_to_vector(pattern.batch, [&](int64_t label) { return builder.dim(label); });
+  return builder.view(result, shapeOf(pattern.root->getResult(0)),
+                      {linearize(domain.context, batch, domain.extentsOf(pattern.batch)),
+                       builder.dim(pattern.row), builder.dim(pattern.column)});
+}
+
+/// Whether nothing but the `covered` ops needs what `pattern` computes on its way.
+bool isSelfContained(const Pattern &pattern, const DenseSet<Operation *> &covered) {
+  return llvm::all_of(pattern.covered, [&](Operation *op) {
+    return op == pattern.root ||
+           llvm::all_of(op->getUsers(), [&](Operation *user) { return covered.contains(user); });
+  });
+}
+
+struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
+  using FuseAttentionPassBase::FuseAttentionPassBase;
+
+  /// Chooses the halves. Fails if no kernel would fit, or pay.
+  bool choose(Plan &plan) {
+    const Target &target = targetOf(getOperation());
+    AttentionShape shape = plan.shape;
+    double best = algebra::kInfinity;
+    auto consider = [&](int halves, double leastGain) {
+      shape.halves = halves;
+      std::optional<AttentionTiles> tiles = chooseTiles(target, shape);
+      if (tiles && (force || tiles->seconds * leastGain < best)) {
+        plan.shape = shape;
+        best = tiles->seconds;
+      }
+    };
+    consider(0, 1);
+    bool isBounded = plan.slope <= std::numeric_limits<float>::max();
+    if (isBounded && target.splitsFp32)
+      consider(2, 1);
+    if (isBounded && precision != Precision::Fp32)
+      consider(1, kLeastGainForAccuracy);
+    shape.halves = precision != Precision::Fp32 ? 1 : target.splitsFp32 ? 2 : 0;
+    return best < (force ? algebra::kInfinity : unfusedSeconds(target, shape));
+  }
+
+  std::vector<Plan> findPlans(func::FuncOp function) {
+    WeightOnly weightOnly(function);
+    algebra::Ranges ranges;
+    BandFinder bands;
+    std::vector<Plan> plans;
+    for (auto root : function.getOps<ContractOp>()) {
+      std::optional<Pattern> match = matchAttention(root);
+      // Products with weights are faster apart, where those are packed once.
+      if (!match || weightOnly.contains(match->keys.source) ||
+          weightOnly.contains(match->values.source) ||
+          (!match->hasSoftmax && weightOnly.contains(match->queries.source)))
+        continue;
+      Plan plan{std::move(*match)};
+      Pattern &pattern = plan.pattern;
+      const Domain &domain = pattern.domain;
+      plan.scale = extractScale(pattern);
+      plan.shape = {countOf(domain.extentsOf(pattern.batch)),
+                    domain.extents[pattern.row],
+                    domain.extents[pattern.key],
+                    countOf(domain.extentsOf(pattern.depth)),
+                    domain.extents[pattern.column],
+                    bands.extract(pattern),
+                    0};
+      plan.slope = slopeOf(pattern.score, ranges);
+      if (plan.shape.depth > 0 && choose(plan))
+        plans.push_back(std::move(plan));
+    }
+    return plans;
+  }
+
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      std::vector<Plan> plans = findPlans(function);
+      DenseSet<Operation *> covered;
+      for (const Plan &plan : plans)
+        covered.insert_range(plan.pattern.covered);
+      // One attention may read another's result, so none is replaced before all are built.
+      SmallVector<std::pair<Value, Value>> replacements;
+      llvm::erase_if(plans, [&](Plan &plan) { return !isSelfContained(plan.pattern, covered); });
+      for (Plan &plan : plans)
+        replacements.emplace_back(plan.pattern.root, build(plan));
+      for (auto [old, fused] : replacements)
+        old.replaceAllUsesWith(fused);
+      if (!plans.empty())
+        composeViews(function);
+    }
+  }
+};
+
+} // namespace
+} // namespace attention
+} // namespace rx
