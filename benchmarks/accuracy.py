@@ -1,12 +1,13 @@
 """Measures how far outputs are from a reference."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 
 CHUNK_ELEMENTS = 1 << 26
+SMALLEST_FLOAT32_NORM = 1e-6
 
 
 class Error(NamedTuple):
@@ -21,6 +22,12 @@ class Error(NamedTuple):
     def as_json(self) -> dict[str, float | None]:
         """JSON has no infinity: null stands for a misplaced NaN or infinity."""
         return {k: float(f"{v:.2g}") if v < math.inf else None for k, v in self._asdict().items()}
+
+
+class _Sums(NamedTuple):
+    element: float
+    distance: float
+    size: float
 
 
 def worst(errors: Sequence[Error]) -> Error:
@@ -38,18 +45,44 @@ def _measure_one(got: torch.Tensor, want: torch.Tensor) -> Error:
     if got.numel() == 0:
         return Error(0.0, 0.0)
     element = distance = size = 0.0
-    chunks = (tensor.reshape(-1).split(CHUNK_ELEMENTS) for tensor in (got, want))
-    for got_chunk, want_chunk in zip(*chunks, strict=True):
-        ours, theirs = got_chunk.double(), want_chunk.double()
-        gap = (ours - theirs).abs_()
-        if not math.isfinite(gap.max().item()):
-            special = ~gap.isfinite()
-            agree = (ours == theirs) | (ours.isnan() & theirs.isnan())
-            if (special & ~agree).any():
-                return Error(math.inf, math.inf)
-            gap, theirs = gap.masked_fill(special, 0), theirs.masked_fill(special, 0)
-        distance = math.hypot(distance, torch.linalg.vector_norm(gap).item())
-        size = math.hypot(size, torch.linalg.vector_norm(theirs).item())
-        element = max(element, gap.div_(theirs.abs().add_(1)).max().item())
+    for ours, theirs in _chunks(got, want):
+        sums = _sums(ours, theirs) if ours.dtype == theirs.dtype == torch.float32 else None
+        # Float32 takes a third of the time, but its squares overflow and vanish.
+        if not sums or not all(map(math.isfinite, sums)) or sums.size < SMALLEST_FLOAT32_NORM:
+            sums = _sums(*_without_shared_specials(ours.double(), theirs.double()))
+        if not math.isfinite(sums.element):
+            return Error(math.inf, math.inf)
+        element = max(element, sums.element)
+        distance, size = math.hypot(distance, sums.distance), math.hypot(size, sums.size)
     # Beside an answer of all zeros, only an absolute error has a meaning.
     return Error(element, distance / size if size else element)
+
+
+def count_misses(
+    got: Sequence[torch.Tensor], want: Sequence[torch.Tensor], tolerance: float
+) -> int:
+    """How many elements are further off than `tolerance`, by the measure of `Error.element`."""
+    return sum(
+        int((~ours.double().isclose(theirs.double(), tolerance, tolerance, equal_nan=True)).sum())
+        for pair in zip(got, want, strict=True)
+        for ours, theirs in _chunks(*pair)
+    )
+
+
+def _chunks(got: torch.Tensor, want: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    ours, theirs = (tensor.reshape(-1).split(CHUNK_ELEMENTS) for tensor in (got, want))
+    return zip(ours, theirs, strict=True)
+
+
+def _sums(got: torch.Tensor, want: torch.Tensor) -> _Sums:
+    norm, gap = torch.linalg.vector_norm, got - want
+    distance, size = norm(gap), norm(want)
+    element = norm(gap.div_(want.abs().add_(1)), math.inf)
+    return _Sums(*torch.stack([element, distance, size]).tolist())
+
+
+def _without_shared_specials(
+    got: torch.Tensor, want: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    shared = (want.isinf() & (got == want)) | (got.isnan() & want.isnan())
+    return got.masked_fill(shared, 0), want.masked_fill(shared, 0)

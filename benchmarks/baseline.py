@@ -1,6 +1,7 @@
 """PyTorch's side of a comparison: eager, `torch.compile`, and a graph replay of that."""
 
 import contextlib
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,12 @@ import torch
 import torch._dynamo
 import torch._inductor.config
 
-from benchmarks import gpu
+from benchmarks import gpu, inductor
+from benchmarks.pool import Link, is_out_of_room
+
+TRIAL_RUNS = 5
+# Shorter runs are cheap to repeat, and vary more.
+SHORTEST_TRIAL_US = 1000
 
 
 class _StoppedBeforeRunningError(Exception):
@@ -18,49 +24,76 @@ class _StoppedBeforeRunningError(Exception):
 
 @dataclass
 class Times:
-    microseconds: dict[str, float] = field(default_factory=dict)
+    # Each run's time, for each way of running.
+    microseconds: dict[str, list[float]] = field(default_factory=dict)
     # Why a way of running is missing above, or ran without freezing.
     notes: list[str] = field(default_factory=list)
 
+    def median(self, way: str) -> float:
+        return statistics.median(self.microseconds[way])
+
     def as_json(self) -> dict[str, Any]:
-        times = self.microseconds | {"torch": min(self.microseconds.values())}
-        fields = {f"{way}_us": round(value, 2) for way, value in times.items()}
-        return fields | {"notes": self.notes} if self.notes else fields
+        fields: dict[str, Any] = {f"{w}_us": round(self.median(w), 2) for w in self.microseconds}
+        fields["torch_us"] = min(fields.values())
+        lost = [way for way, runs in self.microseconds.items() if len(runs) < gpu.RUNS]
+        extras = {"lost_trial": lost, "notes": self.notes}
+        return fields | {key: value for key, value in extras.items() if value}
 
 
 class Baseline:
     """One model at the precision in force. Call its methods with gradients off."""
 
-    def __init__(self, model: torch.nn.Module) -> None:
-        self._model = model
+    def __init__(self, model: torch.nn.Module, link: Link) -> None:
+        self._model, self._link = model, link
         self._times = Times()
         self._may_run = False
-        self._freezing = True
-        self._compiled = self._wrap()
+        self._freezing = self._whole = True
+        self._compiled: Callable[..., object] | None = self._wrap()
 
     def compile(self, inputs: Sequence[torch.Tensor]) -> None:
-        """Does Inductor's slow work, and stops before the first run. That run tunes kernels by
-        timing them, so it belongs in `time`, which has the GPU to itself."""
-        with contextlib.suppress(_StoppedBeforeRunningError):
-            self._call(inputs)
-
-    def time(self, inputs: Sequence[torch.Tensor]) -> Times:
-        self._may_run = True
-        times = self._times.microseconds
-        times["eager"] = gpu.median_microseconds(lambda: self._model(*inputs))
-        self._call(inputs)
-        run = self._model if self._compiled is None else self._compiled
-        if self._compiled is not None:
-            times["compile"] = gpu.median_microseconds(lambda: run(*inputs))
+        """Does Inductor's slow work, for which only the inputs' shapes matter, and stops before
+        the first run. That run tunes kernels by timing them, so it belongs in `time`."""
         try:
-            times["replay"] = gpu.replay_microseconds(lambda: run(*inputs))
-        except RuntimeError as error:
-            self._note("graph capture", error)
-        return self._times
+            with contextlib.suppress(_StoppedBeforeRunningError):
+                self._call([gpu.placeholder(tensor) for tensor in inputs])
+        except torch._dynamo.exc.Unsupported:
+            # Compiling a model in pieces means running it, so that is left to `time` too.
+            self._whole = False
+            self._compiled = self._wrap()
+            # Others would wait there while Inductor sets itself up, unless it has done so.
+            Baseline(torch.nn.ReLU(), self._link).compile([torch.empty(1024, device="meta")])
 
-    def _wrap(self) -> Callable[..., object] | None:
+    def time(self, inputs: Sequence[torch.Tensor], trials: bool = False) -> Times:
+        """With `trials`, a slow way of running stops after a few runs unless it is the fastest."""
+        self._may_run = True
+        times, ways = self._times, {}
+
+        def start(way: str, run: gpu.Run) -> None:
+            times.microseconds[way] = gpu.microseconds(run, TRIAL_RUNS if trials else gpu.RUNS)
+            ways[way] = run
+
+        with gpu.turn(self._link):
+            start("eager", lambda: self._model(*inputs))
+        with gpu.turn(self._link):
+            self._call(inputs)
+            model = self._model if self._compiled is None else self._compiled
+            if self._compiled is not None:
+                start("compile", lambda: model(*inputs))
+        with gpu.turn(self._link):
+            try:
+                start("replay", gpu.capture(lambda: model(*inputs)))
+            except RuntimeError as error:
+                self._note("graph capture", error)
+                self._link.reusable = False  # PyTorch may think that it is still capturing.
+            fastest = min(ways, key=times.median)
+            for way, run in ways.items():
+                if trials and (way == fastest or times.median(way) < SHORTEST_TRIAL_US):
+                    times.microseconds[way] += gpu.microseconds(run, gpu.RUNS - TRIAL_RUNS, 1)
+        return times
+
+    def _wrap(self) -> Callable[..., object]:
         def backend(graph: Any, examples: Any) -> Callable[..., object]:
-            compiled = torch._dynamo.lookup_backend("inductor")(graph, examples)
+            compiled = inductor.compile_graph(graph, examples, self._link)
 
             def run(*arguments: Any) -> object:
                 if not self._may_run:
@@ -69,7 +102,9 @@ class Baseline:
 
             return run
 
-        wrapped: Callable[..., object] = torch.compile(self._model, backend=backend, dynamic=False)
+        wrapped: Callable[..., object] = torch.compile(
+            self._model, backend=backend, dynamic=False, fullgraph=self._whole
+        )
         return wrapped
 
     def _call(self, inputs: Sequence[torch.Tensor]) -> None:
@@ -82,9 +117,13 @@ class Baseline:
             except _StoppedBeforeRunningError:
                 raise
             except Exception as error:
+                if isinstance(error, torch._dynamo.exc.Unsupported) and not self._may_run:
+                    raise
                 self._note("freezing" if self._freezing else "torch.compile", error)
                 self._compiled = self._wrap() if self._freezing else None
                 self._freezing = False
 
     def _note(self, what: str, error: Exception) -> None:
+        if is_out_of_room(str(error)):
+            raise error  # Other jobs may be the cause, and PyTorch must not be slower for that.
         self._times.notes.append(f"{what} failed: {' '.join(str(error).split())[:200]}")

@@ -1,16 +1,29 @@
 """Times work on PyTorch's GPU. ROCm builds of PyTorch answer to the same `torch.cuda` calls."""
 
+import contextlib
+import functools
 import gc
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
+
+from benchmarks.pool import Link, Turn
+
+Run = Callable[[], object]
 
 DEVICE = "cuda"
 WARM_UPS = 3
 RUNS = 30
 # Twice the largest last-level cache, the MI300X's.
 EVICTION_BYTES = 512 << 20
+COPY_BYTES = 2 << 30
+# Aligned as any allocation is, and in the page that is never mapped.
+PLACEHOLDER_ADDRESS = 512
+
+
+def is_present() -> bool:
+    return bool(torch.cuda.is_available())
 
 
 def start() -> None:
@@ -27,10 +40,6 @@ def target() -> str:
     if torch.version.hip:
         return str(properties.gcnArchName).split(":")[0]
     return f"sm_{properties.major}{properties.minor}"
-
-
-def memory_bytes() -> int:
-    return int(torch.cuda.get_device_properties(0).total_memory)
 
 
 def stream() -> int:
@@ -59,12 +68,33 @@ def release_memory() -> None:
     torch.cuda.empty_cache()
 
 
-def median_microseconds(run: Callable[[], object]) -> float:
+def held_bytes() -> int:
+    return int(torch.cuda.memory_allocated())
+
+
+@contextlib.contextmanager
+def turn(link: Link) -> Iterator[None]:
+    """Keeps every other worker's kernels off the GPU, until ours have ended."""
+    with link.turn(Turn.GPU):
+        yield
+        torch.cuda.synchronize()
+
+
+def placeholder(like: torch.Tensor) -> torch.Tensor:
+    """A GPU tensor with no memory behind it, for a compiler to look at. Never read it."""
+    device = torch.empty(0, device=DEVICE).device
+    storage = torch._C._construct_storage_from_data_pointer(
+        PLACEHOLDER_ADDRESS, device, like.nbytes
+    )
+    return torch.empty(0, dtype=like.dtype, device=device).set_(storage, 0, like.shape)
+
+
+def microseconds(run: Run, runs: int, warm_ups: int = WARM_UPS) -> list[float]:
     """Every timed run starts with a cold cache, so small inputs still come from memory."""
     eviction = torch.ones(EVICTION_BYTES // 4, device=DEVICE)
-    for _ in range(WARM_UPS):
+    for _ in range(warm_ups):
         run()
-    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(RUNS)]
+    events = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(runs)]
     for before, after in events:
         # Reading leaves clean lines. Writing would charge the run for their write-back.
         eviction.sum()
@@ -72,16 +102,36 @@ def median_microseconds(run: Callable[[], object]) -> float:
         run()
         after.record()
     torch.cuda.synchronize()
-    return 1e3 * float(statistics.median(before.elapsed_time(after) for before, after in events))
+    return [1e3 * before.elapsed_time(after) for before, after in events]
 
 
-def replay_microseconds(run: Callable[[], object]) -> float:
-    """Times `run` as a captured graph that reads its inputs in place."""
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
+def median_microseconds(run: Run) -> float:
+    return statistics.median(microseconds(run, RUNS))
+
+
+@functools.cache
+def copy_gigabytes_per_second() -> float:
+    """Counts what is read and what is written."""
+    source = torch.rand(COPY_BYTES // 4, device=DEVICE)
+    copy = torch.empty_like(source)
+    return 2e-3 * COPY_BYTES / median_microseconds(lambda: copy.copy_(source))
+
+
+@functools.cache
+def _capture_stream() -> torch.cuda.Stream:
+    """Libraries keep a workspace for every stream that they have seen."""
+    return torch.cuda.Stream()
+
+
+def capture(run: Run) -> Run:
+    """Returns the replay of `run` as a graph, which reads its inputs in place."""
+    side = _capture_stream()
+    torch.cuda.synchronize()
+    torch.cuda.empty_cache()  # What one stream has cached is of no use to another.
     with torch.cuda.stream(side):
-        run()  # Libraries allocate a workspace per stream, which must precede the capture.
+        run()  # The libraries' workspaces must precede the capture.
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=side):
             run()
-    return median_microseconds(graph.replay)
+    replay: Run = graph.replay
+    return replay

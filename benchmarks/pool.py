@@ -1,7 +1,8 @@
-"""Runs each job in a process of its own, and decides whose turn it is on the GPU.
+"""Runs jobs in worker processes, and decides whose turn it is on the GPU.
 
-Jobs spend most of their time on the CPU, side by side. Turns are kept here and not in a lock that
-the workers share, so that a crash or a hang gives its turn back and costs that job alone.
+Jobs spend most of their time on the CPU, side by side. Turns are kept here and not in locks that
+the workers share, so that a crash or a hang gives its turns back and costs that job alone. A worker
+takes job after job, as starting PyTorch and its compilers takes longer than most jobs do.
 """
 
 import contextlib
@@ -13,17 +14,17 @@ import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any, Generic, TypeVar
 
 Job = TypeVar("Job")
 
-# The part of the GPU's memory that shared turns may claim together.
-SHARED_MEMORY = 0.6
 # For steps that run our kernels: one that hangs holds up every other job.
 OUR_STEP_SECONDS = 30
+# Kept for whoever has the GPU, as a busy core would slow its launches.
+RESERVED_CORES = 2
 # The workers already fill the cores, and their warnings would bury the results.
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -33,15 +34,21 @@ WORKER_ENVIRONMENT = {
 
 
 class Turn(enum.Enum):
-    BRIEF = enum.auto()  # Shared, and short enough to go ahead of waiting measurements.
-    LONG = enum.auto()  # Shared, and held back while measurements wait.
-    ALONE = enum.auto()
+    """One job at a time has each, in order of asking. A job asks in the order listed here."""
+
+    DISK = enum.auto()  # For weights so large that several jobs' files would fill the disk.
+    GPU_MEMORY = enum.auto()  # For full-size tensors, held across several turns on the GPU.
+    GPU = enum.auto()
 
 
 @dataclass(frozen=True)
 class _Claim:
     turn: Turn
-    memory: float
+
+
+@dataclass(frozen=True)
+class _Release:
+    turn: Turn
 
 
 @dataclass(frozen=True)
@@ -57,11 +64,20 @@ class Ended:
     failure: str | None
 
 
+class _Next:
+    """The job returned, and its process can take another."""
+
+
 class Link:
     """A worker's line to the pool."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._held: set[Turn] = set()
+        self._cores = sorted(os.sched_getaffinity(0))
+        self._choose_cores()
+        # A job clears this to have its process end with it.
+        self.reusable = True
 
     def step(self, name: str, seconds: float | None = None) -> None:
         """Names what the worker does next, and restarts its time limit."""
@@ -70,13 +86,28 @@ class Link:
     def report(self, event: object) -> None:
         self._connection.send(event)
 
+    def has(self, turn: Turn) -> bool:
+        return turn in self._held
+
     @contextlib.contextmanager
-    def turn(self, turn: Turn, memory: float = 0.0) -> Iterator[None]:
+    def turn(self, turn: Turn) -> Iterator[None]:
         """After an exception the turn lasts until the process, and its GPU work, has ended."""
-        self._connection.send(_Claim(turn, memory))
+        if self.has(turn):
+            yield
+            return
+        self._connection.send(_Claim(turn))
+        self._held.add(turn)
+        self._choose_cores()
         self._connection.recv()
         yield
-        self._connection.send(None)
+        self._connection.send(_Release(turn))
+        self._held.remove(turn)
+        self._choose_cores()
+
+    def _choose_cores(self) -> None:
+        if len(self._cores) > 2 * RESERVED_CORES:
+            reserved, rest = self._cores[-RESERVED_CORES:], self._cores[:-RESERVED_CORES]
+            os.sched_setaffinity(0, reserved if self._held - {Turn.DISK} else rest)
 
 
 def describe(error: BaseException) -> str:
@@ -85,58 +116,72 @@ def describe(error: BaseException) -> str:
     return f"{text} (from {type(cause).__name__}: {str(cause)[:300]})" if cause else text
 
 
+def is_out_of_room(failure: str) -> bool:
+    return "out of memory" in failure or "No space left" in failure
+
+
 def _serve(work: Callable[[Any, Link], None], job: object, connection: Connection) -> None:
     os.setpgid(0, 0)  # So that ending the worker ends the compilers that it started.
     logging.disable(logging.WARNING)
+    link = Link(connection)
     try:
-        work(job, Link(connection))
+        work(job, link)
+        while link.reusable:
+            connection.send(_Next())
+            work(connection.recv(), link)
         connection.send(Ended(None))
     except Exception as error:
         connection.send(Ended(describe(error)))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Worker(Generic[Job]):
     job: Job
     process: BaseProcess
     connection: Connection
-    since: float
-    step: _Step
-    wants: _Claim | None = None
-    holds: _Claim | None = None
+    since: float = field(default_factory=time.monotonic)
+    step: _Step = _Step("start", None)
 
-    def end(self) -> None:
+    def send(self, message: object) -> None:
+        self.since = time.monotonic()
+        with contextlib.suppress(ConnectionError):  # `Pool._read` will report its death.
+            self.connection.send(message)
+
+    def kill(self) -> None:
         assert self.process.pid
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.kill()  # It may not have made its group yet.
-        if self.holds:
-            self.process.join()  # Until then, its work may still be on the GPU.
         self.connection.close()
 
 
 class Pool(Generic[Job]):
     def __init__(self, work: Callable[[Job, Link], None], size: int, step_seconds: float) -> None:
         self._work, self._size, self._step_seconds = work, size, step_seconds
+        self._queue: deque[Job] = deque()
         self._workers: list[_Worker[Job]] = []
+        # The first in each line has the turn.
+        self._lines: dict[Turn, list[_Worker[Job]]] = {turn: [] for turn in Turn}
 
     def run(self, jobs: Sequence[Job], deadline: float) -> Iterator[tuple[Job, object]]:
         """Yields what jobs report. At `deadline`, on the monotonic clock, the rest are dropped."""
-        queue = deque(jobs)
+        self._queue.extend(jobs)
         os.environ.update(WORKER_ENVIRONMENT)
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that workers end with us.
         try:
-            while (queue or self._workers) and time.monotonic() < deadline:
-                while queue and len(self._workers) < self._size:
-                    self._start(queue.popleft())
+            while (self._queue or self._workers) and time.monotonic() < deadline:
+                while self._queue and len(self._workers) < self._size:
+                    self._start(self._queue.popleft())
                 wait([worker.connection for worker in self._workers], timeout=0.2)
                 for worker in list(self._workers):
-                    for event in self._read(worker):
-                        yield worker.job, event
-                self._grant_turns()
+                    yield from self._read(worker)
         finally:
             while self._workers:
-                self._workers.pop().end()
+                self._workers.pop().kill()
+
+    def run_next(self, job: Job) -> None:
+        """Puts a job ahead of those that `run` has not started."""
+        self._queue.appendleft(job)
 
     def _start(self, job: Job) -> None:
         context = multiprocessing.get_context("spawn")
@@ -144,51 +189,53 @@ class Pool(Generic[Job]):
         process = context.Process(target=_serve, args=(self._work, job, theirs))
         process.start()
         theirs.close()
-        self._workers.append(_Worker(job, process, ours, time.monotonic(), _Step("start", None)))
+        self._workers.append(_Worker(job, process, ours))
 
-    def _read(self, worker: _Worker[Job]) -> Iterator[object]:
+    def _read(self, worker: _Worker[Job]) -> Iterator[tuple[Job, object]]:
         while worker.connection.poll():
             try:
                 message = worker.connection.recv()
             except (EOFError, ConnectionError):
                 worker.process.join(1)
                 message = Ended(f"the process died with code {worker.process.exitcode}")
-            if isinstance(message, Ended):
-                yield self._retire(worker, message.failure)
-                return
-            if isinstance(message, _Step):
-                worker.step, worker.since = message, time.monotonic()
-            elif isinstance(message, _Claim):
-                worker.wants = message
-            elif message is None:
-                worker.holds = None
-            else:
-                yield message
+            match message:
+                case _Next() if self._queue:
+                    done, worker.job = worker.job, self._queue.popleft()
+                    worker.step = _Step("start", None)
+                    worker.send(worker.job)
+                    yield done, Ended(None)
+                case _Next():
+                    yield worker.job, self._retire(worker, None)
+                    return
+                case Ended(failure):
+                    yield worker.job, self._retire(worker, failure)
+                    return
+                case _Step():
+                    worker.step, worker.since = message, time.monotonic()
+                case _Claim(turn):
+                    self._lines[turn].append(worker)
+                    if len(self._lines[turn]) == 1:
+                        worker.send(None)
+                case _Release(turn):
+                    self._leave(worker, self._lines[turn])
+                case _:
+                    yield worker.job, message
         limit = worker.step.seconds or self._step_seconds
-        if not worker.wants and time.monotonic() - worker.since > limit:
-            yield self._retire(worker, f"not done in {limit:g} s")
+        waiting = any(worker in line[1:] for line in self._lines.values())
+        if not waiting and time.monotonic() - worker.since > limit:
+            yield worker.job, self._retire(worker, f"not done in {limit:g} s")
 
     def _retire(self, worker: _Worker[Job], failure: str | None) -> Ended:
-        worker.end()
+        worker.kill()
         self._workers.remove(worker)
+        for line in self._lines.values():
+            if worker in line:
+                worker.process.join()  # Until then, its work may still be on the GPU.
+                self._leave(worker, line)
         return Ended(failure and f"{worker.step.name}: {failure}")
 
-    def _grant_turns(self) -> None:
-        for turn in (Turn.BRIEF, Turn.ALONE, Turn.LONG):
-            for worker in self._workers:
-                if worker.wants and worker.wants.turn is turn and self._is_free_for(worker.wants):
-                    worker.holds, worker.wants, worker.since = worker.wants, None, time.monotonic()
-                    with contextlib.suppress(ConnectionError):  # `_read` will report its death.
-                        worker.connection.send(None)
-
-    def _is_free_for(self, claim: _Claim) -> bool:
-        held = [worker.holds for worker in self._workers if worker.holds]
-        if not held:
-            return True
-        if any(other.turn is Turn.ALONE for other in (claim, *held)):
-            return False
-        # Long turns go in waves: one that starts late would keep the whole wave from measuring.
-        waiting = [worker.wants.turn for worker in self._workers if worker.wants]
-        if claim.turn is Turn.LONG and Turn.ALONE in waiting:
-            return False
-        return claim.memory + sum(other.memory for other in held) <= SHARED_MEMORY
+    def _leave(self, worker: _Worker[Job], line: list[_Worker[Job]]) -> None:
+        had_turn = line[0] is worker
+        line.remove(worker)
+        if had_turn and line:
+            line[0].send(None)

@@ -3,7 +3,6 @@
 import argparse
 import math
 import os
-import shutil
 import sys
 import tempfile
 import time
@@ -11,12 +10,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.compiler import DEFAULT_BUILD, Compiler
-from benchmarks.kernelbench import catalog, method, table
-from benchmarks.kernelbench.job import Job, Measured, Row, Variant, work
+from benchmarks.kernelbench import catalog, method, page, schedule, table
+from benchmarks.kernelbench.job import Job, Mode, Row, Variant, work
 from benchmarks.kernelbench.results import Results
-from benchmarks.pool import Ended, Pool
+from benchmarks.pool import Pool
 
 DEFAULT_OUT = Path(__file__).resolve().parent.parent / "results" / "kernelbench.json"
+# Each has a context on the GPU, and more would only wait for it.
+MOST_WORKERS = 16
 
 
 def comma_list(text: str) -> list[str]:
@@ -27,91 +28,81 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("python -m benchmarks.kernelbench", description=__doc__)
     add = parser.add_argument
     add("folder", type=Path, help="searched recursively for problem files")
-    add("--only", type=comma_list, help="problems or levels, such as 1.5,2")
+    add("--only", type=comma_list, help="problems or levels, in order, such as 1.5,s,2:fp32")
     add("--precision", type=comma_list, default=list(method.TOLERANCES), help="fp32,tf32")
     add("--out", type=Path, default=DEFAULT_OUT, help="the results to resume and add to")
     add("--build", type=Path, default=DEFAULT_BUILD, help="holds bin/ and lib/")
-    add("--workers", type=int, default=max(1, len(os.sched_getaffinity(0)) - 2))
+    add("--workers", type=int, default=min(MOST_WORKERS, len(os.sched_getaffinity(0))))
     add("--deadline", type=float, default=math.inf, metavar="SECONDS", help="stop after this long")
-    add("--timeout", type=float, default=240, metavar="SECONDS", help="for one step of a problem")
-    add("--tune", action="store_true", help="one check, our time and each kernel's; saves nothing")
+    add("--timeout", type=float, default=900, metavar="SECONDS", help="for one step of a problem")
+    add("--trials", action="store_true", help="time only PyTorch's fastest way the full 30 runs")
     add("--flags", action="append", help="with --tune: flags for the compiler; repeat to compare")
+    modes = parser.add_mutually_exclusive_group()
+    for flag, mode, meaning in (
+        ("--tune", Mode.TUNE, "one check, our time and each kernel's; saves nothing"),
+        ("--confirm", Mode.CONFIRM, "needs no GPU: renews the rows whose code is unchanged"),
+    ):
+        modes.add_argument(flag, dest="mode", action="store_const", const=mode, help=meaning)
+    parser.set_defaults(mode=Mode.MEASURE)
     return parser
 
 
 def plan(
     options: argparse.Namespace, problems: dict[str, Path], results: Results, scratch: Path
 ) -> Iterator[Job]:
-    """Leaves out what this very build has already got right."""
     compiler = Compiler(options.build.resolve())
-    build = compiler.fingerprint()
-    for index, (problem_id, path) in enumerate(problems.items()):
-        variants: dict[Variant, Row | None] = {}
-        for precision in options.precision:
-            last = results.rows.get((problem_id, precision))
-            if options.tune or not last or not last["correct"]:
-                variants |= {Variant(precision, flags): None for flags in options.flags or [""]}
-            elif last["build"] != build:
-                variants[Variant(precision)] = last
+    chosen = schedule.choose(problems, options.only or list(problems), options.precision)
+    for index, (name, precisions) in enumerate(chosen):
+        variants: dict[Variant, Row | None]
+        if options.mode is Mode.TUNE:
+            variants = {
+                Variant(p, flags): None for p in precisions for flags in options.flags or [""]
+            }
+        else:
+            variants = schedule.outstanding(results, name, precisions, options.mode)
         if variants:
-            yield Job(problem_id, path, variants, compiler, scratch / str(index), options.tune)
-
-
-def measure(options: argparse.Namespace, jobs: list[Job], results: Results) -> Iterator[Row]:
-    deadline = time.monotonic() + options.deadline
-    build = Compiler(options.build).fingerprint()
-    pending = {job.id: list(job.variants) for job in jobs}
-    for job, event in Pool(work, options.workers, options.timeout).run(jobs, deadline):
-        finished: dict[Variant, Row] = {}
-        if isinstance(event, Measured):
-            results.versions = event.versions
-            finished[event.variant] = event.row
-        elif isinstance(event, Ended):
-            shutil.rmtree(job.folder, ignore_errors=True)
-            finished = {v: {"correct": False, "failure": event.failure} for v in pending[job.id]}
-        for variant, row in finished.items():
-            pending[job.id].remove(variant)
-            flags = {"flags": variant.flags} if variant.flags else {}
-            yield {"id": job.id, "precision": variant.precision, **row, **flags, "build": build}
-    if unfinished := [problem_id for problem_id, variants in pending.items() if variants]:
-        print(f"Stopped at the deadline. Not done: {','.join(unfinished)}")
+            folder = scratch / str(index)
+            yield Job(
+                name, problems[name], variants, compiler, folder, options.mode, options.trials
+            )
 
 
 def main() -> int:
-    parser = make_parser()
+    start, parser = time.monotonic(), make_parser()
     options = parser.parse_args()
-    if not set(options.precision) <= set(method.TOLERANCES):
-        parser.error(f"--precision takes {' and '.join(method.TOLERANCES)}")
-    if options.flags and not options.tune:
+    tuning = options.mode is Mode.TUNE
+    if options.flags and not tuning:
         parser.error("--flags needs --tune: saved results are for the default flags")
     if options.workers < 1:
         parser.error("--workers takes 1 or more")
 
-    start, rows = time.monotonic(), []
-    with tempfile.TemporaryDirectory(prefix="kernelbench-") as scratch:
+    rows = {}
+    with tempfile.TemporaryDirectory(prefix="kernelbench-", ignore_cleanup_errors=True) as scratch:
         try:
             problems = catalog.find_problems(options.folder)
             if not problems:
                 raise ValueError(f"{options.folder} holds no file that defines get_init_inputs")
-            results = Results(options.out, problems)
-            chosen = catalog.select(problems, options.only) if options.only else problems
-            jobs = list(plan(options, chosen, results, Path(scratch)))
-        except (OSError, ValueError) as error:
-            parser.error(str(error))
-        for row in measure(options, jobs, results):
-            rows.append(row)
-            print(f"[{time.monotonic() - start:4.0f} s] {table.format_row(row)}", flush=True)
-            if options.tune:
-                print(row.get("kernel_times", ""), end="", flush=True)
-            else:
-                results.add(row)
+            problems |= catalog.find_shapes()
+            results = Results(options.out, problems, Compiler(options.build).fingerprint())
+            jobs = list(plan(options, problems, results, Path(scratch)))
+            pool = Pool(work, options.workers, options.timeout)
+            for row in schedule.run(pool, jobs, results, start + options.deadline):
+                rows[row["id"], row["precision"], row.get("flags")] = row
+                print(f"[{time.monotonic() - start:4.0f} s] {table.format_row(row)}", flush=True)
+                if tuning:
+                    print(row.get("kernel_times", ""), end="", flush=True)
+                else:
+                    results.add(row)
+        except (OSError, ValueError, schedule.UnavailableError) as error:
+            parser.exit(2, f"error: {error}\n")
 
     print(f"\n{table.HEADER}")
-    for row in sorted(rows, key=lambda row: catalog.sort_key(row["id"])):
+    for row in sorted(rows.values(), key=lambda row: catalog.sort_key(row["id"])):
         print(table.format_row(row, failure_width=120))
-    if not options.tune:
+    if not tuning and results.rows:
         print(table.format_summary(results.summary()))
-    return 0 if all(row["correct"] for row in rows) else 1
+        page.write(results.as_json(), options.out)
+    return 0 if all(row["correct"] for row in rows.values()) else 1
 
 
 if __name__ == "__main__":

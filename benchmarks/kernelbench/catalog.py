@@ -3,6 +3,10 @@
 import re
 from pathlib import Path
 
+# Our own problems, taken from real models, which every run may add to a folder's.
+SHAPES_FOLDER = Path(__file__).resolve().parent.parent / "shapes"
+SHAPES_LEVEL = "s"
+
 
 def sort_key(problem_id: str) -> list[str]:
     return [part.zfill(9) for part in problem_id.split(".")]
@@ -23,12 +27,20 @@ def find_problems(folder: Path) -> dict[str, Path]:
     return {key: problems[key] for key in sorted(problems, key=sort_key)}
 
 
-def select(problems: dict[str, Path], wanted: list[str]) -> dict[str, Path]:
-    """Each of `wanted` is a problem or a whole level. The result keeps their order."""
-    chosen = {}
-    for name in wanted:
-        matches = {key: path for key, path in problems.items() if name in (key, level_of(key))}
-        if not matches:
-            raise ValueError(f"no problem or level is called '{name}'; try one such as 2.14 or 2")
-        chosen.update(matches)
-    return chosen
+def find_shapes() -> dict[str, Path]:
+    """`shapes/3_head.py` is "s.3"."""
+    paths = SHAPES_FOLDER.glob("[0-9]*.py")
+    shapes = {f"{SHAPES_LEVEL}.{path.name.partition('_')[0]}": path for path in paths}
+    return {key: shapes[key] for key in sorted(shapes, key=sort_key)}
+
+
+def title_of(path: Path) -> str:
+    return " ".join(re.sub(r"^\d+_", "", path.stem).replace("_", " ").split())
+
+
+def select(problems: dict[str, Path], name: str) -> list[str]:
+    """`name` is a problem or a whole level."""
+    matches = [key for key in problems if name in (key, level_of(key))]
+    if not matches:
+        raise ValueError(f"no problem or level is called '{name}'; try one such as 2.14 or 2")
+    return matches

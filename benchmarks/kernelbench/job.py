@@ -1,6 +1,8 @@
 """What a worker is asked to do, and what it sends back."""
 
+import enum
 import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,12 @@ from benchmarks.compiler import Compiler
 from benchmarks.pool import Link
 
 Row = dict[str, Any]
+
+
+class Mode(enum.Enum):
+    MEASURE = enum.auto()
+    TUNE = enum.auto()  # One check, and our times alone.
+    CONFIRM = enum.auto()  # Only compares code hashes, so it needs no GPU.
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,8 @@ class Job:
     variants: dict[Variant, Row | None]
     compiler: Compiler
     folder: Path
-    tuning: bool
+    mode: Mode
+    trials: bool
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,18 @@ class Measured:
     versions: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Unavailable:
+    """This machine can run no job."""
+
+    reason: str
+
+
 def work(job: Job, link: Link) -> None:
     # Importing PyTorch takes seconds, which the pool's own process need not wait for.
-    from benchmarks.kernelbench.worker import Worker
-
-    Worker(job, link).run()
+    try:
+        from benchmarks.kernelbench import worker
+    except ModuleNotFoundError as error:
+        link.report(Unavailable(f"{sys.executable} lacks {error.name}; see docs/benchmarks.md"))
+    else:
+        worker.work(job, link)

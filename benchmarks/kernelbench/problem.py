@@ -1,6 +1,6 @@
-"""Builds a problem's model and inputs from a seed, and exports it."""
+"""Builds a problem's model and inputs from a seed, and counts the work that it must do."""
 
-import copy
+import contextlib
 import importlib.util
 import math
 import sys
@@ -8,14 +8,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
+from torch.utils.flop_counter import FlopCounterMode
 
 SEED = 0
-OPSET = 20
+
+Tensors = Sequence[torch.Tensor]
 
 
-class TensorsOnly(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+class TensorsOnly(torch.nn.Module):
     """Holds a model's Python-scalar arguments, and flattens its results."""
 
     def __init__(self, model: torch.nn.Module, arguments: Sequence[Any]) -> None:
@@ -23,46 +27,136 @@ class TensorsOnly(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         self.model = model
         self.slots = [i for i, value in enumerate(arguments) if isinstance(value, torch.Tensor)]
         self.arguments = [None if i in self.slots else value for i, value in enumerate(arguments)]
+        # The tensors that the model changes. Every call starts from the same values of them.
+        self.state: list[tuple[torch.nn.Module, str]] = []
 
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         arguments = list(self.arguments)
         for slot, tensor in zip(self.slots, tensors, strict=True):
             arguments[slot] = tensor
-        results = self.model(*arguments)
+        saved = [(layer, name, getattr(layer, name)) for layer, name in self.state]
+        for layer, name, tensor in saved:
+            setattr(layer, name, tensor.clone())
+        try:
+            results = self.model(*arguments)
+        finally:
+            for layer, name, tensor in saved:
+                setattr(layer, name, tensor)
         return (results,) if isinstance(results, torch.Tensor) else tuple(tree_leaves(results))
 
 
+class FixedDraws(TorchFunctionMode):
+    """Turns what `torch.rand` and `torch.randn` draw into constants, the same on every device."""
+
+    def __init__(self, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self._generator, self._dtype = np.random.default_rng(SEED), dtype
+        self.used = False
+
+    def __torch_function__(
+        self, function: Any, _: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        options = options or {}
+        if function not in (torch.rand, torch.randn):
+            return function(*arguments, **options)
+        self.used = True
+        draw = self._generator.random if function is torch.rand else self._generator.standard_normal
+        values = draw([int(extent) for extent in tree_leaves(arguments)], np.float32)
+        return torch.from_numpy(values).to(options.get("device"), self._dtype)
+
+
 class Problem:
+    """The model is built on the host, so its weights are the same whatever the GPU."""
+
     def __init__(self, path: Path) -> None:
         spec = importlib.util.spec_from_file_location("kernelbench_problem", path)
         assert spec and spec.loader
-        self.module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self.module)
+        self._module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(self._module)
+        self.kin: str | None = getattr(self._module, "KIN", None)
 
-    def model(self, device: str) -> torch.nn.Module:
         arguments = self._arguments("meta")
-        with torch.device(device):
-            model = self.module.Model(*self.module.get_init_inputs()).to(device)
-        with torch.no_grad():
-            for layer in model.modules():
-                _randomize(layer)
-        return TensorsOnly(model, arguments).eval()
+        self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
+        self.model.eval()
+        for layer in self.model.modules():
+            _randomize(layer)
+        self.weight_bytes = sum(x.nbytes for x in (*self.model.parameters(), *self.model.buffers()))
+        self._rehearse()
 
     def inputs(self, device: str, scale: float = 1.0) -> list[torch.Tensor]:
         tensors = [x.contiguous() for x in self._arguments(device) if isinstance(x, torch.Tensor)]
-        if scale == 1.0:
-            return tensors
-        return [x * scale if x.is_floating_point() else x for x in tensors]
+        if scale != 1.0:
+            for tensor in {id(x): x for x in tensors if x.is_floating_point()}.values():
+                tensor.mul_(scale)
+        return tensors
 
-    def blank_inputs(self, device: str) -> list[torch.Tensor]:
-        """Unwritten tensors, for tools that look only at shapes."""
-        return [torch.empty_like(x, device=device) for x in self.inputs("meta")]
+    def move_to(self, device: str) -> None:
+        self.model.to(device)
+        for name, tensor in self._attributes().items():
+            setattr(*self._holder_of(name), tensor.to(device))
+
+    def repeatable(
+        self, dtype: torch.dtype = torch.float32
+    ) -> contextlib.AbstractContextManager[Any]:
+        """Within this, a model that draws random numbers draws the same ones every time."""
+        return FixedDraws(dtype) if self._draws else contextlib.nullcontext()
+
+    def run(self, inputs: Tensors) -> Tensors:
+        with self.repeatable():
+            return tuple(self.model(*inputs))
+
+    def run_in_float64(self, inputs: list[torch.Tensor]) -> Tensors:
+        """Widens `inputs` in place, as there may be no room for both."""
+
+        def widen(tensor: torch.Tensor) -> torch.Tensor:
+            return tensor.double() if tensor.is_floating_point() else tensor
+
+        inputs[:] = map(widen, inputs)
+        with self.repeatable(torch.float64):
+            return self._run_with(self._converted(widen), inputs)
+
+    def _rehearse(self) -> None:
+        """Runs on shapes alone, to count the work and to find the state and the random draws."""
+        held, inputs = self._converted(lambda x: x.to("meta")), self.inputs("meta")
+        before = {name: (tensor, tensor._version) for name, tensor in held.items()}
+        with FlopCounterMode(display=False) as counter, FixedDraws() as draws:
+            outputs = self._run_with(held, inputs)
+        self.flops: int = counter.get_total_flops()
+        self.bytes: int = self.weight_bytes + sum(x.nbytes for x in (*inputs, *outputs))
+        self._draws = draws.used
+        self.model.state = [
+            self._holder_of(name)
+            for name, (tensor, version) in before.items()
+            if held[name] is not tensor or tensor._version != version
+        ]
+
+    def _run_with(self, held: dict[str, torch.Tensor], inputs: Tensors) -> Tensors:
+        return tuple(torch.func.functional_call(self.model, held, tuple(inputs)))
+
+    def _converted(
+        self, convert: Callable[[torch.Tensor], torch.Tensor]
+    ) -> dict[str, torch.Tensor]:
+        held = dict(self.model.named_parameters()) | dict(self.model.named_buffers())
+        return {name: convert(x.detach()) for name, x in (held | self._attributes()).items()}
+
+    def _attributes(self) -> dict[str, torch.Tensor]:
+        """The tensors that are neither parameters nor buffers, which PyTorch does not move."""
+        return {
+            f"{path}.{name}": value
+            for path, layer in self.model.named_modules()
+            for name, value in vars(layer).items()
+            if isinstance(value, torch.Tensor)
+        }
+
+    def _holder_of(self, name: str) -> tuple[torch.nn.Module, str]:
+        path, _, attribute = name.rpartition(".")
+        return self.model.get_submodule(path), attribute
 
     def _arguments(self, device: str) -> list[Any]:
         # Weights are drawn after the "meta" call, and must not repeat the inputs' numbers.
         torch.manual_seed(SEED + (device == "meta"))
         with torch.device(device):
-            return list(self.module.get_inputs())
+            return list(self._module.get_inputs())
 
 
 def _randomize(layer: torch.nn.Module) -> None:
@@ -79,38 +173,9 @@ def _randomize(layer: torch.nn.Module) -> None:
         weight.normal_(0, math.sqrt(2 / fan_in))
     for tensor in tensors.values():
         if tensor.is_floating_point():
-            spread = 0.1 * (1.0 if tensor.is_meta else tensor.abs().mean().item() or 1.0)
+            spread = 0.1 * (tensor.abs().mean().item() or 1.0)
             tensor.mul_(torch.rand_like(tensor) + 0.5).add_(torch.randn_like(tensor), alpha=spread)
 
 
-def converted(
-    model: torch.nn.Module, convert: Callable[[torch.Tensor], torch.Tensor]
-) -> torch.nn.Module:
-    """A copy with every tensor converted, those held as plain attributes too."""
-    copies: dict[int, Any] = {}
-    for layer in model.modules():
-        for held in (*layer.parameters(False), *layer.buffers(False), *vars(layer).values()):
-            if isinstance(held, torch.nn.Parameter):
-                copies[id(held)] = torch.nn.Parameter(convert(held.detach()), requires_grad=False)
-            elif isinstance(held, torch.Tensor):
-                copies[id(held)] = convert(held.detach())
-    return copy.deepcopy(model, copies)
-
-
-def feeds(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+def feeds(inputs: Tensors) -> dict[str, torch.Tensor]:
     return {f"input{index}": tensor for index, tensor in enumerate(inputs)}
-
-
-def export(model: torch.nn.Module, inputs: Sequence[torch.Tensor], path: Path) -> None:
-    # The dynamo exporter cannot keep recurrent layers whole, and its optimiser has wrong rules.
-    recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in model.modules())
-    torch.onnx.export(
-        model,
-        tuple(inputs),
-        str(path),
-        input_names=list(feeds(inputs)),
-        opset_version=OPSET,
-        dynamo=not recurrent,
-        optimize=False,
-        verbose=False,
-    )

@@ -1,20 +1,29 @@
 """Takes one problem from its file to its rows: export, compile, check, time."""
 
+import contextlib
 import gc
-from dataclasses import dataclass
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import onnx
 import torch
 
-from benchmarks import gpu
+from benchmarks import gpu, inductor, migraphx_run
 from benchmarks.baseline import Baseline
 from benchmarks.compiler import CompilerError
 from benchmarks.kernelbench import check, method
-from benchmarks.kernelbench.job import Job, Measured, Row, Variant
-from benchmarks.kernelbench.problem import Problem, converted, export, feeds
-from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn
+from benchmarks.kernelbench.export import export
+from benchmarks.kernelbench.job import Job, Measured, Mode, Row, Unavailable, Variant
+from benchmarks.kernelbench.problem import Problem, Tensors, feeds
+from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn, describe
 from benchmarks.session import Session
+
+LARGE_WEIGHT_BYTES = 2 << 30
+# A process that has lost track of more GPU memory than this takes no further job.
+MOST_LEAKED_BYTES = 384 << 20
 
 
 @dataclass
@@ -23,107 +32,175 @@ class Candidate:
     package: Path
     row: Row
     baseline: Baseline | None = None
+    # The variants that differ in nothing that either side runs.
+    twins: list[Variant] = field(default_factory=list)
+
+
+def work(job: Job, link: Link) -> None:
+    if job.mode is not Mode.CONFIRM and (reason := _why_unavailable()):
+        link.report(Unavailable(reason))
+        return
+    torch.set_grad_enabled(False)
+    torch.backends.cudnn.benchmark = job.mode is Mode.MEASURE
+    link.step("build the model")
+    problem = Problem(job.path)
+    large = problem.weight_bytes > LARGE_WEIGHT_BYTES
+    with link.turn(Turn.DISK) if large else contextlib.nullcontext():
+        Worker(job, problem, link).run()
+        link.step("clean up")
+        del problem
+        if job.mode is not Mode.CONFIRM:
+            inductor.forget()
+            gc.unfreeze()
+            gpu.release_memory()
+            link.reusable &= gpu.held_bytes() <= MOST_LEAKED_BYTES
+
+
+def _why_unavailable() -> str | None:
+    if not gpu.is_present():
+        return f"PyTorch {torch.__version__} sees no GPU; install its build for ROCm"
+    if gpu.target() not in method.MATRIX_TERAFLOPS:
+        return f"the GPU is {gpu.target()}, not one of {', '.join(method.MATRIX_TERAFLOPS)}"
+    return None
 
 
 class Worker:
-    def __init__(self, job: Job, link: Link) -> None:
-        torch.set_grad_enabled(False)
-        torch.backends.cudnn.benchmark = not job.tuning
-        self._job, self._link = job, link
-        link.step("build the model")
-        self._problem = Problem(job.path)
-        gpu.start()
-        with link.turn(Turn.BRIEF):
-            self._model = self._problem.model(gpu.DEVICE)
-            self._host_model = converted(self._model, torch.Tensor.cpu)
-            torch.cuda.empty_cache()
+    def __init__(self, job: Job, problem: Problem, link: Link) -> None:
+        self._job, self._problem, self._link = job, problem, link
+        self._exported = job.folder / "model.onnx"
+        self._with_migraphx = job.mode is Mode.MEASURE and migraphx_run.is_installed()
 
     def run(self) -> None:
         self._link.step("export")
-        exported = self._job.folder / "model.onnx"
-        exported.parent.mkdir()
-        export(self._host_model, self._problem.blank_inputs("cpu"), exported)
-        del self._host_model
-        compiled = [self._compile(exported, *entry) for entry in enumerate(self._job.variants)]
-        candidates = [candidate for candidate in compiled if candidate]
+        self._job.folder.mkdir(exist_ok=True)
+        export(self._problem, self._exported)
+        candidates = self._compile_all()
         if not candidates:
             return
-        if not self._job.tuning:
+        gpu.start()
+        with self._step("upload the weights"):
+            self._problem.move_to(gpu.DEVICE)
+        if self._job.mode is Mode.MEASURE:
             self._compile_baselines(candidates)
         gc.collect()
         gc.freeze()  # Later collections keep others waiting; now they have little to search.
-        with self._link.turn(Turn.ALONE):
+        with self._link.turn(Turn.GPU_MEMORY):
             for candidate in candidates:
-                self._measure(candidate)
-                self._report(candidate.variant, candidate.row)
+                if self._link.reusable:  # If not, a new process gets the rest.
+                    self._measure(candidate)
+            for candidate in candidates:
+                if self._with_migraphx and candidate.variant.precision == "fp32":
+                    self._add_migraphx(candidate)
+
+    @contextlib.contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        """One turn on the GPU. Between them, other jobs' compilers get their short ones."""
+        self._link.step(name)
+        with gpu.turn(self._link):
+            yield
 
     def _report(self, variant: Variant, row: Row) -> None:
-        versions = gpu.versions() | {"onnx": onnx.__version__}
+        measured = self._job.mode is not Mode.CONFIRM
+        versions = gpu.versions() | {"onnx": onnx.__version__} if measured else {}
         self._link.report(Measured(variant, row, versions))
 
-    def _compile(self, model: Path, index: int, variant: Variant) -> Candidate | None:
-        """Returns None, having reported the row, if there is nothing to measure."""
-        self._link.step(f"compile for {variant.precision}")
-        compiler, package = self._job.compiler, self._job.folder / f"{index}.rxp"
-        row: Row = {"correct": False, "device": gpu.name()}
+    def _compile_all(self) -> list[Candidate]:
+        """Reports the rows that need no measuring, and returns the others."""
+        self._link.step("compile")
+        packages = [self._job.folder / f"{i}.rxp" for i in range(len(self._job.variants))]
+        with ThreadPoolExecutor() as threads:
+            rows = list(threads.map(self._compile, self._job.variants, packages))
+        candidates: list[Candidate] = []
+        for (variant, last), package, row in zip(
+            self._job.variants.items(), packages, rows, strict=True
+        ):
+            same = [c for c in candidates if c.row["code_hash"] == row.get("code_hash")]
+            if last and all(last[key] == row.get(key) for key in ("code_hash", "device")):
+                self._report(variant, row | last)
+            elif self._job.mode is Mode.CONFIRM:
+                continue
+            elif "failure" in row:
+                self._report(variant, row)
+            elif same and not self._problem.flops and self._job.mode is Mode.MEASURE:
+                same[0].twins.append(variant)
+            else:
+                candidates.append(Candidate(variant, package, row))
+        return candidates
+
+    def _compile(self, variant: Variant, package: Path) -> Row:
+        last, compiler, problem = self._job.variants[variant], self._job.compiler, self._problem
+        if last and self._job.mode is Mode.CONFIRM:
+            device, target = last["device"], last["target"]
+        else:
+            device, target = gpu.name(), gpu.target()
+        row: Row = {"correct": False, "device": device, "target": target}
+        row |= {"flops": problem.flops, "bytes": problem.bytes}
+        row |= {"kin": problem.kin} if problem.kin else {}
         try:
-            seconds = compiler.compile(model, gpu.target(), package, variant.compile_flags())
+            seconds = compiler.compile(self._exported, target, package, variant.compile_flags())
             contents = compiler.inspect(package)
         except CompilerError as error:
-            self._report(variant, row | {"failure": str(error)})
-            return None
-        row |= {
+            return row | {"failure": str(error)}
+        return row | {
             "compile_s": round(seconds, 2),
             "code_hash": contents["code_hash"],
             "kernels": len(contents["kernels"]),
             "lds_bytes": max((kernel["lds_bytes"] for kernel in contents["kernels"]), default=0),
             "wgmma": any(kernel["label"].endswith("_wgmma") for kernel in contents["kernels"]),
         }
-        last = self._job.variants[variant]
-        if last and all(last[key] == row[key] for key in ("code_hash", "device")):
-            self._report(variant, last)
-            return None
-        return Candidate(variant, package, row)
 
     def _compile_baselines(self, candidates: list[Candidate]) -> None:
-        held = (*self._problem.inputs("meta"), *self._model.parameters())
-        with self._link.turn(Turn.LONG, sum(x.nbytes for x in held) / gpu.memory_bytes()):
-            inputs = self._problem.blank_inputs(gpu.DEVICE)
-            for candidate in candidates:
-                self._link.step(f"torch.compile for {candidate.variant.precision}")
-                gpu.allow_tf32(candidate.variant.precision == "tf32")
-                candidate.baseline = Baseline(self._model)
-                candidate.baseline.compile(inputs)
-            for tensor in inputs:
-                tensor.untyped_storage().resize_(0)  # Dynamo may still hold the tensor itself.
-            gpu.release_memory()
+        for candidate in candidates:
+            self._link.step(f"torch.compile for {candidate.variant.precision}")
+            gpu.allow_tf32(candidate.variant.precision == "tf32")
+            candidate.baseline = Baseline(self._problem.model, self._link)
+            candidate.baseline.compile(self._problem.inputs("meta"))
 
     def _measure(self, candidate: Candidate) -> None:
-        precision, row = candidate.variant.precision, candidate.row
+        start, precision, row = time.monotonic(), candidate.variant.precision, candidate.row
         gpu.allow_tf32(precision == "tf32")
-        self._link.step(f"load the {precision} package")
-        with Session(self._job.compiler.library, candidate.package) as session:
+        with self._step(f"load the {precision} package"):
+            row["copy_gbs"] = round(gpu.copy_gigabytes_per_second())
+            gpu.release_memory()
+            session = Session(self._job.compiler.library, candidate.package)
+        with session:
             row["prepare_us"] = round(session.prepare_us, 1)
             row |= self._check(session, precision)
-            row["ours_us"] = round(self._time(session), 2)
-        gpu.release_memory()
+            with self._step("draw the inputs"):
+                inputs = self._problem.inputs(gpu.DEVICE)
+                self._link.step("time our kernels", OUR_STEP_SECONDS)
+                row["ours_us"] = round(gpu.median_microseconds(session.bind(feeds(inputs))), 2)
         if candidate.baseline:
             self._link.step(f"time PyTorch at {precision}")
-            row |= candidate.baseline.time(self._problem.inputs(gpu.DEVICE)).as_json()
-            gpu.release_memory()
-        else:
-            self._link.step("time each kernel", OUR_STEP_SECONDS)
-            row["kernel_times"] = self._job.compiler.call("bench", candidate.package, "--kernels")
+            row |= candidate.baseline.time(inputs, self._job.trials).as_json()
+        del inputs
+        gpu.release_memory()
+        if self._job.mode is Mode.TUNE:
+            with gpu.turn(self._link):
+                self._link.step("time each kernel", OUR_STEP_SECONDS)
+                bench = self._job.compiler.call("bench", candidate.package, "--kernels")
+            row["kernel_times"] = bench
+        row["measure_s"] = round(time.monotonic() - start, 1)
+        self._report(candidate.variant, row)
+        for twin in candidate.twins:
+            self._report(twin, row | {"same_as": precision})
 
     def _check(self, session: Session, precision: str) -> Row:
         verdicts = {}
-        for name, scale in list(method.DISTRIBUTIONS.items())[: 1 if self._job.tuning else None]:
-            self._link.step(f"run at {precision} on inputs {name}", OUR_STEP_SECONDS)
-            inputs = self._problem.inputs(gpu.DEVICE, scale)
-            got = session.run(feeds(inputs))
-            self._link.step(f"check at {precision} on inputs {name}")
-            verdicts[name] = check.judge(got, self._model, inputs, method.TOLERANCES[precision])
-            del inputs
+        count = 1 if self._job.mode is Mode.TUNE else None
+        for name, scale in list(method.DISTRIBUTIONS.items())[:count]:
+            where = f"at {precision} on inputs {name}"
+
+            def run(inputs: Tensors, where: str = where) -> Tensors:
+                self._link.step(f"run {where}", OUR_STEP_SECONDS)
+                outputs = session.run(feeds(inputs))
+                self._link.step(f"check {where}")
+                return outputs
+
+            with self._step(f"check {where}"):
+                verdicts[name] = check.judge(
+                    run, self._problem, scale, method.TOLERANCES[precision]
+                )
         first, *others = verdicts.values()
         return {
             "correct": all(verdict.correct for verdict in verdicts.values()),
@@ -131,7 +208,28 @@ class Worker:
             "checks": {name: verdict.as_json() for name, verdict in verdicts.items()},
         }
 
-    def _time(self, session: Session) -> float:
-        self._link.step("time our kernels", OUR_STEP_SECONDS)
-        inputs = self._problem.inputs(gpu.DEVICE)
-        return gpu.median_microseconds(session.bind(feeds(inputs)))
+    def _add_migraphx(self, candidate: Candidate) -> None:
+        """Comes after our rows are saved, which a crash in here then cannot cost."""
+        if "ours_us" not in candidate.row:
+            return
+        with self._step("MIGraphX"):
+            gpu.allow_tf32(False)
+            try:
+                result = self._measure_migraphx()
+            except Exception as error:
+                result = {"failure": describe(error)}
+            gpu.release_memory()
+        self._report(candidate.variant, candidate.row | {"migraphx": result})
+
+    def _measure_migraphx(self) -> Row:
+        bound = self._problem.inputs(gpu.DEVICE)
+        queue, outputs = migraphx_run.load(self._exported, feeds(bound))
+
+        def run(inputs: Tensors) -> Tensors:
+            for destination, source in zip(bound, inputs, strict=True):
+                destination.copy_(source)
+            queue()
+            return outputs
+
+        verdict = check.judge(run, self._problem, 1.0, method.TOLERANCES["fp32"])
+        return verdict.as_json() | {"us": round(gpu.median_microseconds(queue), 2)}

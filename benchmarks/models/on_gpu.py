@@ -7,7 +7,7 @@ from benchmarks.baseline import Baseline
 from benchmarks.models import seeded
 from benchmarks.models.catalog import TOLERANCE, dim_flags, label, run_onnx_runtime
 from benchmarks.models.job import Job
-from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn
+from benchmarks.pool import OUR_STEP_SECONDS, Link
 from benchmarks.session import Session
 
 
@@ -28,13 +28,13 @@ def measure(job: Job, link: Link) -> None:
 
     link.step("torch.compile")
     twin = None if job.tuning else job.model.twin()
-    with link.turn(Turn.LONG):
+    with gpu.turn(link):
         feeds = {name: torch.from_numpy(values).to(gpu.DEVICE) for name, values in inputs.items()}
-        baseline = None if twin is None else Baseline(twin.to(gpu.DEVICE))
-        if baseline:
-            baseline.compile(list(feeds.values()))
+        baseline = None if twin is None else Baseline(twin.to(gpu.DEVICE), link)
+    if baseline:
+        baseline.compile(list(feeds.values()))
 
-    with link.turn(Turn.ALONE):
+    with gpu.turn(link):
         link.step("run our kernels", OUR_STEP_SECONDS)
         with Session(job.compiler.library, package) as session:
             got = [output.cpu() for output in session.run(feeds)]

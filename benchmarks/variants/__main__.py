@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.compiler import DEFAULT_BUILD, Compiler, CompilerError
-from benchmarks.kernelbench.problem import OPSET
+from benchmarks.kernelbench.export import OPSET
 from benchmarks.variants.catalog import Model, Variant, variants
 
 EXPORTERS = ("dynamo", "torchscript")

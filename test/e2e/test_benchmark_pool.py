@@ -7,7 +7,7 @@ from benchmarks.pool import Ended, Pool, Turn
 
 
 def misbehave(job, link):
-    with link.turn(Turn.ALONE):
+    with link.turn(Turn.GPU_MEMORY), link.turn(Turn.GPU):
         link.step("measure", 0.1 if job == "hang" else None)
         if job == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
@@ -18,15 +18,39 @@ def misbehave(job, link):
         link.report("row")
 
 
-def take_turn(job, link):
-    """Reports the turns that were held at the same time as its own."""
-    folder, index, turn, memory = job
-    with link.turn(turn, memory):
-        mark = folder / f"{index} {turn.name}"
-        mark.touch()
-        time.sleep(0.3)
-        link.report([path.name.split()[1] for path in folder.iterdir() if path != mark])
-        mark.unlink()
+def take_turns(job, link):
+    """Reports who else was on the GPU during each of its turns."""
+    folder, name = job
+    for _ in range(3):
+        with link.turn(Turn.GPU):
+            mark = folder / name
+            mark.touch()
+            time.sleep(0.03)
+            link.report([path.name for path in folder.iterdir() if path != mark])
+            mark.unlink()
+
+
+def overlap(job, link):
+    """Each waits for the other, so they end only if the GPU is free while memory is held."""
+    folder, name = job
+
+    def wait_for(other):
+        while not (folder / other).exists():
+            time.sleep(0.01)
+
+    if name == "measuring":
+        with link.turn(Turn.GPU_MEMORY):
+            (folder / name).touch()
+            wait_for("compiling")
+    else:
+        wait_for("measuring")
+        with link.turn(Turn.GPU):
+            (folder / name).touch()
+
+
+def name_process(job, link):
+    link.report(os.getpid())
+    link.reusable = job != "spoil"
 
 
 def test_a_failure_costs_one_job():
@@ -40,14 +64,21 @@ def test_a_failure_costs_one_job():
     assert ("fine", "row") in events
 
 
-def test_measurements_are_alone_and_shared_turns_fit_in_memory(tmp_path):
-    claims = [(Turn.ALONE, 0), (Turn.LONG, 0.4), (Turn.BRIEF, 0)] * 2
-    jobs = [(tmp_path, index, *claim) for index, claim in enumerate(claims)]
-    events = Pool(take_turn, len(jobs), 600).run(jobs, math.inf)
-    company = [(job[2], event) for job, event in events if isinstance(event, list)]
-    assert len(company) == len(jobs)
-    allowed = {Turn.ALONE: set(), Turn.LONG: {"BRIEF"}, Turn.BRIEF: {"BRIEF", "LONG"}}
-    assert all(set(others) <= allowed[turn] for turn, others in company)
+def test_one_job_at_a_time_has_the_gpu(tmp_path):
+    events = Pool(take_turns, 3, 600).run([(tmp_path, name) for name in "abc"], math.inf)
+    assert [event for _, event in events if isinstance(event, list)] == [[]] * 9
+
+
+def test_others_get_the_gpu_between_the_steps_of_a_measurement(tmp_path):
+    jobs = [(tmp_path, "measuring"), (tmp_path, "compiling")]
+    assert [event for _, event in Pool(overlap, 2, 60).run(jobs, math.inf)] == [Ended(None)] * 2
+
+
+def test_a_process_takes_jobs_until_one_spoils_it():
+    events = list(Pool(name_process, 1, 600).run(["first", "spoil", "last"], math.inf))
+    process = {job: event for job, event in events if isinstance(event, int)}
+    assert process["first"] == process["spoil"] != process["last"]
+    assert [event for _, event in events if isinstance(event, Ended)] == [Ended(None)] * 3
 
 
 def test_nothing_starts_after_the_deadline():

@@ -1,0 +1,1 @@
+"""Problems in KernelBench's form, with shapes from real models. Each names its kin there."""
