@@ -13,10 +13,10 @@ add_library(RxPasses
   attention/Scores.cpp
   contract/LowerContractions.cpp
   contract/Patch.cpp
-  contract/PatchTiles.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp
   contract/Staircase.cpp
+  contract/TileModel.cpp
   contract/Tiles.cpp
   fuse/Bounds.cpp
   fuse/FuseKernels.cpp

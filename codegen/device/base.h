@@ -132,6 +132,15 @@ RX_DEVICE void storeOne(T *address, T value) {
   store(address, Vec<T, 1>{{value}});
 }
 
+/// Counts as a use of `value`, so that the load that gave it is not dropped.
+RX_DEVICE void consume([[maybe_unused]] U32 value) {
+#if defined(__CUDACC_RTC__)
+  asm volatile("" ::"r"(value));
+#elif !defined(RX_EMULATOR)
+  asm volatile("" ::"v"(value));
+#endif
+}
+
 /// The block's LDS. A kernel asks for it in one place.
 template <int Bytes>
 RX_DEVICE U8 *lds() {

@@ -57,7 +57,8 @@ LogicalResult checkPrintable(KernelOp kernel) {
 std::string configOf(KernelOp kernel, const KernelText &text) {
   int64_t largest = *llvm::max_element(kernel.getDomain());
   for (auto matmul : kernel.getBody()->getOps<MatmulOp>())
-    largest = std::max(largest * parameterOf(kernel, "interleave"), shapeOf(matmul.getLhs()[0])[2]);
+    largest = std::max({largest * parameterOf(kernel, "interleave"), shapeOf(matmul.getLhs()[0])[2],
+                        shapeOf(matmul.getRhs()[0])[1]});
   std::string config = formatv("using Index = {0};\n{1}static constexpr int kThreads = {2};\n",
                                indexType(largest), text.config, *kernel.getThreads());
   for (NamedAttribute parameter : kernel.getScheduleAttr())

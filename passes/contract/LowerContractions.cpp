@@ -109,10 +109,16 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
                       product.sizeOf(product.sides[1].free),
                       product.sizeOf(product.summed) / slices};
     shape.slides = !product.sides[1].windowLabels.empty();
+    int64_t results = shape.batch * shape.rows * shape.columns;
+    std::array<int64_t, 2> counts;
+    for (int side : {0, 1})
+      counts[side] = std::min(product.sides[side].packedCount(product.extents),
+                              countOf(product.sides[side].throughView().source));
+    shape.trafficBytes = 4 * (counts[0] + counts[1] + results);
     auto passSeconds = [&](int64_t bytes) {
       return kLaunchSeconds + static_cast<double>(bytes) / target.bytesPerSecond;
     };
-    double addSlices = slices > 1 ? passSeconds(shape.batch * shape.rows * shape.columns * 8) : 0;
+    double addSlices = slices > 1 ? passSeconds(results * 8) : 0;
     Plan best{std::nullopt, chooseTiles(target, shape).seconds + addSlices};
 
     auto packSeconds = [&](int side, Precision halves) {
@@ -126,7 +132,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     SmallVector<Patch, 0> patches;
     for (int side : {0, 1})
       if (!isWeight[side] && (!force || hasWeight) && product.sides[1 - side].windowLabels.empty())
-        patches.append(Patch::choices(product, side));
+        patches.append(Patch::choices(product, side, /*mayPadTaps=*/precision != Precision::Fp16));
     auto consider = [&](Precision halves, double leastGain) {
       Plan fastest{halves, std::numeric_limits<double>::infinity()};
       shape.elementBytes = 2;
@@ -134,12 +140,15 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
       if (product.chunkLabel && (!force || patches.empty())) {
         shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
                       sliceLength(product, slices);
+        shape.trafficBytes = 2 * shape.planes * (counts[0] + counts[1]) + 4 * results;
         fastest.seconds =
             chooseTiles(target, shape).seconds + packSeconds(0, halves) + packSeconds(1, halves);
       }
       for (const Patch &patch : patches) {
         MatmulShape fresh = shape;
         patch.describe(fresh, slices);
+        fresh.trafficBytes =
+            4 * (counts[patch.side] + results) + 2 * shape.planes * counts[1 - patch.side];
         if (double seconds =
                 chooseTiles(target, fresh).seconds + packSeconds(1 - patch.side, halves);
             seconds < fastest.seconds)

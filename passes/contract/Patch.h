@@ -8,8 +8,9 @@ namespace rx {
 /// axes share positions; its other summed labels are the depth.
 class Patch {
 public:
-  /// From sharing no axis to sharing all that can be.
-  static SmallVector<Patch, 4> choices(const Product &product, int side);
+  /// From sharing no axis to sharing all that can be. Taps padded with zeros would spread an
+  /// infinity to outputs that do not read it, unless those are repaired.
+  static SmallVector<Patch, 0> choices(const Product &product, int side, bool mayPadTaps);
 
   /// Adds what is particular to this patch to `shape`, which has one of `slices` of the depth.
   void describe(MatmulShape &shape, int64_t slices) const;
@@ -24,12 +25,20 @@ public:
 
 private:
   /// A source axis, read at `first + pitch * u` where `u` is a sum over labels. It holds values
-  /// for `u` within `valid`, and padding for the rest of 0 to `last`.
+  /// for `u` within `valid`, and padding for the rest of 0 to `last`. Once a `stride` is folded,
+  /// `u * stride + phase` stands in the place of `u`, but for `last`.
   struct Slide {
     size_t axis;
     LinearForm u;
     int64_t first, pitch, last;
     Interval valid;
+    AffineExpr phase;
+    int64_t stride = 1;
+
+    /// One row's padding on the right is the next one's on the left.
+    int64_t sharedPadding() const {
+      return std::min(valid.min / stride, last - valid.max / stride);
+    }
   };
   /// A digit of the position: a shared axis, or else a free label.
   struct Digit {
@@ -37,17 +46,18 @@ private:
     std::optional<Slide> slide;
   };
 
-  Patch(const Product &product, int side, ProductSide read, ArrayRef<Slide> shared);
-  static std::optional<Slide> matchSlide(const Product &product, const ProductSide &read,
-                                         size_t axis);
+  Patch(Product product, int side, ArrayRef<Slide> shared);
+  static std::optional<Slide> matchSlide(const Product &product, size_t axis);
+  static void foldStride(Product &product, Slide &slide);
   Staircase staircaseOf(ArrayRef<int64_t> labels) const;
   void spreadOverBanks();
   /// Sets the labels of the batch and the depth, and returns the conditions of their existing.
   Indices locate(Indices &labels, AffineExpr batch, AffineExpr depth) const;
   int64_t paddedDepth() const;
 
-  const Product *product;
-  ProductSide read;
+  const ProductSide &read() const { return product.sides[side]; }
+
+  Product product;
   SmallVector<Digit> digits;
   Shape tapLabels, depthLabels, depthExtents;
 };

@@ -17,12 +17,11 @@ int64_t ProductSide::packedCount(ArrayRef<int64_t> extents) const {
   return count;
 }
 
-/// Has `side` read its operand itself.
-static void readDirectly(ProductSide &side) {
-  side.source = side.operand;
-  side.indices = llvm::map_to_vector<6>(side.labels, [&](int64_t label) {
-    return getAffineDimExpr(label, side.operand.getContext());
-  });
+void ProductSide::readDirectly() {
+  source = operand;
+  indices = llvm::map_to_vector<6>(
+      labels, [&](int64_t label) { return getAffineDimExpr(label, operand.getContext()); });
+  guard.clear();
 }
 
 ProductSide ProductSide::throughView() const {
@@ -45,7 +44,7 @@ ProductSide ProductSide::throughView() const {
 /// A window is a source axis indexed by a free and a summed label together. Any label that shares
 /// an index or a condition with a window's labels slides too.
 static void findWindows(ProductSide &side, ArrayRef<int64_t> summed) {
-  readDirectly(side);
+  side.readDirectly();
   ProductSide viewed = side.throughView();
   if (countOf(side.operand) <= countOf(viewed.source))
     return;
@@ -107,7 +106,7 @@ Product::Product(const Product &product, int side, Value matrix)
       batch{0}, summed{3}, sides{{{.free = {1}}, {.free = {2}}}}, rank(3), chunkLabel(3) {
   sides[side].operand = matrix;
   sides[side].labels = {0, 1 + side, 3};
-  readDirectly(sides[side]);
+  sides[side].readDirectly();
 }
 
 Shape Product::extentsOf(ArrayRef<int64_t> labels) const {

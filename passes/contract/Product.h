@@ -17,6 +17,8 @@ struct ProductSide {
   /// The labels that slide over the source.
   Shape windowLabels;
 
+  /// Makes the operand its own source.
+  void readDirectly();
   /// This side with `source`, `indices` and `guard` taken from the view that it is, if any.
   ProductSide throughView() const;
   bool slides(AffineExpr expr) const;

@@ -1,8 +1,5 @@
 #include "TileModel.h"
 
-#include "llvm/ADT/SmallVector.h"
-#include "llvm/Support/MathExtras.h"
-
 #include <algorithm>
 #include <limits>
 
@@ -13,95 +10,50 @@ using llvm::divideCeilSigned;
 
 /// The most floats by which the skeleton pads a row of sums in LDS.
 constexpr int kStagingPadding = 8;
-/// What a step of the main loop adds: a barrier, and addresses.
-constexpr double kStepSeconds = 0.02e-6;
-constexpr int kMaxResidents = 6;
+constexpr int kMaxResidents = 6, kMaxRegisters = 256;
 /// The deepest filters that the window skeleton keeps in LDS, in chunks.
 constexpr int kMaxWindowChunks = 64;
+constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36;
+/// Room for a patch product's reductions over its block.
+constexpr int kPatchHeaderBytes = 128;
 
-int64_t chunksOf(const MatmulShape &shape) {
-  return divideCeilSigned(shape.depth * shape.elementBytes, 16);
-}
-
-/// The share of the target's rate that the main loop reaches.
-double efficiency(const MatmulShape &shape, const Tiles &tiles) {
-  double waveRows = 1.0 * tiles.rows / tiles.wavesDown;
-  double waveColumns = 1.0 * tiles.columns / tiles.wavesAcross;
-  switch (tiles.unit) {
-  case MatrixUnit::Group:
-    return 1.5 / (0.82 + 45 / waveColumns);
-  case MatrixUnit::Window:
-    return 1 / (0.75 + 8 / waveRows);
-  case MatrixUnit::Wave:
-    break;
+/// Lists the tiles that fit a target, with their modelled times.
+class Candidates {
+public:
+  Candidates(const Target &target, const MatmulShape &shape) : target(target), shape(shape) {
+    if (shape.fresh == FreshSide::None) {
+      addPacked();
+      addWindows();
+    } else {
+      addPatches();
+    }
   }
-  // A small wave tile reads LDS more often per product, and fp32 windows are gathered one by one.
-  double gather = shape.slides && shape.elementBytes == 4 ? 24.0 / tiles.rows : 0;
-  return 1 / (0.85 + (shape.planes == 2 ? 8 : 16) * (1 / waveRows + 1 / waveColumns) + gather);
-}
 
-double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
-  auto steps = static_cast<double>(divideCeilSigned(chunksOf(shape), tiles.chunks));
-  double depth = steps * tiles.chunks * 16 / shape.elementBytes, area = tiles.rows * tiles.columns;
-  double bandwidth = target.bytesPerSecond / target.processors;
-  double rate =
-      (shape.elementBytes == 4 ? target.fp32PerSecond : target.fp16PerSecond) / target.processors;
+  std::vector<Tiles> all;
 
-  double multiply =
-      2 * area * depth * (shape.planes == 2 ? 3 : 1) / rate / efficiency(shape, tiles);
-  double fetch = steps * tiles.stageBytes(shape.planes) / (bandwidth * kCacheSpeedup);
-  if (tiles.unit == MatrixUnit::Window)
-    fetch = 0;
-  double write = epilogueSeconds(target, shape, tiles);
-  double loop = std::max(multiply, fetch) + steps * kStepSeconds;
-  double busy = std::max(loop, write) + 0.3 * std::min(loop, write);
-  double alone = std::max(loop, steps * kLoadSeconds / std::max(tiles.stages - 1, 1)) +
-                 1.5 * write + 4 * kLoadSeconds;
-  return launchSeconds(target, shape, tiles, busy, alone);
-}
+private:
+  void addPacked();
+  void addWindows();
+  void addPatches();
+  void addPatch(MatrixUnit unit, int down, int across, int waveFresh, int wavePacked);
+  PatchLayout layOut(int indices);
+  int registersOf(const Tiles &tiles, const Loop &loop) const;
+  void addPipelines(Tiles tiles);
 
-/// Registers per thread, or 0 if there would be too many.
-int registersOf(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
-  int threads = tiles.waves() * target.waveSize, sums = tiles.rows * tiles.columns / threads;
-  int carried = shape.planes == 2 && shape.depth > 160 ? sums / 2 : 0;
-  // Without asynchronous copies, the next stage waits in registers.
-  bool waits = !tiles.isAsync && tiles.unit == MatrixUnit::Wave;
-  int waiting = waits ? tiles.stageBytes(shape.planes) / 4 / threads : 0;
-  if (sums > (tiles.isAsync ? 128 : 64) || waiting > 40)
-    return 0;
-  int working = tiles.unit == MatrixUnit::Group ? 32 : tiles.isAsync || !waits ? 64 : 96;
-  int registers =
-      std::max(sums + carried + waiting + working, tiles.unit == MatrixUnit::Window ? 128 : 80);
-  // Spilling is worse than fewer blocks, and the count is only an estimate.
-  return std::min(target.isAmd ? registers + 48 : registers, 256);
-}
+  const Target &target;
+  const MatmulShape &shape;
+  DenseMap<int, PatchLayout> layouts;
+};
 
-/// Fills in the pipeline and the occupancy. Fails if registers or LDS would run out.
-bool fit(const Target &target, const MatmulShape &shape, Tiles &tiles) {
-  tiles.isAsync = target.asyncCopy && shape.elementBytes == 2;
-  int registers = registersOf(target, shape, tiles), threads = tiles.waves() * target.waveSize;
-  if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
-    return false;
-  bool isWindow = tiles.unit == MatrixUnit::Window;
-  int stageBytes = isWindow ? tiles.rows * tiles.chunks * 16 : tiles.stageBytes(shape.planes);
-  int fewestStages = tiles.unit == MatrixUnit::Group ? 4 : tiles.isAsync ? 3 : 1;
-  int mostStages = isWindow ? 1 : tiles.isAsync ? fewestStages + 2 : 2;
-
-  int fewestBytes = std::max(fewestStages * stageBytes, leastStagingBytes(shape, tiles));
-  tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
-                              target.ldsBytes / fewestBytes, kMaxResidents});
-  if (tiles.residents == 0)
-    return false;
-  tiles.stages = std::min(target.ldsBytes / tiles.residents / stageBytes, mostStages);
-  fitStaging(target, tiles, tiles.stages * stageBytes);
-  return true;
-}
-
-llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &shape) {
-  llvm::SmallVector<Tiles> all;
+void Candidates::addPacked() {
   auto add = [&](MatrixUnit unit, int down, int across, int waveRows, int waveColumns, int chunks) {
-    all.push_back({unit, down * waveRows, across * waveColumns, down, across, chunks});
-    all.back().groupColumns = waveColumns;
+    addPipelines({.unit = unit,
+                  .rows = down * waveRows,
+                  .columns = across * waveColumns,
+                  .wavesDown = down,
+                  .wavesAcross = across,
+                  .chunks = chunks,
+                  .groupColumns = waveColumns});
   };
   // WMMA's operands take too many registers for a deeper stage.
   bool hasRoom = target.asyncCopy || target.waveSize == 64;
@@ -118,52 +70,138 @@ llvm::SmallVector<Tiles> candidates(const Target &target, const MatmulShape &sha
           for (int depth : {chunks, chunks / 2})
             add(MatrixUnit::Group, down, waves / down, 16, waveColumns, depth);
     }
-  if (shape.elementBytes == 4 && shape.slides && chunksOf(shape) <= kMaxWindowChunks)
-    for (int rows : {8, 16, 24, 32}) {
-      // AMD's scalar unit works out offsets for free.
-      bool unrolls = !target.isAmd && chunksOf(shape) * rows <= 512;
-      add(MatrixUnit::Window, 1, 128 / target.waveSize, rows,
-          target.waveSize * (rows <= 16 && !unrolls ? 4 : 2), static_cast<int>(chunksOf(shape)));
-      all.back().isUnrolled = unrolls;
-    }
-  for (Tiles &tiles : all)
-    tiles.seconds = fit(target, shape, tiles) ? modelSeconds(target, shape, tiles)
-                                              : std::numeric_limits<double>::infinity();
-  return all;
 }
 
-int stagedRowBytes(const Tiles &tiles) { return (tiles.columns + kStagingPadding) * 4; }
+void Candidates::addWindows() {
+  auto chunks = divideCeilSigned(shape.depth, 4);
+  if (shape.elementBytes != 4 || !shape.slides || chunks > kMaxWindowChunks)
+    return;
+  for (int rows : {8, 16, 24, 32}) {
+    // AMD's scalar unit works out offsets for free.
+    bool unrolls = !target.isAmd && chunks * rows <= 512;
+    addPipelines({.unit = MatrixUnit::Window,
+                  .rows = rows,
+                  .columns = rows <= 16 && !unrolls ? 512 : 256,
+                  .wavesDown = 1,
+                  .wavesAcross = 128 / target.waveSize,
+                  .chunks = static_cast<int>(chunks),
+                  .isUnrolled = unrolls});
+  }
+}
+
+void Candidates::addPatches() {
+  for (int waves = 4; waves * target.waveSize <= 512; waves *= 2)
+    for (int down = 1; down <= waves; down *= 2)
+      for (int waveFresh : {16, 32, 64}) {
+        // A group is faster than its waves would be by themselves.
+        if (target.groupMatrix && down >= 4)
+          for (int wavePacked : {16, 32, 48, 64, 96, 128, 192, 256})
+            addPatch(MatrixUnit::Group, down, waves / down, waveFresh, wavePacked);
+        else
+          for (int wavePacked : {16, 32, 48, 64})
+            addPatch(MatrixUnit::Wave, down, waves / down, waveFresh, wavePacked);
+      }
+}
+
+void Candidates::addPatch(MatrixUnit unit, int down, int across, int waveFresh, int wavePacked) {
+  bool isLhs = shape.fresh == FreshSide::Lhs;
+  int fresh = down * waveFresh, packed = across * wavePacked;
+  Tiles tiles{unit, isLhs ? fresh : packed, isLhs ? packed : fresh, down, across};
+  int used = isLhs ? tiles.usedRows(shape) : tiles.usedColumns(shape);
+  if (used == 0 || (packed > 16 && packed >= 2 * (isLhs ? shape.columns : shape.rows)))
+    return;
+  tiles.patch = layOut(used);
+  tiles.groupColumns = wavePacked < 128 ? wavePacked : wavePacked & -wavePacked;
+  int fewestChunks = target.waveSize / 16;
+  for (tiles.chunks = fewestChunks; tiles.chunks <= 32; tiles.chunks *= 2) {
+    for (tiles.stageTaps = 1; tiles.stageTaps * tiles.chunks <= kMaxStageChunks; ++tiles.stageTaps)
+      if (shape.taps % tiles.stageTaps == 0)
+        addPipelines(tiles);
+    if (tiles.chunks * 8 >= shape.depth / shape.taps)
+      break;
+  }
+}
+
+PatchLayout Candidates::layOut(int indices) {
+  auto [layout, isNew] = layouts.try_emplace(indices);
+  if (isNew) {
+    Interval reach = shape.positions.reach(indices);
+    int64_t lead = -reach.min - shape.tapReach.min;
+    // No patch this large fits.
+    int64_t rows = std::min<int64_t>(lead + reach.max + shape.tapReach.max + 1, 1 << 16);
+    layout->second = {.rows = static_cast<int>(rows),
+                      .slots = static_cast<int>(llvm::alignTo(rows, target.waveSize)),
+                      .lead = static_cast<int>(lead),
+                      .phases = shape.positions.phases()};
+  }
+  return layout->second;
+}
+
+/// Registers per thread, or 0 if there would be too many.
+int Candidates::registersOf(const Tiles &tiles, const Loop &loop) const {
+  int threads = tiles.waves() * target.waveSize, sums = tiles.rows * tiles.columns / threads;
+  // Without asynchronous copies, the next stage waits in registers.
+  bool waits = !tiles.isAsync && tiles.unit == MatrixUnit::Wave;
+  int waiting = waits ? loop.stageBytes / 4 / threads : 0;
+  int held = sums + (loop.carries ? sums / 2 : 0) + waiting;
+  if (sums > (tiles.isAsync ? 128 : 64) || waiting > 40 || loop.visits > kMaxPatchVisits)
+    return 0;
+  if (shape.fresh != FreshSide::None) {
+    int operands = loop.left / tiles.wavesDown / 16 * shape.planes * (target.asyncCopy ? 4 : 8);
+    int registers = held + operands + (loop.steps > 1 ? 11 : 4) * loop.visits +
+                    (target.isAmd                      ? 72
+                     : tiles.unit == MatrixUnit::Group ? 24
+                                                       : 44);
+    return registers > kMaxRegisters ? 0 : std::max(registers, 80);
+  }
+  int working = tiles.unit == MatrixUnit::Group ? 32 : waits ? 96 : 64;
+  int registers = std::max(held + working, tiles.unit == MatrixUnit::Window ? 128 : 80);
+  // Spilling is worse than fewer blocks, and the count is only an estimate.
+  return std::min(target.isAmd ? registers + 48 : registers, kMaxRegisters);
+}
+
+/// Adds `tiles` with each occupancy that fits, and the most stages that it leaves room for.
+void Candidates::addPipelines(Tiles tiles) {
+  tiles.isAsync = target.asyncCopy && shape.elementBytes == 2;
+  Loop loop(target, shape, tiles);
+  int registers = registersOf(tiles, loop);
+  if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
+    return;
+  bool isFresh = shape.fresh != FreshSide::None;
+  int patchBytes =
+      isFresh ? tiles.patch.slots * tiles.chunks * shape.planes * 16 + kPatchHeaderBytes : 0;
+  int fewestStages = !tiles.isAsync ? 1 : isFresh ? 2 : tiles.unit == MatrixUnit::Group ? 4 : 3;
+  int mostStages = !tiles.isAsync ? 2 : isFresh ? 5 : fewestStages + 2;
+  if (tiles.unit == MatrixUnit::Window || (isFresh && loop.turns == 1))
+    fewestStages = mostStages = 1;
+
+  // A band of staged rows holds whole cells, and whole fragments.
+  int rowBytes = (tiles.columns + kStagingPadding) * 4;
+  int fewestRows = llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows)
+                       ? std::min(std::max(shape.cellRows, 16), tiles.rows)
+                       : tiles.rows;
+  // Room for more blocks than there are would only take registers from each.
+  int64_t most = std::min<int64_t>(
+      {target.registersPerProcessor / (registers * tiles.waves() * target.waveSize), kMaxResidents,
+       divideCeilSigned(tiles.blocks(shape), target.processors)});
+  int stagesSoFar = 0;
+  for (tiles.residents = static_cast<int>(most); tiles.residents > 0; --tiles.residents) {
+    // NVIDIA's driver keeps 1 KiB beside each block's.
+    int budget = target.ldsBytes / tiles.residents - (target.isAmd ? 0 : 1024);
+    tiles.stages = std::min((budget - patchBytes) / loop.stageBytes, mostStages);
+    if (tiles.stages < std::max(fewestStages, stagesSoFar + 1) || fewestRows * rowBytes > budget)
+      continue;
+    stagesSoFar = tiles.stages;
+    for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes > budget;)
+      tiles.stagedRows /= 2;
+    tiles.ldsBytes =
+        std::max(patchBytes + tiles.stages * loop.stageBytes, tiles.stagedRows * rowBytes);
+    tiles.seconds = modelSeconds(target, shape, tiles);
+    all.push_back(tiles);
+  }
+}
 
 } // namespace
-
-int leastStagingBytes(const MatmulShape &shape, const Tiles &tiles) {
-  // A band of staged rows holds whole cells, and whole fragments.
-  bool hasBands = llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows);
-  return (hasBands ? std::min(std::max(shape.cellRows, 16), tiles.rows) : tiles.rows) *
-         stagedRowBytes(tiles);
-}
-
-void fitStaging(const Target &target, Tiles &tiles, int loopBytes) {
-  for (tiles.stagedRows = tiles.rows;
-       tiles.stagedRows * stagedRowBytes(tiles) > target.ldsBytes / tiles.residents;)
-    tiles.stagedRows /= 2;
-  tiles.ldsBytes = std::max(loopBytes, tiles.stagedRows * stagedRowBytes(tiles));
-}
-
-double epilogueSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
-  bool hasCells = shape.cellRows * shape.cellColumns > 1;
-  double instructions = 2.0 * static_cast<double>(shape.epilogueCost) + (hasCells ? 30 : 10);
-  return std::max(4 / target.bytesPerSecond, instructions * 2 / target.fp32PerSecond) *
-         target.processors * tiles.rows * tiles.columns;
-}
-
-double launchSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles,
-                     double busy, double alone) {
-  // Blocks that share a processor hide each other's waiting.
-  auto perProcessor = static_cast<double>(divideCeilSigned(tiles.blocks(shape), target.processors));
-  return kLaunchSeconds +
-         perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));
-}
 
 int64_t Tiles::blocks(const MatmulShape &shape) const {
   return shape.batch * divideCeilSigned(shape.rows, usedRows(shape)) *
@@ -172,8 +210,7 @@ int64_t Tiles::blocks(const MatmulShape &shape) const {
 
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {
   Tiles best{.seconds = std::numeric_limits<double>::infinity()};
-  for (const Tiles &tiles :
-       shape.fresh == FreshSide::None ? candidates(target, shape) : patchTiles(target, shape))
+  for (const Tiles &tiles : Candidates(target, shape).all)
     if (tiles.seconds < best.seconds)
       best = tiles;
   return best;

@@ -22,6 +22,8 @@ struct MatmulShape {
   bool slides = false;
   /// Instructions per sum, after the main loop.
   int64_t epilogueCost = 8;
+  /// What must come from memory and go to it.
+  int64_t trafficBytes = 0;
   /// A tile holds whole cells.
   int cellRows = 1, cellColumns = 1;
 
@@ -31,6 +33,8 @@ struct MatmulShape {
   int taps = 1;
   Staircase positions;
   Interval tapReach;
+  /// Whether the elements of a chunk lie at uneven distances.
+  bool gathers = false;
 };
 
 /// The positions of a fresh operand that a block keeps in LDS.
@@ -67,7 +71,6 @@ struct Tiles {
   int usedRows(const MatmulShape &shape) const { return rows - rows % shape.cellRows; }
   int usedColumns(const MatmulShape &shape) const { return columns - columns % shape.cellColumns; }
   int64_t blocks(const MatmulShape &shape) const;
-  int stageBytes(int planes) const { return (rows + columns) * chunks * planes * 16; }
 };
 
 /// What a launch costs beyond its work, in a replayed graph.

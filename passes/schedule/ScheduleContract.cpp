@@ -54,6 +54,35 @@ bool isReused(Value operand) {
   return view && countOf(view) >= 2 * countOf(view.getSource());
 }
 
+/// Whether the elements of `operand`'s first chunks lie at uneven distances.
+bool gathers(Value operand) {
+  IndexSimplifier simplifier(operand.getContext(), shapeOf(operand));
+  Indices identity(AffineMap::getMultiDimIdentityMap(3, operand.getContext()).getResults());
+  for (const Access &access : collectAccesses(operand, identity, simplifier)) {
+    auto gap = [&](int64_t k) {
+      return evaluateAt(access.offset, {0, 0, k + 1}) - evaluateAt(access.offset, {0, 0, k});
+    };
+    for (int64_t k : llvm::seq(std::min<int64_t>(shapeOf(operand)[2], 32)))
+      if (k % 8 != 7 && gap(k) != gap(0))
+        return true;
+  }
+  return false;
+}
+
+/// The bytes that `kernel` reads and writes, short of those that only a repair would.
+int64_t usualTraffic(KernelOp kernel, MatmulOp matmul) {
+  int64_t bytes = 0;
+  for (Value result : kernel.getBody()->getTerminator()->getOperands())
+    bytes += std::min(bytesOf(result), bytesOf(matmul.getResult()));
+  for (Value operand : matmul->getOperands()) {
+    int64_t least = bytesOf(operand);
+    while (auto view = operand.getDefiningOp<ViewOp>())
+      least = std::min(least, bytesOf(operand = view.getSource()));
+    bytes += least;
+  }
+  return bytes;
+}
+
 /// Roughly the instructions that each sum takes after the main loop.
 int64_t epilogueCost(MatmulOp matmul) {
   SetVector<Operation *> users(llvm::from_range, matmul->getUsers());
@@ -88,7 +117,9 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                     .elementBytes = static_cast<int>(bytesOf(elementOf(matmul.getPacked()[0]))),
                     .planes = static_cast<int>(matmul.getPacked().size()),
                     .slides = isReused(rhs),
-                    .epilogueCost = epilogueCost(matmul)};
+                    .epilogueCost = epilogueCost(matmul),
+                    .trafficBytes = usualTraffic(kernel, matmul),
+                    .gathers = fresh && gathers(fresh)};
   if (kernel.getCell()) {
     shape.cellRows = static_cast<int>((*kernel.getCell())[0]);
     shape.cellColumns = static_cast<int>((*kernel.getCell())[1]);
@@ -121,6 +152,9 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                      {"rhs_reused", isReused(rhs)}},
                     threads,
                     tiles.blocks(shape)};
+  // Where later blocks follow, the first ones warm the cache for them.
+  bool isOneRound = schedule.blocks <= int64_t{tiles.residents} * target.processors;
+  schedule.parameters.push_back({"touched_bytes", isOneRound ? threads * 64 : 0});
   if (fresh)
     schedule.parameters.append({{"stage_taps", tiles.stageTaps},
                                 {"patch_rows", tiles.patch.rows},

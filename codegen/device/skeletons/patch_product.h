@@ -159,7 +159,7 @@ public:
     if constexpr (kCarries)
       sums.gather();
     if constexpr (kScales) {
-      int count = combineBlock(lossy, 1, [](int a, int b) RX_LAMBDA { return a + b; });
+      int count = combineBlock(lossy, lossy != 0, 1, [](int a, int b) RX_LAMBDA { return a + b; });
       constexpr int kTerms =
           int(lesser<I64>(I64(Config::kDepthChunks) * 8 * Config::kTaps, 1 << 30));
       doubtBelow = float(lesser(count, kTerms)) * Scale<kPlanes>::kDoubtPerLoss;
@@ -201,11 +201,13 @@ private:
     }
   }
 
-  /// Passes a barrier. Two calls with no other barrier between them need different `area`s.
+  /// A wave in which no value `matters` gives its first. Passes a barrier; two calls with no other
+  /// barrier between them need different `area`s.
   template <class T, class Combine>
-  RX_DEVICE T combineBlock(T value, int area, Combine combine) const {
+  RX_DEVICE T combineBlock(T value, bool matters, int area, Combine combine) const {
     T *shared = reinterpret_cast<T *>(patch + kPatchSize + kStages * Loader::kSize) + area * kWaves;
-    value = combineLanes<1, arch::kWaveSize>(value, combine);
+    if (arch::ballot(matters) != 0)
+      value = combineLanes<1, arch::kWaveSize>(value, combine);
     if (sums.lane == 0)
       storeOne(shared + sums.wave, value);
     arch::barrier();
@@ -222,7 +224,7 @@ private:
       Magnitudes mine;
       RX_EACH(kVisits) mine.include(values[e]);
       U32 earlier = largest;
-      largest = combineBlock(greater(mine.largest, earlier), 0,
+      largest = combineBlock(greater(mine.largest, earlier), mine.largest >> 24 > earlier >> 24, 0,
                              [](U32 a, U32 b) RX_LAMBDA { return greater(a, b); });
       Scale<kPlanes> scale(largest), old(earlier);
       if (kSteps > 1 && !isFirst && scale.differsFrom(old)) {
