@@ -84,27 +84,35 @@ RX_DEVICE I64 checkIndex(I64 index, I64 extent, bool matters, int *fault) {
   return !valid ? 0 : index < 0 ? index + extent : index;
 }
 
+/// Applies `move`, which takes 32 bits from another lane, to each word of `value`.
+template <class T, class Move>
+RX_DEVICE T moveWords(T value, Move move) {
+  if constexpr (sizeof(T) < 4) {
+    return T(move(U32(value)));
+  } else {
+    auto words = bitCast<Vec<U32, sizeof(T) / 4>>(value);
+    RX_EACH(int(sizeof(T) / 4)) words[e] = move(words[e]);
+    return bitCast<T>(words);
+  }
+}
+
 /// `value` as lane `from` has it.
 template <class T>
 RX_DEVICE T shuffle(T value, U32 from) {
-  if constexpr (sizeof(T) < 4) {
-    return T(arch::shuffle(U32(value), from));
-  } else {
-    auto words = bitCast<Vec<U32, sizeof(T) / 4>>(value);
-    RX_EACH(int(sizeof(T) / 4)) words[e] = arch::shuffle(words[e], from);
-    return bitCast<T>(words);
-  }
+  return moveWords(value, [&](U32 word) RX_LAMBDA { return arch::shuffle(word, from); });
 }
 
 /// Combines the lanes whose numbers differ only in the bits from `First` up to `End`. All of them
 /// get the same bits.
 template <int First, int End, class T, class Combine>
 RX_DEVICE T combineLanes(T value, Combine combine) {
-  U32 lane = arch::thread() % arch::kWaveSize;
-#pragma unroll
-  for (int bit = First; bit < End; bit *= 2)
-    value = combine(value, shuffle(value, lane ^ bit));
-  return value;
+  if constexpr (First >= End) {
+    return value;
+  } else {
+    value = combineLanes<First, End / 2>(value, combine);
+    auto exchange = [](U32 word) RX_LAMBDA { return arch::exchange<End / 2, First == 1>(word); };
+    return combine(value, moveWords(value, exchange));
+  }
 }
 
 } // namespace rx

@@ -10,8 +10,20 @@ constexpr int wavesPerSimd(int threads, int blocks, int waveSize) {
   return (threads / waveSize * blocks + 3) / 4;
 }
 
+constexpr bool kHasScalarUnit = true;
+
 RX_DEVICE U32 thread() { return __builtin_amdgcn_workitem_id_x(); }
 RX_DEVICE U32 block() { return __builtin_amdgcn_workgroup_id_x(); }
+
+/// The number of this thread's wave, in a scalar register.
+template <int WaveSize>
+RX_DEVICE U32 scalarWave() {
+#ifdef RX_EMULATOR
+  return thread() / WaveSize;
+#else
+  return __builtin_amdgcn_readfirstlane(thread() / WaveSize);
+#endif
+}
 
 /// Orders LDS accesses only, so that global loads stay in flight across it.
 RX_DEVICE void barrier() {
@@ -25,8 +37,36 @@ RX_DEVICE U32 shuffle(U32 value, U32 from) {
   return __builtin_amdgcn_ds_bpermute(static_cast<int>(from * 4), static_cast<int>(value));
 }
 
+/// `value` as the lane has it that a DPP `Control` names, within a row of 16.
+template <int Control>
+RX_DEVICE U32 moveInRow(U32 value) {
+  return __builtin_amdgcn_update_dpp(0U, value, Control, 0xf, 0xf, true);
+}
+
+/// Of the waves that can issue, those of the highest priority go first.
+template <int Priority>
+RX_DEVICE void setPriority() {
+  __builtin_amdgcn_s_setprio(Priority);
+}
+
 /// Keeps the compiler from moving instructions across this point.
 RX_DEVICE void pinSchedule() { __builtin_amdgcn_sched_barrier(0); }
+
+/// Asks for `Moves` pairs of an LDS write and a global load to be spread among `Products` matrix
+/// instructions, all since the last `pinSchedule`. The last few stay free to cover the last write.
+template <int Moves, int Products>
+RX_DEVICE void interleave() {
+  constexpr int kMatrix = 0x8, kGlobalLoad = 0x20, kLdsWrite = 0x200;
+  constexpr int kBetween = Products / (Moves + 2);
+  if constexpr (kBetween > 0) {
+#pragma unroll
+    for (int i = 0; i < Moves; ++i) {
+      __builtin_amdgcn_sched_group_barrier(kLdsWrite, 1, 0);
+      __builtin_amdgcn_sched_group_barrier(kGlobalLoad, 1, 0);
+      __builtin_amdgcn_sched_group_barrier(kMatrix, kBetween, 0);
+    }
+  }
+}
 
 // Single instructions, good to 1 ulp, that flush denormals.
 RX_DEVICE float exp2(float x) { return __builtin_amdgcn_exp2f(x); }
@@ -38,6 +78,26 @@ RX_DEVICE float divide(float a, float b) { return a / b; }
 /// NaN if either is.
 RX_DEVICE float maximum(float a, float b) { return __builtin_elementwise_maximum(a, b); }
 RX_DEVICE float minimum(float a, float b) { return __builtin_elementwise_minimum(a, b); }
+
+/// Hides from the compiler how `value` came about.
+template <class T>
+RX_DEVICE T opaque(T value) {
+#ifndef RX_EMULATOR
+  asm("" : "+v"(value));
+#endif
+  return value;
+}
+
+/// 16 bytes at a byte `offset` below 2^32 - 2^21, or zeros unless `valid`. The buffer's range check
+/// gives those, so they need no select.
+template <int Flags>
+RX_DEVICE Chunk loadFromBuffer(const void *base, U32 offset, bool valid) {
+  constexpr U32 kRange = 0xffe00000, kOutside = 0xfff00000;
+  auto buffer = __builtin_amdgcn_make_buffer_rsrc(const_cast<void *>(base), 0, kRange, Flags);
+  // A constant moved into the instruction could leave the register's part negative, and outside.
+  offset = opaque(valid ? offset : kOutside);
+  return bitCast<Chunk>(__builtin_amdgcn_raw_buffer_load_b128(buffer, offset, 0, 0));
+}
 
 // Declared for skeletons to name; no AMD schedule copies asynchronously.
 template <bool Reused>

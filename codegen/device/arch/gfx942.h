@@ -8,11 +8,35 @@ namespace rx::arch {
 constexpr int kWaveSize = 64;
 /// Consecutive blocks go to different XCDs, each with its own L2.
 constexpr int kCacheDomains = 8;
+/// Two waves to a SIMD hide too little, so main loops order their instructions: see `PacedSums`.
+constexpr bool kPaces = true;
 
 constexpr int wavesPerSimd(int threads, int blocks) {
   return wavesPerSimd(threads, blocks, kWaveSize);
 }
+RX_DEVICE U32 wave() { return scalarWave<kWaveSize>(); }
 RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
+RX_DEVICE Chunk loadOrZero(const void *base, U32 offset, bool valid) {
+  return loadFromBuffer<0x27000>(base, offset, valid);
+}
+
+/// `value` as the lane has it whose number differs in `Bit`. `LowerAgree` promises that lanes which
+/// differ in lower bits alone have the same value.
+template <int Bit, bool LowerAgree>
+RX_DEVICE U32 exchange(U32 value) {
+  constexpr int kSwapNeighbours = 0xb1, kSwapPairs = 0x4e, kMirrorFour = 0x1b, kMirrorEight = 0x141;
+  constexpr int kRotateByEight = 0x128, kSwizzleXor16 = 0x401f;
+  if constexpr (Bit <= 2)
+    return moveInRow<Bit == 1 ? kSwapNeighbours : kSwapPairs>(value);
+  else if constexpr (Bit == 4)
+    return moveInRow<kMirrorEight>(LowerAgree ? value : moveInRow<kMirrorFour>(value));
+  else if constexpr (Bit == 8)
+    return moveInRow<kRotateByEight>(value);
+  else if constexpr (Bit == 16)
+    return __builtin_amdgcn_ds_swizzle(static_cast<int>(value), kSwizzleXor16);
+  else
+    return shuffle(value, thread() % kWaveSize ^ Bit);
+}
 
 /// Each group of 16 lanes reads its own chunk and feeds it to successive MFMAs. That permutes k,
 /// equally for both operands.
@@ -33,11 +57,12 @@ struct Mfma16x16 {
 };
 
 struct MatrixF16 : Mfma16x16 {
+  static constexpr int kInstructions = 2;
   RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
     using Halves = Vec<Native<_Float16, 4>, 2>;
     auto c = bitCast<Native<float, 4>>(sums);
 #pragma unroll
-    for (int i = 0; i < 2; ++i)
+    for (int i = 0; i < kInstructions; ++i)
       c = __builtin_amdgcn_mfma_f32_16x16x16f16(bitCast<Halves>(lhs)[i], bitCast<Halves>(rhs)[i], c,
                                                 0, 0, 0);
     return bitCast<Sums>(c);
@@ -45,10 +70,11 @@ struct MatrixF16 : Mfma16x16 {
 };
 
 struct MatrixF32 : Mfma16x16 {
+  static constexpr int kInstructions = 4;
   RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
     auto c = bitCast<Native<float, 4>>(sums);
 #pragma unroll
-    for (int i = 0; i < 4; ++i)
+    for (int i = 0; i < kInstructions; ++i)
       c = __builtin_amdgcn_mfma_f32_16x16x4f32(bitCast<float>(lhs[i]), bitCast<float>(rhs[i]), c, 0,
                                                0, 0);
     return bitCast<Sums>(c);

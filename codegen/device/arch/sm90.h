@@ -147,7 +147,22 @@ using namespace ptx;
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
 
+constexpr bool kHasScalarUnit = false, kPaces = false;
+
+RX_DEVICE U32 wave() { return thread() / kWaveSize; }
+template <int Bit, bool LowerAgree>
+RX_DEVICE U32 exchange(U32 value) {
+  return shuffle(value, thread() % kWaveSize ^ Bit);
+}
 RX_DEVICE void pinSchedule() {}
+
+// Declared for skeletons to name; halves are always copied asynchronously, and nothing is paced.
+template <class T>
+RX_DEVICE Chunk loadOrZero(const T *base, U32 offset, bool valid);
+template <int Moves, int Products>
+RX_DEVICE void interleave();
+template <int Priority>
+RX_DEVICE void setPriority();
 
 /// The compiler's division branches, which keeps neighbouring ones from overlapping. This one is
 /// exact where the quotient is, and otherwise within 1 ulp (2 at the ends of the range).

@@ -36,6 +36,11 @@ class TileLoader {
   static constexpr int kPlaneSize = TileRows * kChunks;
   static constexpr int kVisits = ceilDiv(kPlaneSize, Config::kThreads);
 
+  static constexpr U32 kWaves = Config::kThreads / arch::kWaveSize;
+  /// Where each wave keeps to one chunk, what depends on k alone is work for the scalar unit.
+  static constexpr bool kIsScalar = arch::kHasScalarUnit && Run % arch::kWaveSize == 0;
+  static constexpr int kRun = kIsScalar ? arch::kWaveSize : Run;
+
   /// Chunks on their way through registers.
   struct Waiting {
     Vec<Chunk, kPlanes> planes;
@@ -44,6 +49,8 @@ class TileLoader {
 
 public:
   static constexpr int kSize = kPlanes * kPlaneSize;
+  /// The chunks that a thread moves in a step.
+  static constexpr int kMoves = kPlanes * kVisits;
 
   /// Where a generated operand functor delivers one chunk of each plane.
   struct Sink {
@@ -54,6 +61,9 @@ public:
       const T *from = buffer + asUnsigned(valid ? offset : 0);
       if constexpr (Config::kAsync) {
         arch::copyAsync<Reused>(to + plane * kPlaneSize, from, valid);
+      } else if constexpr (sizeof(T) == 2 && sizeof(Offset) == 4) {
+        waiting.planes[plane] = arch::loadOrZero(buffer, U32(offset) * 2, valid);
+        waiting.valid = true;
       } else {
         waiting.planes[plane] = loadOne(reinterpret_cast<const Chunk *>(from));
         waiting.valid = valid;
@@ -108,9 +118,11 @@ public:
 
 private:
   template <class Visit>
-  RX_DEVICE static void forEachChunk(Visit visit) {
+  RX_DEVICE void forEachChunk(Visit visit) const {
     RX_EACH(kVisits) {
-      TilePlace place = placeInTile<Config::kThreads, Run, kChunks>(e);
+      TilePlace place = placeInTile<Config::kThreads, kRun, kChunks>(e);
+      if constexpr (kIsScalar)
+        place.chunk = int((wave + e * kWaves) % kChunks);
       if ((e + 1) * Config::kThreads <= kPlaneSize || place.row < TileRows)
         visit(e, place.row, place.chunk);
     }
@@ -118,6 +130,7 @@ private:
 
   Index batch, firstRow, lastRow;
   bool isRagged;
+  U32 wave = arch::wave() % kWaves;
   Vec<Waiting, kVisits> waiting{};
 };
 

@@ -2,8 +2,8 @@
 // LDS in a pipeline.
 #pragma once
 
+#include "skeletons/paced_sums.h"
 #include "skeletons/tile_loader.h"
-#include "skeletons/wave_sums.h"
 
 namespace rx {
 
@@ -11,7 +11,7 @@ template <class Config>
 class TileProduct {
   using Index = typename Config::Index;
   using Matrix = typename Config::Matrix;
-  using Sums = WaveSums<Config, Config::kTileRows, Config::kTileColumns>;
+  using Sums = PacedSums<Config, Config::kTileRows, Config::kTileColumns>;
   using LhsLoader = TileLoader<Config, Config::kTileRows, Config::kLhsRun, Config::kLhsReused != 0>;
   using RhsLoader =
       TileLoader<Config, Config::kTileColumns, Config::kRhsRun, Config::kRhsReused != 0>;
@@ -53,8 +53,10 @@ public:
       fetch(e);
       commit(e);
     }
+    if constexpr (arch::kPaces && kSteps > 1)
+      fetch(1);
     // Groups of waves carry at different steps, so that the matrix unit stays busy.
-    Index step = 0, nextCarry = kRunSteps - sums.wave / 4 % 2;
+    Index step = 0, nextCarry = kRunSteps - int(arch::wave()) / 4 % 2;
 #pragma unroll 1
     for (; step < kSteps - kAhead; ++step) {
       awaitTiles<Config, kAhead - 1>();
@@ -64,7 +66,16 @@ public:
           sums.carry();
           nextCarry += kRunSteps;
         }
-      if constexpr (Matrix::kInFlight) {
+      if constexpr (arch::kPaces) {
+        static_assert(kAhead == 1);
+        pace<LhsLoader::kMoves + RhsLoader::kMoves>(stageOf(step), [&]() RX_LAMBDA {
+          if constexpr (kStages == 1)
+            arch::barrier();
+          commit(step + 1);
+          fetch(lesser(step + 2, kSteps - 1));
+        });
+        continue;
+      } else if constexpr (Matrix::kInFlight) {
         accumulate(stageOf(step));
         fetch(step + kAhead);
         Matrix::template await<1>();
@@ -79,9 +90,14 @@ public:
       commit(step + kAhead);
     }
     awaitTiles<Config, 0>();
+    if constexpr (arch::kPaces) {
+      pace<0>(stageOf(step), []() RX_LAMBDA {});
+      sums.flush();
+    } else {
 #pragma unroll 1
-    for (; step < kSteps; ++step)
-      accumulate(stageOf(step));
+      for (; step < kSteps; ++step)
+        accumulate(stageOf(step));
+    }
     sums.settle();
     if constexpr (kCarries)
       sums.gather();
@@ -113,6 +129,21 @@ private:
     }
     if constexpr (Matrix::kInFlight)
       Matrix::commit();
+  }
+
+  /// The same, with a `refill` of LDS among the last products.
+  template <int Moves, class Refill>
+  RX_DEVICE void pace(const Chunk *stage, Refill refill) {
+    constexpr int kRows = Config::kTileRows, kColumns = Config::kTileColumns;
+    auto chunkOf = [](int depth, int plane)
+                       RX_LAMBDA { return plane * kChunks + depth * Matrix::kChunks; };
+    sums.template addStage<kChunks / Matrix::kChunks, kRows, Moves>(
+        [&](int depth, int plane, int i) RX_LAMBDA {
+          return stage + chunkOf(depth, plane) * kRows + sums.row + i * Sums::kRowStep;
+        },
+        [&](int depth, int plane)
+            RX_LAMBDA { return stage + LhsLoader::kSize + chunkOf(depth, plane) * kColumns; },
+        refill);
   }
 
   Sums sums;

@@ -21,11 +21,11 @@ class WaveSums {
   using Sums = typename Matrix::Sums;
   static constexpr int kPlanes = Config::kPlanes, kSums = sizeof(Sums) / sizeof(float);
   static constexpr int kWaveColumns = Columns / Config::kWavesAcross;
-  static constexpr int kAcross = kWaveColumns / Matrix::kColumns;
   static constexpr U32 kHighHalf = 0xffff0000;
 
 public:
   static constexpr int kRowStep = Config::kWavesDown * Matrix::kRows, kDown = Rows / kRowStep;
+  static constexpr int kAcross = kWaveColumns / Matrix::kColumns;
 
   /// Adds one instruction's depth of products. `lhs[plane][i]` is the operand of fragment row `i`,
   /// and `rhs` a tile in LDS whose planes are `planeSize` apart.
@@ -34,14 +34,20 @@ public:
 #pragma unroll
     for (int j = 0; j < kAcross; ++j) {
       const Chunk *from = rhs + column + j * Matrix::kColumns;
-      auto high = Matrix::loadRhs(from, Columns, lane);
-      if constexpr (kPlanes == 2) {
-        auto low = Matrix::loadRhs(from + planeSize, Columns, lane);
-        RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[1][e], high, sums[e][j]);
-        RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[0][e], low, sums[e][j]);
-      }
-      RX_EACH(kDown) sums[e][j] = Matrix::multiplyAdd(lhs[0][e], high, sums[e][j]);
+      Vec<decltype(Matrix::loadRhs(from, Columns, lane)), kPlanes> planes;
+      RX_EACH(kPlanes) planes[e] = Matrix::loadRhs(from + e * planeSize, Columns, lane);
+      addFragments<kDown>(0, j, lhs, planes);
     }
+  }
+
+  /// The same for `Count` fragments of column `j`, from row `i` on.
+  template <int Count, class Lhs, class Rhs>
+  RX_DEVICE void addFragments(int i, int j, const Lhs &lhs, const Rhs &rhs) {
+    if constexpr (kPlanes == 2) {
+      RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[1][i + e], rhs[0], sums[i + e][j]);
+      RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[0][i + e], rhs[1], sums[i + e][j]);
+    }
+    RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[0][i + e], rhs[0], sums[i + e][j]);
   }
 
   /// Waits for products in flight.
