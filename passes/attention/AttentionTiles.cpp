@@ -43,7 +43,7 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
   int keyChunks = divideCeilSigned(tiles.keys * tiles.depth, 8 * threads);
   int valueChunks = divideCeilSigned(tiles.keys * tiles.columns, 8 * threads);
   int waiting = 8 * (unit.isInFlight ? std::max(keyChunks, valueChunks) : keyChunks + valueChunks);
-  int working = unit.isInFlight ? 36 : 48 + 8 * tiles.fragments;
+  int working = unit.isInFlight ? 36 : 60 + 8 * tiles.fragments;
   return static_cast<int>(strips * perColumn) + waiting + 4 * valueChunks + working;
 }
 

@@ -96,7 +96,7 @@ void mma16x8x16(float *c, const unsigned *a, const unsigned *b) {
 }
 
 inline uint64_t describeTile(const void *tile, int stride) {
-  return (uintptr_t(tile) - uintptr_t(emulator::currentBlock->lds)) | uint64_t(stride) << 32;
+  return (uintptr_t(tile) - uintptr_t(emulator::currentBlock->lds)) / 16 | uint64_t(stride) << 32;
 }
 // A wgmma finishes at once here, so a missing await does not show.
 inline void publishToWgmma() {}
@@ -107,8 +107,8 @@ void awaitWgmma() {}
 inline void pinRegister(float & /*sum*/) {}
 
 inline const void *rowOfTile(uint64_t tile, unsigned chunk, unsigned row) {
-  return reinterpret_cast<const char *>(emulator::currentBlock->lds) + uint32_t(tile) +
-         (chunk * (tile >> 32) + row) * 16;
+  return reinterpret_cast<const char *>(emulator::currentBlock->lds) +
+         (uint32_t(tile) + chunk * (tile >> 32) + row) * 16;
 }
 
 /// Each wave takes its 16 of the 64 rows through `mma.sync`, which has the same layout and

@@ -60,6 +60,8 @@ class AttentionBlock {
   static constexpr int kKeysSize = KeyTile<Config>::kSize;
   static constexpr int kStageSize = kKeysSize + ValueTile<Config>::kSize;
   static constexpr bool kScaled = Config::kHalves != 0, kLoneTile = Config::kKeys <= kTileKeys;
+  static constexpr bool kHidesStart =
+      Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
   /// A sum at least this, times the other factors of the terms that may have lost bits, is sound.
   static constexpr float kDoubtPerFactor = Scale<Unit::kPlanes>::kDoubtPerLoss * 0x1p-15f;
   static_assert(Config::kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
@@ -91,8 +93,11 @@ public:
       overflows = kScaled && shareMagnitudes();
       if (!overflows || !isGuess)
         break;
-      fetchKeys(0);
-      fetchValues(0);
+      // Otherwise the compiler keeps the first tile in registers all along, to save these loads.
+      int first = 0;
+      asm volatile("" : "+r"(first));
+      fetchKeys(first);
+      fetchValues(first);
     }
     repair(finish(overflows));
   }
@@ -135,9 +140,10 @@ private:
       forEachIn(strip, [&](float x, int row)
                            RX_LAMBDA { querySize[row] = largerNumber(querySize[row], abs(x)); });
       RX_EACH(kLaneRows) querySize[e] = largestOfRow(querySize[e]);
-      forEachIn(strip, [&](float &x, int row) RX_LAMBDA { x *= queryScale(row).factor(); });
     }
-    queries = Unit::template toOperand<kDepth>(strip);
+    PerRow<float> factors;
+    RX_EACH(kLaneRows) factors[e] = queryScale(e).factor();
+    queries = Unit::template toOperand<kDepth>(strip, factors);
   }
 
   RX_DEVICE auto queryScale(int row) const {
@@ -212,22 +218,26 @@ private:
   }
 
   /// Splits the next tile while products are in flight. Its keys and its values wait in the same
-  /// registers, in turn.
+  /// registers, in turn. The branches also keep the compiler from moving loads down to their uses.
   RX_DEVICE void overlappedStep(Index tile) {
     static_assert(kLoneTile || Config::kStages == 2);
     attend(
         tile,
         [&](Scores &scores) RX_LAMBDA {
-          if (tile + 1 < tiles)
+          values.forget();
+          if (tile + 1 < tiles) {
             keys.commit(stageOf(tile + 1));
-          fetchValues(tile + 1);
+            fetchValues(tile + 1);
+          }
           Unit::settle(scores);
         },
         [&](Sums &inFlight) RX_LAMBDA {
-          if (tile + 1 < tiles)
+          keys.forget();
+          if (tile + 1 < tiles) {
             values.commit(stageOf(tile + 1) + kKeysSize);
-          Unit::publish();
-          fetchKeys(tile + 2);
+            Unit::publish();
+            fetchKeys(tile + 2);
+          }
           Unit::settle(inFlight);
         });
   }
@@ -240,9 +250,11 @@ private:
     awaitScores(scores);
     if constexpr (!Weights::kTakesDots)
       score(scores, originOf(tile));
-    hide(scores, tile);
-    PerRow<float> fade = weigh(scores);
-    auto operand = Unit::template toOperand<kTileKeys>(scores);
+    if constexpr (kHidesStart || Config::kUpper < Config::kKeys - 1 || Config::kKeys < kTileKeys)
+      hide(scores, tile);
+    PerRow<float> fade = weigh(scores), factors;
+    RX_EACH(kLaneRows) factors[e] = weights[e].factor();
+    auto operand = Unit::template toOperand<kTileKeys>(scores, factors);
     const Chunk *tileOfValues = stageOf(tile) + kKeysSize;
     if constexpr (Config::kHalves == 2 && !kLoneTile) {
       // Matrix units round toward zero or downward, which would show over many keys.
@@ -280,8 +292,6 @@ private:
         origin >= Head::firstKey(top + Unit::kWaveRows - 1) &&
         origin + kTileKeys - 1 <= Head::lastKey(top))
       return;
-    constexpr bool kHidesStart =
-        Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
     Index own = origin + columnOfRun<Unit>(0);
 #pragma unroll
     for (int row = 0; row < kLaneRows; ++row) {

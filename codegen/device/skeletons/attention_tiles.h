@@ -56,6 +56,8 @@ public:
   RX_DEVICE void measure() {
     forEachChunk([&](int visit, U32 /*index*/) RX_LAMBDA { measure(visit); });
   }
+  /// Tells the compiler that a committed tile needs no registers.
+  RX_DEVICE void forget() { RX_EACH(kVisits) waiting[e] = {}; }
   RX_DEVICE void renewScales() { RX_EACH(kGuesses) guesses[e].renew(); }
   RX_DEVICE bool overflows() const {
     bool any = false;

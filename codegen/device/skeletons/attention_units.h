@@ -42,7 +42,8 @@ struct TransposedUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 8 * Matrix::kChunks;
   static constexpr int kLaneRows = Fragments, kWaveRows = 16 * Fragments;
   static constexpr int kSharers = arch::kWaveSize / 16, kSharerStride = 16, kRun = 16 / kSharers;
-  static constexpr bool kInFlight = false;
+  /// One instruction scales and rounds.
+  static constexpr bool kInFlight = false, kScalesFreely = true;
   template <int Depth>
   using Operand = Vec<Vec<Vec<typename Matrix::Operand, Planes>, Fragments>, Depth / kStepDepth>;
 
@@ -53,7 +54,8 @@ struct TransposedUnit {
   }
 
   template <int Depth>
-  RX_DEVICE static Operand<Depth> toOperand(const Strip<TransposedUnit, Depth> &strip) {
+  RX_DEVICE static Operand<Depth> toOperand(const Strip<TransposedUnit, Depth> &strip,
+                                            Vec<float, kLaneRows> factors) {
     Operand<Depth> operand;
 #pragma unroll
     for (int step = 0; step < Depth / kStepDepth; ++step)
@@ -61,7 +63,7 @@ struct TransposedUnit {
       for (int row = 0; row < Fragments; ++row) {
         Eight values;
         RX_EACH(8) values[e] = strip[(step * 8 + e) / kRun][row][e % kRun];
-        auto planes = split<Planes>(values, 1.0f);
+        auto planes = split<Planes>(values, factors[row]);
         RX_EACH(Planes) operand[step][row][e] = complete(planes[e]);
       }
     return operand;
@@ -118,7 +120,7 @@ template <template <int> class Matrix, int Planes>
 struct GroupUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 16;
   static constexpr int kLaneRows = 2, kWaveRows = 16, kSharers = 4, kSharerStride = 1, kRun = 2;
-  static constexpr bool kInFlight = true;
+  static constexpr bool kInFlight = true, kScalesFreely = false;
   template <int Depth>
   using Operand = Vec<Vec<Chunk, Planes>, Depth / kStepDepth>;
 
@@ -126,7 +128,9 @@ struct GroupUnit {
   RX_DEVICE static int depthOf(int chunk, int e) { return chunk * kChunkDepth + e; }
 
   template <int Depth>
-  RX_DEVICE static Operand<Depth> toOperand(const Strip<GroupUnit, Depth> &strip) {
+  RX_DEVICE static Operand<Depth> toOperand(Strip<GroupUnit, Depth> strip,
+                                            Vec<float, kLaneRows> factors) {
+    forEachIn(strip, [&](float &x, int row) RX_LAMBDA { x *= factors[row]; });
     auto steps = bitCast<Vec<Eight, Depth / kStepDepth>>(strip);
     Operand<Depth> operand;
     RX_EACH(Depth / kStepDepth) operand[e] = split<Planes>(steps[e], 1.0f);
@@ -138,9 +142,11 @@ struct GroupUnit {
   RX_DEVICE static void multiply(Strip<GroupUnit, Columns> &strip, const Operand<Depth> &operand,
                                  const Chunk *tile) {
     auto &sums = reinterpret_cast<typename Matrix<Columns>::Sums &>(strip);
+    // A description's low bits count chunks.
+    U64 first = Any::loadRhs(tile, Columns, 0);
     auto add = [&](int ownPlane, int tilePlane, bool isFirst) RX_LAMBDA {
       RX_EACH(Depth / kStepDepth) {
-        auto rhs = Any::loadRhs(tile + (tilePlane * Depth / 8 + e * 2) * Columns, Columns, 0);
+        U64 rhs = first + (tilePlane * Depth / 8 + e * 2) * Columns;
         sums = isFirst && e == 0 ? Matrix<Columns>::multiply(operand[e][ownPlane], rhs)
                                  : Matrix<Columns>::multiplyAdd(operand[e][ownPlane], rhs, sums);
       }
@@ -177,7 +183,7 @@ struct LaneUnit {
   static constexpr int kPlanes = 1, kChunkDepth = 4, kStepDepth = 4;
   static constexpr int kLaneRows = 1, kWaveRows = arch::kWaveSize;
   static constexpr int kSharers = 1, kSharerStride = 1, kRun = 4;
-  static constexpr bool kInFlight = false;
+  static constexpr bool kInFlight = false, kScalesFreely = false;
   template <int Depth>
   using Operand = Vec<Vec<Vec<float, kRun>, 1>, Depth / kRun>;
 
@@ -185,7 +191,8 @@ struct LaneUnit {
   RX_DEVICE static int depthOf(int chunk, int e) { return chunk * kChunkDepth + e; }
 
   template <int Depth>
-  RX_DEVICE static Operand<Depth> toOperand(const Operand<Depth> &strip) {
+  RX_DEVICE static Operand<Depth> toOperand(const Operand<Depth> &strip,
+                                            Vec<float, 1> /*factors*/) {
     return strip;
   }
 

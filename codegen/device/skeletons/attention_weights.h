@@ -14,8 +14,10 @@ RX_DEVICE float largerNumber(float a, float b) { return RX_BUILTIN(fmaxf)(a, b);
 template <class Config>
 class RunningSoftmax {
   static constexpr bool kOnDots = !Config::kHasScore;
-  /// The largest weight is 2 to this power.
-  static constexpr int kTop = Config::kHalves == 0 ? 0 : 14;
+  /// As a half, the largest weight is 2^14. Where a factor would cost an instruction, the exponent
+  /// has `kTop` added instead.
+  static constexpr int kHalfTop = Config::kHalves == 0 ? 0 : 14;
+  static constexpr int kTop = Config::Unit::kScalesFreely ? 0 : kHalfTop;
 
 public:
   static constexpr bool kTakesDots = kOnDots;
@@ -32,9 +34,9 @@ public:
   RX_DEVICE float raise(float size) {
     float old = largest, oldOffset = offset();
     largest = largerNumber(largest, size);
-    float factor = arch::exp2(kOnDots ? offset() - oldOffset : (old - largest) * toPower());
-    total *= factor;
-    return factor;
+    float fade = arch::exp2(kOnDots ? offset() - oldOffset : (old - largest) * toPower());
+    total *= fade;
+    return fade;
   }
 
   RX_DEVICE float weigh(float score) const {
@@ -42,8 +44,10 @@ public:
                               : fma(score - largest, toPower(), float(kTop)));
   }
 
+  /// What weights are multiplied by as they become halves.
+  RX_DEVICE float factor() const { return float(1 << (kHalfTop - kTop)); }
   /// What the sums are multiplied by, once `total` is the whole row's.
-  RX_DEVICE float normalizer() const { return divide(1.0f, total); }
+  RX_DEVICE float normalizer() const { return divide(1.0f, total * factor()); }
   /// Whether every score was -inf.
   RX_DEVICE bool isUndefined() const { return !kOnDots && total == 0; }
   /// Huge dots can round the offset so far that every weight is small.
@@ -73,13 +77,12 @@ public:
   RX_DEVICE float raise(float size) {
     float old = normalizer();
     largest = largerNumber(largest, size);
-    return weigh(old);
+    return old * factor();
   }
 
-  RX_DEVICE float weigh(float score) const {
-    return Config::kHalves == 0 ? score : score * scale().factor();
-  }
+  RX_DEVICE float weigh(float score) const { return score; }
 
+  RX_DEVICE float factor() const { return Config::kHalves == 0 ? 1.0f : scale().factor(); }
   RX_DEVICE float normalizer() const { return Config::kHalves == 0 ? 1.0f : scale().inverse(); }
   RX_DEVICE bool isUndefined() const { return false; }
   RX_DEVICE bool isDoubtful() const { return false; }
