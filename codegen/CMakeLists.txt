@@ -17,6 +17,7 @@ add_library(RxEmit
   emit/EmitMap.cpp
   emit/EmitReduce.cpp
   emit/EmitScan.cpp
+  emit/EmitStencil.cpp
   emit/Evaluator.cpp
   emit/Scalars.cpp
   ${embedded})

@@ -23,6 +23,7 @@ add_library(RxPasses
   fuse/Grouping.cpp
   fuse/Slots.cpp
   HoistPrepare.cpp
+  LocateByKey.cpp
   MergePhases.cpp
   OutlineConstants.cpp
   Pipeline.cpp
@@ -32,6 +33,7 @@ add_library(RxPasses
   schedule/ScheduleKernels.cpp
   schedule/ScheduleMap.cpp
   schedule/ScheduleReduce.cpp
+  schedule/ScheduleStencil.cpp
   SplitReductions.cpp
   WidenWeightArithmetic.cpp)
 target_link_libraries(RxPasses PUBLIC RxAlgebra RxViews)

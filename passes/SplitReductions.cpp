@@ -1,4 +1,6 @@
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Rows.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 #include "rx/IR/Scan.h"
 #include "rx/Passes/Passes.h"
@@ -106,10 +108,18 @@ void split(ScanOp op, int64_t pieces) {
   op.erase();
 }
 
+/// Whether a team of blocks can keep each row of a softmax or a norm, which then stays one kernel.
+bool suitsTeam(ReduceOp op) {
+  return op.getReducedCount() > kLongestBlockRow && op.getReducedCount() <= kLongestTeamRow &&
+         rowsPerBlock(shapeOf(op.getSource()), op.getAxes()) == 1 && bytesOf(elementOf(op)) == 4 &&
+         isSpreadBack(op, countOf(op.getSource()));
+}
+
 struct SplitReductions : impl::SplitReductionsPassBase<SplitReductions> {
   void runOnOperation() override {
     getOperation().walk([](ReduceOp op) {
-      if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount()); pieces > 1)
+      if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount());
+          pieces > 1 && !suitsTeam(op))
         split(op, pieces);
     });
     getOperation().walk([](ScanOp op) {

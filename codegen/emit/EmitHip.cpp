@@ -88,6 +88,8 @@ KernelText emitSkeleton(KernelOp kernel) {
     return emitMap(kernel);
   case Skeleton::Reduce:
     return emitReduce(kernel);
+  case Skeleton::Scan:
+    return emitScan(kernel);
   case Skeleton::Contract:
     return emitContract(kernel);
   case Skeleton::Attention:

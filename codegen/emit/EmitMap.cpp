@@ -1,8 +1,11 @@
-#include "Skeletons.h"
+#include "EmitStencil.h"
 
 namespace rx {
 
 KernelText emitMap(KernelOp kernel) {
+  if (kernel.getScheduleAttr().contains("strip"))
+    if (std::optional<Stencil> stencil = Stencil::of(kernel))
+      return emitStencil(kernel, *stencil);
   int64_t count = kernel.getDomain()[0];
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Indices point = {evaluator.code.vectorVariable("vector", count, Code::Scope::Inner)};

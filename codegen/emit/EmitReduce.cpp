@@ -138,9 +138,20 @@ KernelText emitReduce(KernelOp kernel) {
   Indices point = {evaluator.code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer),
                    evaluator.code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
   KernelText text{.headers = {"skeletons/reduce.h"},
-                  .body = "const auto row = Row<Config>::ofGrid(Config::kRows);\n" +
-                          emitSweeps(kernel, evaluator, point, parameterOf(kernel, "keep"), ""),
-                  .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t))};
+                  .body = "const auto row = Row<Config>::ofGrid(Config::kRows);\n",
+                  .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t)),
+                  .residents = parameterOf(kernel, "residents")};
+  if (int64_t team = parameterOf(kernel, "team"); team > 1) {
+    int64_t posts = 0;
+    for (auto reduce : kernel.getBody()->getOps<ReduceOp>())
+      posts += isAnchor(reduce) ? bytesOf(elementOf(reduce)) / 4 : 0;
+    text.headers = {"skeletons/team_row.h"};
+    text.body = "auto row = TeamRow<Config>::join(exchange, fault);\n";
+    text.addExtent("kPosts", posts);
+    text.exchangeSlots = kernel.getDomain()[0] * team * posts;
+    text.linkedBlocks = team;
+  }
+  text.body += emitSweeps(kernel, evaluator, point, parameterOf(kernel, "keep"), "");
   text.addExtent("kRows", kernel.getDomain()[0]);
   text.addExtent("kColumns", kernel.getDomain()[1]);
   return text;

@@ -37,6 +37,7 @@ std::string emitSweeps(KernelOp kernel, Evaluator &evaluator, const Indices &poi
 KernelText emitMap(KernelOp kernel);
 KernelText emitReduce(KernelOp kernel);
 KernelText emitAttention(KernelOp kernel);
+KernelText emitScan(KernelOp kernel);
 KernelText emitContract(KernelOp kernel);
 
 } // namespace rx

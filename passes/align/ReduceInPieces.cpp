@@ -1,5 +1,6 @@
 #include "Epilogue.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Rows.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -10,8 +11,6 @@ namespace rx {
 
 namespace {
 
-/// A row up to this long stays in registers, so further sweeps of it are free.
-constexpr int64_t kLongestKeptRow = 32768;
 /// A smaller tensor stays in the cache, and more launches would cost more than rereading it.
 constexpr int64_t kMinElements = 1 << 24;
 constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 32;
@@ -105,12 +104,12 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
     if (op.getAxes().empty() || op.getAxes().front() != rankOf(op) || row <= kTileColumns ||
         (!force && countOf(x) < kMinElements))
       return 0;
-    bool isLong = force || row > kLongestKeptRow;
+    bool isLong = force || row > kLongestBlockRow;
     std::optional<Epilogue> epilogue = Epilogue::leadingTo(x);
     if (epilogue && (epilogue->servesOnly(op) || (hasVariance && isLong)))
       if (int64_t piece = pieceOfTile(*epilogue, row))
         return piece;
-    return hasVariance && isLong ? pieceOfBlock(row) : 0;
+    return hasVariance && (force || row > kLongestTeamRow) ? pieceOfBlock(row) : 0;
   }
 
   void runOnOperation() override {

@@ -15,6 +15,8 @@ constexpr int64_t kMaxFloatingCost = 256;
 constexpr size_t kMaxMembers = 256;
 /// A reduction this short can be an unrolled expression.
 constexpr int64_t kMaxInlineReduction = 32, kMinInlineRows = 1024;
+/// So can a longer window, in a map of its own.
+constexpr int64_t kMaxInlineWindow = 128;
 /// A cell must fit a tile that fits LDS.
 constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
@@ -30,17 +32,22 @@ bool isOnlyForRepair(ViewOp view) {
   return llvm::all_of(view->getUsers(), llvm::IsaPred<RepairOp>);
 }
 
-/// Whether the result of a reduction of `count` elements is soon spread back over as many, as in
-/// a softmax or a norm.
-bool isSpreadBack(Value value, int64_t count, int depth = 8) {
-  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
-           if (!isa<ViewOp>(user) && !isElementwise(user))
-             return false;
-           Value next = user->getResult(0);
-           return countOf(next) == countOf(value)
-                      ? isSpreadBack(next, count, depth - 1)
-                      : countOf(next) == count && llvm::any_of(next.getUsers(), isElementwise);
-         });
+/// Whether neighbouring results of `op` combine mostly the same elements.
+bool slidesWindow(ReduceOp op) {
+  SmallVector<Value> factors = {op.getSource()};
+  if (auto product = op.getSource().getDefiningOp<arith::MulFOp>())
+    factors = product->getOperands();
+  return llvm::any_of(factors, [&](Value factor) {
+    auto view = factor.getDefiningOp<ViewOp>();
+    return view && countOf(view) > 2 * countOf(view.getSource()) &&
+           llvm::any_of(view.getMap().getResults(),
+                        [&](AffineExpr index) {
+                          auto moves = [&](int64_t axis) { return index.isFunctionOfDim(axis); };
+                          return llvm::count_if(llvm::seq(rankOf(view)), moves) == 2 &&
+                                 llvm::count_if(op.getAxes(), moves) == 1;
+                        }) &&
+           countOf(view.getSource()) * 4 > countOf(op.getResult());
+  });
 }
 
 /// Whether `value` is materialized, after at most a few elementwise steps.
@@ -168,6 +175,15 @@ void Grouping::store(Value value) {
   facts[value].mustBeLoaded = true;
 }
 
+/// The last group that sweeps over `value`, or over what a few elementwise steps make it from.
+int Grouping::lastSweepOf(Value value, int depth) const {
+  int last = facts.lookup(value).sweptBy;
+  if (depth > 0 && isElementwise(value.getDefiningOp()))
+    for (Value operand : value.getDefiningOp()->getOperands())
+      last = std::max(last, lastSweepOf(operand, depth - 1));
+  return last;
+}
+
 void Grouping::visitReduce(ReduceOp op) {
   Value source = op.getSource(), result = op.getResult();
   Shape domain = {countOf(result), op.getReducedCount()};
@@ -186,10 +202,7 @@ void Grouping::visitReduce(ReduceOp op) {
       return join(producer, *place);
 
   // A kernel that already sweeps these rows takes one more reduction for free.
-  int last = std::max(lastGroupNeeded(op), facts.lookup(source).sweptBy);
-  if (isElementwise(source.getDefiningOp()))
-    for (Value operand : source.getDefiningOp()->getOperands())
-      last = std::max(last, facts.lookup(operand).sweptBy);
+  int last = std::max(lastGroupNeeded(op), lastSweepOf(source));
   if (last != kNone && groups[last].skeleton == Skeleton::Reduce && groups[last].domain == domain &&
       groups[last].members.size() < kMaxMembers) {
     std::optional<Indices> place = findPlace(last, source);
@@ -211,6 +224,9 @@ void Grouping::visitReduce(ReduceOp op) {
     facts[result].cost = unrolledCost;
     return;
   }
+  if (hasEnoughRows && domain[1] <= kMaxInlineWindow && unrolledCost <= kMaxFloatingCost &&
+      slidesWindow(op))
+    return store(result);
 
   int group = startGroup(Skeleton::Reduce, domain);
   Indices place = reducedElement(op, delinearize(getAffineDimExpr(0, context), shapeOf(result)),

@@ -64,6 +64,7 @@ private:
   void visitReduce(ReduceOp op);
   std::optional<Indices> placeInCell(int group, ReduceOp op);
   int lastGroupNeeded(Operation *op) const;
+  int lastSweepOf(Value value, int depth = 4) const;
   void limitRecomputing(Operation *op);
   void prepareForRereading(Value value);
   void store(Value value);

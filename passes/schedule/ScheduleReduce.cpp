@@ -1,6 +1,7 @@
 #include "Schedule.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Rows.h"
 #include "rx/IR/Overlay.h"
 #include "rx/IR/Scan.h"
 
@@ -46,6 +47,46 @@ bool readsAcrossRows(ArrayRef<Access> reads, KernelOp kernel) {
          bytesContiguousAlong(reads, kernel.getDomain(), 1);
 }
 
+/// Whether `kernel` goes over its row again once it has a total.
+bool sweepsAgain(KernelOp kernel) {
+  DenseSet<Value> fromTotals;
+  for (Operation &op : kernel.getBody()->without_terminator()) {
+    bool readsTotal =
+        llvm::any_of(op.getOperands(), [&](Value operand) { return fromTotals.contains(operand); });
+    if (readsTotal && countOf(op.getResult(0)) == countOf(kernel.getDomain()))
+      return true;
+    if (readsTotal || isAnchor(&op))
+      fromTotals.insert(op.getResult(0));
+  }
+  return false;
+}
+
+/// A team of blocks for each row, if it takes one to read the row only once.
+std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int64_t width) {
+  int64_t rows = kernel.getDomain()[0], columns = kernel.getDomain()[1];
+  bool postsWords = llvm::all_of(kernel.getBody()->getOps<ReduceOp>(), [](ReduceOp reduce) {
+    return !isAnchor(reduce) || bytesOf(elementOf(reduce)) == 4;
+  });
+  if (columns <= kLongestBlockRow || columns > kLongestTeamRow || !postsWords ||
+      (rows >= target.processors && !sweepsAgain(kernel)))
+    return std::nullopt;
+  int64_t threads = kThreads;
+  int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (threads * 16));
+  int64_t team =
+      std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, kLongestTeamShare / 2), toFill)),
+               kLargestTeam);
+  int64_t perThread = divideCeilSigned(columns / width, team * threads) * width;
+  return Schedule{{{"width", width},
+                   {"row_lanes", 1},
+                   {"column_lanes", threads},
+                   {"across_rows", 0},
+                   {"keep", std::max<int64_t>(1, kKeptRegisters / 2 / perThread)},
+                   {"team", team},
+                   {"residents", target.isAmd ? 4 : 3}},
+                  threads,
+                  rows * team};
+}
+
 } // namespace
 
 Schedule scheduleScan(KernelOp kernel, const Target &target) {
@@ -85,13 +126,19 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target) {
 
   // Four vectors a thread keep enough loads in flight; spread thinner only to fill the GPU.
   int64_t width = vectorWidth(kernel, columns), vectors = columns / width;
+  if (!acrossRows && !storesAcrossRows(kernel, width))
+    if (std::optional<Schedule> team = scheduleTeam(kernel, target, width))
+      return *team;
   int64_t lanesToFill = divideCeilSigned(target.processors * kMaxThreads, rows);
   int64_t lanes =
       std::min(powerOfTwoAbove(vectors), std::max(powerOfTwoAbove(divideCeilSigned(columns, 16)),
                                                   powerOfTwoAbove(lanesToFill)));
   int64_t rowLanes = 1;
   if (acrossRows) {
-    rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), 32);
+    // A longer run of rows wastes less at its ends, which need not be aligned.
+    bool isAmple =
+        rows >= target.processors * 256 * 8 && columns > kKeptRegisters && !sweepsAgain(kernel);
+    rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), isAmple ? 256 : 32);
     lanes = std::min({lanes, kMaxThreads / rowLanes,
                       std::max(powerOfTwoAbove(lanesToFill), powerOfTwoAbove(columns / 32))});
   } else if (storesAcrossRows(kernel, width)) {
@@ -99,7 +146,7 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target) {
     acrossRows = true;
     rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), rows >= 4 * target.processors ? 4 : 2);
     lanes = std::min(lanes, 2 * kThreads / rowLanes);
-  } else if (columns > kThreads * 32 && columns <= kMaxThreads * 32) {
+  } else if (columns > kThreads * 32 && columns <= kLongestBlockRow) {
     lanes = powerOfTwoAbove(divideCeilSigned(columns, 32));
   } else {
     lanes = std::min(lanes, std::clamp(powerOfTwoAbove(lanesToFill), kThreads, kMaxThreads));

@@ -8,13 +8,13 @@ namespace rx {
 
 /// One thread's share of one row. `Config` gives `Index`, `kColumns`, `kWidth`, `kKeep`,
 /// and the block's shape: `kRowLanes` rows of `kColumnLanes` threads, where neighbouring threads
-/// take neighbouring rows if `kAcrossRows`.
-template <class Config>
+/// take neighbouring rows if `kAcrossRows`. `Blocks` such blocks share the row.
+template <class Config, int Blocks = 1>
 class Row {
   using Index = typename Config::Index;
   static constexpr int kLanes = Config::kColumnLanes, kThreads = kLanes * Config::kRowLanes;
   static constexpr Index kVectors = Config::kColumns / Config::kWidth;
-  static constexpr Index kWholeSlots = kVectors / kLanes;
+  static constexpr Index kSpan = kLanes * Blocks, kWholeSlots = kVectors / kSpan;
 
 public:
   /// From one thread of a row to the next.
@@ -26,7 +26,7 @@ public:
   /// Room for a value from each of this thread's visits in a sweep.
   template <class T>
   RX_DEVICE static auto kept() {
-    return Vec<T, Config::kKeep != 0 ? ceilDiv<Index>(kVectors, kLanes) : 1>{};
+    return Vec<T, Config::kKeep != 0 ? ceilDiv(kVectors, kSpan) : 1>{};
   }
 
   /// Which of the block's `kRowLanes` rows this thread works on.
@@ -35,8 +35,9 @@ public:
   }
 
   /// A row that does not exist sweeps nothing, but its threads still take part in `total`.
-  RX_DEVICE Row(Index index, bool exists)
-      : index(exists ? index : 0), lane(int(arch::thread() / kStride % kLanes)), exists(exists) {}
+  RX_DEVICE Row(Index index, bool exists, int member = 0)
+      : index(exists ? index : 0), member(member),
+        lane(member * kLanes + int(arch::thread() / kStride % kLanes)), exists(exists) {}
 
   /// This thread's row, among `rows` that the grid divides.
   RX_DEVICE static Row ofGrid(Index rows) {
@@ -55,10 +56,10 @@ public:
 #pragma unroll kUnroll
     for (Index step = 0; step < kWholeSlots; ++step) {
       Index slot = Backward ? kWholeSlots - 1 - step : step;
-      body(slot * kLanes + lane, slot);
+      body(slot * kSpan + lane, slot);
     }
-    if (lane < kVectors % kLanes)
-      body(kWholeSlots * kLanes + lane, kWholeSlots);
+    if (lane < kVectors % kSpan)
+      body(kWholeSlots * kSpan + lane, kWholeSlots);
   }
 
   /// Combines the partial results of the row's threads. Each of them gets the same answer.
@@ -69,8 +70,8 @@ public:
     value = combineLanes<kStride, lesser(kStride * kLanes, arch::kWaveSize)>(value, combine);
 
     if constexpr (kWaves > 1) {
-      T *shared = reinterpret_cast<T *>(lds<kThreads * sizeof(U64)>());
-      int thread = int(arch::thread()), first = thread - lane * kStride;
+      T *shared = reinterpret_cast<T *>(scratch());
+      int thread = int(arch::thread()), first = thread - lane % kLanes * kStride;
       storeOne(shared + thread, value);
       arch::barrier();
       value = loadOne(shared + first);
@@ -84,8 +85,12 @@ public:
   RX_DEVICE bool leads() const { return exists && lane == 0; }
 
   Index index;
-  int lane;
+  /// Which of the row's blocks this is, and which of its threads.
+  int member, lane;
   bool exists;
+
+protected:
+  RX_DEVICE static U8 *scratch() { return lds<kThreads * sizeof(U64)>(); }
 };
 
 } // namespace rx

@@ -20,4 +20,17 @@ inline bool isOnlyReduced(Value value) {
   return true;
 }
 
+/// Whether the result of a reduction of `count` elements is soon spread back over as many, as in
+/// a softmax or a norm.
+inline bool isSpreadBack(Value value, int64_t count, int depth = 8) {
+  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           if (!isa<ViewOp>(user) && !isElementwise(user))
+             return false;
+           Value next = user->getResult(0);
+           return countOf(next) == countOf(value)
+                      ? isSpreadBack(next, count, depth - 1)
+                      : countOf(next) == count && llvm::any_of(next.getUsers(), isElementwise);
+         });
+}
+
 } // namespace rx

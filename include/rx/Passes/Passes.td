@@ -49,6 +49,10 @@ def ReduceInPiecesPass : RxPass<"rx-reduce-in-pieces", "::mlir::ModuleOp"> {
   let options = [Option<"force", "force", "bool", "false", "Also cut rows that are short or cached">];
 }
 
+def LocateByKeyPass : RxPass<"rx-locate-by-key", "::mlir::ModuleOp"> {
+  let summary = "Finds a long row's extreme and its position in one sweep";
+}
+
 def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }

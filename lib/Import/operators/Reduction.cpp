@@ -1,5 +1,7 @@
 #include "Operators.h"
 
+#include "rx/IR/Scan.h"
+
 namespace rx::import {
 namespace {
 
@@ -88,33 +90,6 @@ Value hardmax(Node &n, Value x, Axes axes) {
   return n.convert(n.equal(order, n.unreduce(first, shape, axes)), elementOf(x));
 }
 
-/// Combines each element along `axis` with all before it, or only those before it if `isExclusive`.
-/// Short blocks do so directly, and then take in the running total of the blocks before them.
-Value accumulate(Node &n, Combiner kind, Value x, int64_t axis, bool isExclusive) {
-  constexpr int64_t kBlock = 16;
-  int64_t rank = rankOf(x), extent = shapeOf(x)[axis];
-  TypedAttr identity = identityOf(kind, elementOf(x));
-  // Element i along `axis` of the result combines those at `index` where `condition` holds.
-  auto combineBlocks = [&](int64_t count, AffineExpr index, AffineExpr condition) {
-    Shape shape(shapeOf(x));
-    shape[axis] = count;
-    shape.push_back(std::min(extent, kBlock));
-    Indices at = n.dims(rank);
-    at[axis] = index;
-    return n.reduce(kind, n.view(x, shape, at, condition, identity), rank);
-  };
-  AffineExpr i = n.dim(axis), j = n.dim(rank);
-  Value inside = combineBlocks(extent, i.floorDiv(kBlock) * kBlock + j,
-                               i % kBlock - j - (isExclusive ? 1 : 0));
-  if (extent <= kBlock)
-    return inside;
-  Value totals = combineBlocks(llvm::divideCeilSigned(extent, kBlock), i * kBlock + j,
-                               extent - 1 - i * kBlock - j);
-  Value before =
-      n.viewAxis(accumulate(n, kind, totals, axis, true), axis, extent, i.floorDiv(kBlock));
-  return kind == Combiner::Add ? n.add(before, inside) : n.mul(before, inside);
-}
-
 template <Combiner kind>
 Results cumulative(Node &n) {
   Value x = n.input(0);
@@ -122,7 +97,13 @@ Results cumulative(Node &n) {
   auto orient = [&](Value y) {
     return n.getInt("reverse") ? n.viewAxis(y, axis, extent, extent - 1 - n.dim(axis)) : y;
   };
-  return orient(accumulate(n, kind, orient(x), axis, n.getInt("exclusive")));
+  x = orient(x);
+  if (n.getInt("exclusive")) {
+    Indices before = n.dims(rankOf(x));
+    before[axis] = before[axis] - 1;
+    x = n.view(x, shapeOf(x), before, before[axis], identityOf(kind, elementOf(x)));
+  }
+  return orient(n.make<ScanOp>(kind, x, axis, nullptr));
 }
 
 constexpr Operator kOperators[] = {
