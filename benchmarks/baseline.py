@@ -22,6 +22,10 @@ class _StoppedBeforeRunningError(Exception):
     pass
 
 
+class _NotWholeError(Exception):
+    """The model is not one graph."""
+
+
 @dataclass
 class Times:
     # Each run's time, for each way of running.
@@ -56,7 +60,7 @@ class Baseline:
         try:
             with contextlib.suppress(_StoppedBeforeRunningError):
                 self._call([gpu.placeholder(tensor) for tensor in inputs])
-        except torch._dynamo.exc.Unsupported:
+        except _NotWholeError:
             # Compiling a model in pieces means running it, so that is left to `time` too.
             self._whole = False
             self._compiled = self._wrap()
@@ -117,8 +121,9 @@ class Baseline:
             except _StoppedBeforeRunningError:
                 raise
             except Exception as error:
-                if isinstance(error, torch._dynamo.exc.Unsupported) and not self._may_run:
-                    raise
+                traced = isinstance(error, torch._dynamo.exc.BackendCompilerFailed)
+                if not traced and not self._may_run:
+                    raise _NotWholeError from error
                 self._note("freezing" if self._freezing else "torch.compile", error)
                 self._compiled = self._wrap() if self._freezing else None
                 self._freezing = False

@@ -19,7 +19,7 @@ from benchmarks import gpu
 from benchmarks.pool import Link, Turn
 
 # Building kernels in several processes pays for starting them in a graph of this many nodes.
-LARGE_GRAPH = 300
+LARGE_GRAPH = 150
 BUILDERS = 6
 
 

@@ -31,6 +31,8 @@ DESCRIPTION = {
     "roofline": "The larger of the compulsory bytes at the device's copy bandwidth, and the FLOPs "
     "of the products, before algebra, at a reference rate. Its share is that time over ours.",
     "weights": "Every parameter and norm statistic is drawn from a seed before export. "
+    "Each batch norm's statistics are then scaled by one number, the rms of its input on the first "
+    "sample. "
     "Random draws inside a model are fixed for the export and the check.",
     "check": f"On inputs {', '.join(DISTRIBUTIONS)}: both max |ours - torch| / (1 + |torch|) and "
     "||ours - torch|| / ||torch|| are within 1e-4 (1e-2 with TF32). Failing that, float64 is the "

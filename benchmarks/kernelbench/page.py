@@ -60,7 +60,7 @@ class _Section:
             return
         yield tag("h2", self._precision, id=self._precision)
         if stale := len(self._all) - len(self._current):
-            text = f"{stale} rows are of another build. They count in no figure here."
+            text = f"Rows of another build, which count in no figure here: {stale}."
             yield tag("p", text, class_="bad")
         if self._current:
             yield self._summary_table()

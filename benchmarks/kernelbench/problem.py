@@ -82,6 +82,7 @@ class Problem:
             _randomize(layer)
         self.weight_bytes = sum(x.nbytes for x in (*self.model.parameters(), *self.model.buffers()))
         self._rehearse()
+        self._fit_batch_norms()
 
     def inputs(self, device: str, scale: float = 1.0) -> list[torch.Tensor]:
         tensors = [x.contiguous() for x in self._arguments(device) if isinstance(x, torch.Tensor)]
@@ -130,6 +131,28 @@ class Problem:
             if held[name] is not tensor or tensor._version != version
         ]
 
+    def _fit_batch_norms(self) -> None:
+        """Scales each one's statistics to the size of its input, as training would. Otherwise a
+        residual network's activations double with every block."""
+
+        def fit(layer: torch.nn.Module, arguments: Tensors) -> None:
+            size = arguments[0].square().mean().sqrt().item() or 1.0
+            layer.running_mean.mul_(size)
+            layer.running_var.mul_(size * size)
+
+        norms = [layer for layer in self.model.modules() if _has_statistics(layer)]
+        if not norms:
+            return
+        inputs = self.inputs("cpu")
+        with contextlib.suppress(RuntimeError):  # If the first axis is no batch, take it whole.
+            first = [tensor[:1] if tensor.dim() else tensor for tensor in inputs]
+            self._run_with(self._converted(lambda x: x.to("meta")), [x.to("meta") for x in first])
+            inputs = first
+        with contextlib.ExitStack() as hooks:
+            for layer in norms:
+                hooks.enter_context(layer.register_forward_pre_hook(fit))
+            self.run(inputs)
+
     def _run_with(self, held: dict[str, torch.Tensor], inputs: Tensors) -> Tensors:
         return tuple(torch.func.functional_call(self.model, held, tuple(inputs)))
 
@@ -159,10 +182,14 @@ class Problem:
             return list(self._module.get_inputs())
 
 
+def _has_statistics(layer: torch.nn.Module) -> bool:
+    return getattr(layer, "running_var", None) is not None
+
+
 def _randomize(layer: torch.nn.Module) -> None:
     """Default weights hide faults: norms are identities, and many outputs are nearly constant."""
     tensors = dict(layer.named_parameters(recurse=False))
-    if getattr(layer, "running_var", None) is not None:
+    if _has_statistics(layer):
         layer.running_var.uniform_(0.5, 1.5)
         layer.running_mean.normal_(0, 0.1)
     if isinstance(layer, torch.nn.Linear | torch.nn.modules.conv._ConvNd):
