@@ -37,10 +37,10 @@ LogicalResult checkCompilable(func::FuncOp function) {
     return function.emitError("cannot compile arguments that are not tensors of fixed size");
   for (Operation &op : function.front().without_terminator()) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
-    bool isKnown = constant
-                       ? isa<DenseElementsAttr>(constant.getValue())
-                       : isElementwise(&op) || isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp,
-                                                   GatherOp, ConcatOp, MaterializeOp, AnchorOpInterface>(op);
+    bool isKnown = constant ? isa<DenseElementsAttr>(constant.getValue())
+                            : isElementwise(&op) ||
+                                  isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp, GatherOp,
+                                      ConcatOp, MaterializeOp, AnchorOpInterface>(op);
     if (!isKnown || !hasFixedShape(op.getResult(0).getType()))
       return op.emitError("cannot compile this: the pipeline takes what the importer makes, on "
                           "tensors of fixed size");
@@ -64,7 +64,8 @@ struct CheckCompilable : PassWrapper<CheckCompilable, OperationPass<ModuleOp>> {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(std::make_unique<CheckCompilable>());
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
-  buildAlgebraPipeline(passes, options.force);
+  buildAlgebraPipeline(passes, options.force,
+                       createFuseAttentionPass({options.precision, options.force}));
   passes.addPass(createOutlineConstantsPass());
   passes.addPass(createMergePhasesPass());
   passes.addPass(createAlignPoolsPass());

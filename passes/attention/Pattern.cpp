@@ -46,6 +46,13 @@ private:
 
 bool isSame(const Read &a, const Read &b) { return a.source == b.source && a.indices == b.indices; }
 
+bool isScaledAlike(const Read &a, const Read &b) {
+  Operation *first = a.source.getDefiningOp(), *second = b.source.getDefiningOp();
+  return isa_and_nonnull<arith::MulFOp, arith::DivFOp>(first) && second &&
+         first->getName() == second->getName() && splatOf(first->getOperand(1)) &&
+         splatOf(first->getOperand(1)) == splatOf(second->getOperand(1));
+}
+
 /// The innermost label that only the weights have is the row, and likewise for the column.
 bool Matcher::sortLabels(const Read &weights) {
   const Domain &domain = found.domain;
@@ -118,9 +125,15 @@ std::optional<Read> Matcher::skipSoftmax(const Read &weights) {
   if (!shifted.source.getDefiningOp<arith::SubFOp>())
     return std::nullopt;
   Read scores = operandOf(shifted, 0), largest = operandOf(shifted, 1);
-  if (!reducesKeys(largest, Combiner::Max, scores))
+  // A law may have moved a scale past the maximum.
+  Read unscaled = scores, scaledLargest = largest;
+  if (isScaledAlike(scores, largest)) {
+    unscaled = operandOf(scores, 0);
+    largest = operandOf(largest, 0);
+  }
+  if (!reducesKeys(largest, Combiner::Max, unscaled))
     return std::nullopt;
-  for (const Read &read : {weights, power, total, shifted, largest})
+  for (const Read &read : {weights, power, total, shifted, scaledLargest, largest})
     for (unsigned position : llvm::seq(read.source.getDefiningOp()->getNumOperands()))
       cover(read, position);
   return scores;
