@@ -67,6 +67,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   buildAlgebraPipeline(passes, options.force,
                        createFuseAttentionPass({options.precision, options.force}));
   passes.addPass(createOutlineConstantsPass());
+  passes.addPass(createLocateByKeyPass());
   passes.addPass(createMergePhasesPass());
   passes.addPass(createAlignPoolsPass());
   passes.addPass(createReduceInPiecesPass({options.force}));
