@@ -347,8 +347,8 @@ private:
     return !(query <= 65504.0f) || (shows && (Config::kSoftmax || leastDot[row] < sound));
   }
 
-  /// Stores the rows that are sound, and tells which are not.
-  RX_DEVICE PerRow<bool> finish(bool overflows) {
+  /// Stores the rows that are sound, and tells with a bit each which are not.
+  RX_DEVICE U32 finish(bool overflows) {
     float *unscales = reinterpret_cast<float *>(shared), *thresholds = unscales + kColumns;
     if constexpr (kScaled) {
       values.forEachColumn([&](int column, const auto &guess) RX_LAMBDA {
@@ -360,58 +360,60 @@ private:
       arch::barrier();
     }
     PerRow<float> normalizer;
-    PerRow<bool> doubts;
+    U32 doubts = 0, repairs = 0;
     RX_EACH(kLaneRows) {
       if constexpr (Config::kSoftmax)
         weights[e].total = combineSharers<Unit>(weights[e].total,
                                                 [](float a, float b) RX_LAMBDA { return a + b; });
       normalizer[e] = weights[e].normalizer();
-      doubts[e] = weights[e].isDoubtful();
+      doubts |= U32(weights[e].isDoubtful()) << e;
     }
     constexpr int kWidth = Config::kWidth;
     forEachVector<kWidth>(sums, [&](Vec<float, kWidth> &vector, int row, int column) RX_LAMBDA {
+      bool doubt = false;
       if constexpr (kScaled) {
         auto threshold = load<kWidth>(thresholds + column),
              unscale = load<kWidth>(unscales + column);
         bool hasWeights = Config::kSoftmax || weights[row].yardstick() > 0;
         RX_EACH(kWidth) {
-          doubts[row] |= hasWeights && abs(vector[e]) < threshold[e];
+          doubt |= hasWeights && abs(vector[e]) < threshold[e];
           vector[e] = vector[e] * normalizer[row] * unscale[e];
         }
       } else {
         RX_EACH(kWidth) vector[e] *= normalizer[row];
       }
       RX_EACH(kWidth) {
-        doubts[row] |= !(abs(vector[e]) < infinity());
+        doubt |= !(abs(vector[e]) < infinity());
         vector[e] = Config::kZeroesNan && weights[row].isUndefined() ? 0.0f : vector[e];
       }
+      doubts |= U32(doubt) << row;
     });
-    PerRow<bool> stores;
     RX_EACH(kLaneRows) {
-      bool doubt = doubts[e] && !weights[e].isUndefined();
+      doubts &= ~(U32(weights[e].isUndefined()) << e);
       if constexpr (kScaled)
-        doubt |= overflows || doubtsScores(e);
-      doubt = combineSharers<Unit>(doubt, [](bool a, bool b) RX_LAMBDA { return a || b; });
-      bool exists = rowOf(wave, lane, e) < Config::kQueries;
-      stores[e] = exists && !doubt;
-      doubts[e] = exists && doubt;
+        doubts |= U32(overflows || doubtsScores(e)) << e;
     }
+    doubts = combineSharers<Unit>(doubts, [](U32 a, U32 b) RX_LAMBDA { return a | b; });
 #pragma unroll
-    for (int own = 0; own < kLaneRows; ++own)
-      if (stores[own])
+    for (int own = 0; own < kLaneRows; ++own) {
+      if (rowOf(wave, lane, own) >= Config::kQueries)
+        continue;
+      repairs |= doubts & 1U << own;
+      if ((doubts >> own & 1) == 0)
         forEachVector<kWidth>(sums, [&](Vec<float, kWidth> &vector, int row, int column) RX_LAMBDA {
           if (row == own)
             head.store(ownRow(row), column, vector);
         });
-    return doubts;
+    }
+    return repairs;
   }
 
-  RX_DEVICE void repair(PerRow<bool> doubts) {
+  RX_DEVICE void repair(U32 doubts) {
     static_assert(kWaves * kLaneRows <= arch::kWaveSize);
     float *scratch = reinterpret_cast<float *>(shared) + 2 * kColumns;
     U64 *votes = reinterpret_cast<U64 *>(scratch + 3 * Config::kThreads);
     RX_EACH(kLaneRows) {
-      U64 vote = arch::ballot(doubts[e] && columnOfRun<Unit>(0) == 0);
+      U64 vote = arch::ballot((doubts >> e & 1) != 0 && columnOfRun<Unit>(0) == 0);
       if (lane == 0)
         storeOne(votes + wave * kLaneRows + e, vote);
     }
@@ -428,7 +430,7 @@ private:
 
   const Head &head;
   Index firstRow, begin, tiles;
-  int wave = int(arch::thread() / arch::kWaveSize), lane = int(arch::thread() % arch::kWaveSize);
+  int wave = int(arch::wave()), lane = int(arch::thread() % arch::kWaveSize);
   U8 *shared = lds<Config::kLdsBytes>();
   KeyTile<Config> keys;
   ValueTile<Config> values;

@@ -101,7 +101,8 @@ private:
   RX_DEVICE static typename Matrix::Operand complete(const Chunk &own) {
     if constexpr (kSharers == 2) {
       U32 lane = arch::thread() % arch::kWaveSize;
-      Chunk other = shuffle(own, lane ^ 16);
+      Chunk other =
+          moveWords(own, [](U32 word) RX_LAMBDA { return arch::exchange<16, false>(word); });
       typename Matrix::Operand both;
       RX_EACH(4) {
         both[0][e] = lane < 16 ? own[e] : other[e];
@@ -204,12 +205,16 @@ struct LaneUnit {
 #pragma unroll
     for (int step = 0; step < Depth / kStepDepth; ++step)
 #pragma unroll
-      for (int column = 0; column < Columns; ++column) {
-        auto factors = bitCast<Vec<float, 4>>(loadOne(tile + step * Columns + column));
-        float &sum = sums[column / kRun][0][column % kRun];
-        RX_EACH(4) sum = fma(operand[step][0][e], factors[e], sum);
-        // Loads that run far ahead would take every register.
-        if (column % 8 == 7)
+      for (int run = 0; run < Columns / kRun; ++run) {
+        auto &own = sums[run][0];
+        auto factors =
+            bitCast<Vec<Vec<float, 4>, kRun>>(load<kRun>(tile + step * Columns + run * kRun));
+#pragma unroll
+        for (int k = 0; k < kChunkDepth; ++k)
+          RX_EACH(kRun) own[e] = fma(operand[step][0][k], factors[e][k], own[e]);
+        // Loads that ran far ahead of their FMAs would take every register.
+        RX_EACH(kRun) consume(bitCast<U32>(own[e]));
+        if (run % 2 == 1 || run + 1 == Columns / kRun)
           arch::pinSchedule();
       }
   }
