@@ -9,6 +9,7 @@ function(rx_add_unit_test name)
   add_test(NAME ${name} COMMAND ${name})
 endfunction()
 
+add_subdirectory(contract)
 add_subdirectory(device)
 add_subdirectory(analysis)
 add_subdirectory(algebra)
