@@ -18,7 +18,7 @@ constexpr double kBlockSeconds = 3e-6, kStepSeconds = 0.25e-6;
 /// What the skeleton's unit takes at once.
 struct Unit {
   int rows, depth, columns;
-  SmallVector<int, 3> fragments;
+  SmallVector<int, 4> waves, fragments;
   /// Registers for a register operand, per register of sums.
   double operandShare;
   bool isInFlight;
@@ -26,11 +26,11 @@ struct Unit {
 
 Unit unitOf(const Target &target, int halves) {
   if (halves == 0)
-    return {target.waveSize, 4, 4, {1}, 1, false};
+    return {target.waveSize, 4, 4, {8, 4, 2}, {1}, 1, false};
   if (target.groupMatrix)
-    return {16, 16, 16, {1}, halves / 2.0, true};
+    return {16, 16, 16, {16, 12, 8, 4}, {1}, halves / 2.0, true};
   // WMMA repeats its operands in both halves of a wave.
-  return {16, target.waveSize / 2, 16, {1, 2, 4}, halves * 32.0 / target.waveSize, false};
+  return {16, target.waveSize / 2, 16, {8, 4}, {1, 2, 4}, halves * 32.0 / target.waveSize, false};
 }
 
 int registersOf(const Target &target, const AttentionShape &shape, const Unit &unit,
@@ -116,7 +116,7 @@ std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionS
   std::optional<AttentionTiles> best;
   // Each slice of the columns computes the scores again.
   for (int64_t slices : {fewestSlices, 2 * fewestSlices, 4 * fewestSlices})
-    for (int waves : {8, 4})
+    for (int waves : unit.waves)
       for (int fragments : unit.fragments)
         for (int keys : {128, 64, 32, 16}) {
           auto columns = llvm::alignTo(divideCeilSigned(shape.columns, slices), unit.columns);

@@ -68,13 +68,18 @@ public:
 protected:
   static constexpr int kGuesses = OwnScales ? kVisits : 1;
 
+  /// Where chunks run out, the first waves have the values and the last have the keys.
   template <class Visit>
-  RX_DEVICE static void forEachChunk(Visit visit) {
-    RX_EACH(kVisits) {
-      U32 index = arch::thread() % Config::kThreads + e * Config::kThreads;
-      if ((e + 1) * Config::kThreads <= kPlaneSize || index < kPlaneSize)
-        visit(e, index);
-    }
+  RX_DEVICE void forEachChunk(Visit visit) const {
+    constexpr int kWaveSize = arch::kWaveSize, kThreads = Config::kThreads;
+    constexpr int kSpare = kVisits * kThreads - kPlaneSize;
+    constexpr int kShift = OwnScales ? 0 : kSpare / kWaveSize * kWaveSize;
+    RX_EACH(kVisits - 1) visit(e, arch::thread() % kThreads + e * kThreads);
+    U32 own = arch::thread() % kThreads - kShift;
+    // A branch that a whole wave takes alike is cheaper.
+    U32 first = kSpare % kWaveSize == 0 ? wave * kWaveSize - kShift : own;
+    if (kSpare == 0 || first < kThreads - kSpare)
+      visit(kVisits - 1, own + (kVisits - 1) * kThreads);
   }
 
   RX_DEVICE void write(int visit, Chunk *to) {
@@ -91,6 +96,9 @@ protected:
   ScaleGuess<Unit::kPlanes> guesses[kGuesses];
 
 private:
+  /// Without a scalar unit, only a shuffle shows the compiler that all lanes agree.
+  U32 wave = arch::kHasScalarUnit ? arch::wave() : arch::shuffle(arch::wave(), 0);
+
   RX_DEVICE void measure(int visit) {
     auto &guess = guesses[visit % kGuesses];
     Magnitudes seen{guess.largest};
