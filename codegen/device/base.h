@@ -132,6 +132,9 @@ RX_DEVICE void storeOne(T *address, T value) {
   store(address, Vec<T, 1>{{value}});
 }
 
+/// Keeps the code under `condition` off the usual path.
+RX_DEVICE bool rarely(bool condition) { return __builtin_expect(condition, false); }
+
 /// Counts as a use of `value`, so that the load that gave it is not dropped.
 RX_DEVICE void consume([[maybe_unused]] U32 value) {
 #if defined(__CUDACC_RTC__)

@@ -3,7 +3,8 @@
 #include "PackageBuilder.h"
 #include "Progress.h"
 #include "Toolchain.h"
-#include "rx/Passes/Pipeline.h"
+#include "rx/Passes/Passes.h"
+#include "rx/Passes/Spills.h"
 
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/Parallel.h"
@@ -74,6 +75,92 @@ Bytes printIr(ModuleOp module) {
   return Bytes::own(std::move(text));
 }
 
+/// One target's kernels, whose schedules may still change.
+struct Draft {
+  explicit Draft(const Target *target) : target(target) { program.target = target->name; }
+
+  /// Takes the kernels that some passes make of `module`. A unit whose text stays keeps its code.
+  Result<> revise(Workspace &workspace, ModuleOp module,
+                  function_ref<void(OpPassManager &)> addPasses) {
+    scheduled = RX_TRY(workspace.transform(module, addPasses));
+    emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
+    // NVRTC is slow for each kernel but quick to start; clang is the reverse.
+    size_t count = unitCountFor(emitted, target->isAmd ? 6 : 1);
+    std::vector<std::string> before = std::exchange(units, splitIntoUnits(emitted, count));
+    before.resize(count);
+    program.codeObjects.resize(count);
+    for (auto [old, text, codeObject] : llvm::zip_equal(before, units, program.codeObjects))
+      if (old != text)
+        codeObject = {};
+    program.kernels.clear();
+    for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
+      program.kernels.push_back({kernel.name, static_cast<int64_t>(index % count), kernel.threads,
+                                 kernel.dynamicLdsBytes});
+    return {};
+  }
+
+  /// Adds one to the spills of each AMD kernel that uses scratch memory. False if there is none.
+  bool countSpills() {
+    bool spills = false;
+    for (auto [op, index] : emitted.kernelIndex)
+      if (target->isAmd && program.kernels[index].scratchBytes > 0) {
+        op->setAttr(kSpillsAttr, Builder(op).getI64IntegerAttr(spillsOf(cast<KernelOp>(op)) + 1));
+        spills = true;
+      }
+    return spills;
+  }
+
+  const Target *target;
+  OwningOpRef<ModuleOp> scheduled;
+  EmittedModule emitted;
+  std::vector<std::string> units;
+  Program program;
+};
+
+/// Builds the code objects that any draft lacks, side by side.
+Result<> buildCodeObjects(MutableArrayRef<Draft> drafts) {
+  struct Unit {
+    const Target *target;
+    const std::string *source;
+    Bytes *codeObject;
+  };
+  std::vector<Unit> units;
+  for (Draft &draft : drafts)
+    for (auto [source, codeObject] : llvm::zip_equal(draft.units, draft.program.codeObjects))
+      if (codeObject.view.empty())
+        units.push_back({draft.target, &source, &codeObject});
+  std::vector<Bytes> built =
+      RX_TRY(buildInParallel<Bytes>("Building code objects", units.size(), [&](size_t index) {
+        return buildCodeObject(*units[index].target, *units[index].source);
+      }));
+  for (auto [unit, codeObject] : llvm::zip_equal(units, built))
+    *unit.codeObject = codeObject;
+  for (Draft &draft : drafts)
+    RX_TRY(readKernelResources(*draft.target, draft.program));
+  return {};
+}
+
+/// Schedules kernels that spill again, with more room each time. One that never fits is still
+/// right.
+Result<> buildWithoutScratch(Workspace &workspace, MutableArrayRef<Draft> drafts) {
+  constexpr int kMostRetries = 5;
+  RX_TRY(buildCodeObjects(drafts));
+  for (int retry = 0; retry < kMostRetries; ++retry) {
+    bool spills = false;
+    for (Draft &draft : drafts)
+      if (draft.countSpills()) {
+        spills = true;
+        RX_TRY(draft.revise(workspace, *draft.scheduled, [](OpPassManager &passes) {
+          passes.addPass(createScheduleKernelsPass());
+        }));
+      }
+    if (!spills)
+      break;
+    RX_TRY(buildCodeObjects(drafts));
+  }
+  return {};
+}
+
 } // namespace
 
 Result<const Target *> targetNamed(std::string_view name) {
@@ -83,32 +170,31 @@ Result<const Target *> targetNamed(std::string_view name) {
 }
 
 Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
-                                    ArrayRef<const Target *> targets, const ModelOptions &options) {
+                                    ArrayRef<const Target *> targets, const ModelOptions &options,
+                                    bool buildsCode) {
   Precision precision = RX_TRY(precisionNamed(options.precision));
   PackageBuilder builder(workspace, {.precision = options.precision});
   RX_TRY(builder.addInterface(imported));
-  Compilation compilation;
+  std::vector<Draft> drafts;
   for (const Target *target : targets) {
     Progress progress(toText("Optimising for ", target->name));
-    OwningOpRef<ModuleOp> scheduled =
-        RX_TRY(workspace.transform(imported, [&](OpPassManager &passes) {
-          buildPipeline(passes, {target, precision, options.forceRewrites});
-        }));
-    EmittedModule emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
+    Draft &draft = drafts.emplace_back(target);
+    RX_TRY(draft.revise(workspace, imported, [&](OpPassManager &passes) {
+      buildPipeline(passes, {target, precision, options.forceRewrites});
+    }));
+  }
+  if (buildsCode)
+    RX_TRY(buildWithoutScratch(workspace, drafts));
 
-    // NVRTC is slow for each kernel but quick to start; clang is the reverse.
-    size_t unitCount = unitCountFor(emitted, target->isAmd ? 6 : 1);
-    const auto &units = compilation.sources.emplace_back(splitIntoUnits(emitted, unitCount));
-    Program program{.target = std::string(target->name),
-                    .scheduledIr = printIr(*scheduled),
-                    .codeHash = digestOf(std::vector<std::string_view>(units.begin(), units.end())),
-                    .codeObjects = std::vector<Bytes>(unitCount),
-                    .plan = RX_TRY(builder.buildPlan(*scheduled, emitted)),
-                    .rewrites = rewritesOf(*scheduled)};
-    for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
-      program.kernels.push_back({kernel.name, static_cast<int64_t>(index % unitCount),
-                                 kernel.threads, kernel.dynamicLdsBytes});
-    builder.package.programs.push_back(std::move(program));
+  Compilation compilation;
+  for (Draft &draft : drafts) {
+    const std::vector<std::string> &units =
+        compilation.sources.emplace_back(std::move(draft.units));
+    Program &program = builder.package.programs.emplace_back(std::move(draft.program));
+    program.scheduledIr = printIr(*draft.scheduled);
+    program.codeHash = digestOf(std::vector<std::string_view>(units.begin(), units.end()));
+    program.rewrites = rewritesOf(*draft.scheduled);
+    program.plan = RX_TRY(builder.buildPlan(*draft.scheduled, draft.emitted));
   }
   if (Result<> valid = validatePackage(builder.package); !valid)
     return fail("cannot package the model: ", valid.error());
@@ -116,35 +202,11 @@ Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
   return compilation;
 }
 
-Result<> buildCodeObjects(Compilation &compilation) {
-  std::vector<Program> &programs = compilation.package.programs;
-  struct Unit {
-    const Target *target;
-    const std::string *source;
-    Bytes *codeObject;
-  };
-  std::vector<Unit> units;
-  for (auto [program, sources] : llvm::zip_equal(programs, compilation.sources))
-    for (auto [source, codeObject] : llvm::zip_equal(sources, program.codeObjects))
-      units.push_back({findTarget(program.target), &source, &codeObject});
-  std::vector<Bytes> built =
-      RX_TRY(buildInParallel<Bytes>("Building code objects", units.size(), [&](size_t index) {
-        return buildCodeObject(*units[index].target, *units[index].source);
-      }));
-  for (auto [unit, codeObject] : llvm::zip_equal(units, built))
-    *unit.codeObject = codeObject;
-  for (Program &program : programs)
-    RX_TRY(readKernelResources(*findTarget(program.target), program));
-  return {};
-}
-
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
                                  const ModelOptions &options) {
   std::shared_ptr<Workspace> workspace = Workspace::create();
   OwningOpRef<ModuleOp> imported = RX_TRY(workspace->import(model, options));
-  Compilation compilation = RX_TRY(generateKernels(*workspace, *imported, targets, options));
-  RX_TRY(buildCodeObjects(compilation));
-  return compilation;
+  return generateKernels(*workspace, *imported, targets, options, /*buildsCode=*/true);
 }
 
 /// Whether `emitted` has the kernels of `program`, and they can run on its plan.

@@ -14,14 +14,13 @@ struct Compilation {
 
 Result<const Target *> targetNamed(std::string_view name);
 
-/// Everything but the code objects, which are left empty: enough to emulate.
+/// Unless it `buildsCode`, the code objects are left empty: that is enough to emulate. Building
+/// them changes the schedule of an AMD kernel that would spill registers.
 Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
-                                    ArrayRef<const Target *> targets, const ModelOptions &options);
+                                    ArrayRef<const Target *> targets, const ModelOptions &options,
+                                    bool buildsCode);
 
-/// Builds all targets' code objects side by side.
-Result<> buildCodeObjects(Compilation &compilation);
-
-/// Imports a model and does both of the above.
+/// Imports a model and builds its code objects.
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
                                  const ModelOptions &options);
 

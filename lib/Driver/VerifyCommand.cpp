@@ -126,10 +126,9 @@ private:
     }
     if (!std::exchange(announced, true))
       machine.announce();
-    Compilation compilation = RX_TRY(generateKernels(
-        workspace, *subject.imported, findTarget(machine.target), command.modelOptions));
-    if (machine.gpu)
-      RX_TRY(buildCodeObjects(compilation));
+    Compilation compilation =
+        RX_TRY(generateKernels(workspace, *subject.imported, findTarget(machine.target),
+                               command.modelOptions, /*buildsCode=*/machine.gpu != nullptr));
     return machine.runOnce(compilation.package, subject.inputs);
   }
 
@@ -166,8 +165,9 @@ private:
 
   Result<std::string> judgeBlocks(const Subject &subject) {
     Workspace &workspace = *subject.workspace;
-    Compilation compilation = RX_TRY(generateKernels(
-        workspace, *subject.imported, findTarget(machine.target), command.modelOptions));
+    Compilation compilation =
+        RX_TRY(generateKernels(workspace, *subject.imported, findTarget(machine.target),
+                               command.modelOptions, /*buildsCode=*/true));
     return checkSampledBlocks(workspace, compilation.package.programs.front(), command.seed,
                               command.counters, out);
   }

@@ -32,6 +32,8 @@ public:
   std::vector<Tiles> all;
 
 private:
+  /// Whether the target's loops are `PacedSums`, which hold few operands at a time.
+  bool paces() const { return target.waveSize == 64; }
   void addPacked();
   void addWindows();
   void addPatches();
@@ -62,8 +64,8 @@ void Candidates::addPacked() {
   for (int waves : {4, 8})
     for (int down = 1; down <= waves; down *= 2) {
       for (int waveRows : {64, 32, 16})
-        for (int waveColumns : {64, 32, 16})
-          for (int depth = chunks; depth >= (target.asyncCopy ? chunks / 2 : chunks); depth /= 2)
+        for (int waveColumns = paces() ? 128 : 64; waveColumns >= 16; waveColumns /= 2)
+          for (int depth = chunks; depth >= (target.asyncCopy ? chunks / 2 : 4); depth /= 2)
             add(MatrixUnit::Wave, down, waves / down, waveRows, waveColumns, depth);
       if (target.groupMatrix && shape.elementBytes == 2 && down >= 4)
         for (int waveColumns : {256, 128, 64})
@@ -98,8 +100,9 @@ void Candidates::addPatches() {
           for (int wavePacked : {16, 32, 48, 64, 96, 128, 192, 256})
             addPatch(MatrixUnit::Group, down, waves / down, waveFresh, wavePacked);
         else
-          for (int wavePacked : {16, 32, 48, 64})
-            addPatch(MatrixUnit::Wave, down, waves / down, waveFresh, wavePacked);
+          for (int wavePacked : {16, 32, 48, 64, 96, 128})
+            if (wavePacked <= 64 || paces())
+              addPatch(MatrixUnit::Wave, down, waves / down, waveFresh, wavePacked);
       }
 }
 
@@ -144,8 +147,13 @@ int Candidates::registersOf(const Tiles &tiles, const Loop &loop) const {
   bool waits = !tiles.isAsync && tiles.unit == MatrixUnit::Wave;
   int waiting = waits ? loop.stageBytes / 4 / threads : 0;
   int held = sums + (loop.carries ? sums / 2 : 0) + waiting;
-  if (sums > (tiles.isAsync ? 128 : 64) || waiting > 40 || loop.visits > kMaxPatchVisits)
+  if (sums > (tiles.isAsync || paces() ? 128 : 64) || waiting > 40 || loop.visits > kMaxPatchVisits)
     return 0;
+  if (paces() && waits) {
+    int operands = shape.planes * (loop.left / tiles.wavesDown / 4 + 20);
+    int registers = held + operands + (loop.steps > 1 ? 10 : 4) * loop.visits + 36;
+    return registers > kMaxRegisters ? 0 : std::max(registers, 80);
+  }
   if (shape.fresh != FreshSide::None) {
     int operands = loop.left / tiles.wavesDown / 16 * shape.planes * (target.asyncCopy ? 4 : 8);
     int registers = held + operands + (loop.steps > 1 ? 11 : 4) * loop.visits +
@@ -167,6 +175,8 @@ void Candidates::addPipelines(Tiles tiles) {
   int registers = registersOf(tiles, loop);
   if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
     return;
+  tiles.missingRegisters = std::max(registers + shape.spareRegisters - kMaxRegisters, 0);
+  registers += shape.spareRegisters - tiles.missingRegisters;
   bool isFresh = shape.fresh != FreshSide::None;
   int patchBytes =
       isFresh ? tiles.patch.slots * tiles.chunks * shape.planes * 16 + kPatchHeaderBytes : 0;
@@ -211,7 +221,8 @@ int64_t Tiles::blocks(const MatmulShape &shape) const {
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {
   Tiles best{.seconds = std::numeric_limits<double>::infinity()};
   for (const Tiles &tiles : Candidates(target, shape).all)
-    if (tiles.seconds < best.seconds)
+    if (best.rows == 0 || std::tie(tiles.missingRegisters, tiles.seconds) <
+                              std::tie(best.missingRegisters, best.seconds))
       best = tiles;
   return best;
 }

@@ -26,6 +26,8 @@ struct MatmulShape {
   int64_t trafficBytes = 0;
   /// A tile holds whole cells.
   int cellRows = 1, cellColumns = 1;
+  /// Added to the estimate of a thread's registers.
+  int spareRegisters = 0;
 
   FreshSide fresh = FreshSide::None;
   /// Of a fresh operand: the taps that share its positions, the position at which each index of
@@ -59,6 +61,8 @@ struct Tiles {
   int ldsBytes = 0;
   /// How many blocks should fit one processor.
   int residents = 0;
+  /// How many of the spare registers it cannot leave.
+  int missingRegisters = 0;
   /// The columns of one instruction of a group.
   int groupColumns = 0;
   /// With a fresh operand, whose waves go down it: the taps in one stage.

@@ -3,6 +3,7 @@
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Passes/Spills.h"
 
 namespace rx {
 namespace {
@@ -100,7 +101,7 @@ int64_t epilogueCost(MatmulOp matmul) {
 /// are staged, and lengthens the text.
 int64_t epilogueBatch(KernelOp kernel, const Tiles &tiles) {
   bool isShort = kernel.getCell() || kernel.getBody()->getOperations().size() <= 48;
-  return isShort && tiles.stagedRows == tiles.rows ? 8 : 4;
+  return std::max((isShort && tiles.stagedRows == tiles.rows ? 8 : 4) >> spillsOf(kernel), 1);
 }
 
 } // namespace
@@ -119,6 +120,7 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                     .slides = isReused(rhs),
                     .epilogueCost = epilogueCost(matmul),
                     .trafficBytes = usualTraffic(kernel, matmul),
+                    .spareRegisters = spareRegistersOf(kernel),
                     .gathers = fresh && gathers(fresh)};
   if (kernel.getCell()) {
     shape.cellRows = static_cast<int>((*kernel.getCell())[0]);

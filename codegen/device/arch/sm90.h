@@ -155,6 +155,10 @@ RX_DEVICE U32 exchange(U32 value) {
   return shuffle(value, thread() % kWaveSize ^ Bit);
 }
 RX_DEVICE void pinSchedule() {}
+template <class T>
+RX_DEVICE T opaque(T value) {
+  return value;
+}
 
 // Declared for skeletons to name; halves are always copied asynchronously, and nothing is paced.
 template <class T>

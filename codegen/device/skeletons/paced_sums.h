@@ -69,9 +69,11 @@ public:
 
   /// Adds what is held back.
   RX_DEVICE void flush() {
-    addColumn(kAcross - 1, heldRhs);
-    heldRhs = {};
-    RX_EACH(kPlanes * kDown) lhs[e / kDown][e % kDown] = {};
+    if constexpr (arch::kPaces) {
+      addColumn(kAcross - 1, heldRhs);
+      heldRhs = {};
+      RX_EACH(kPlanes * kDown) lhs[e / kDown][e % kDown] = {};
+    }
   }
 
 private:

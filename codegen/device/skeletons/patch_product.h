@@ -3,9 +3,9 @@
 // packed operand. So a convolution reads its input once, with a halo, and needs no pass to pack it.
 #pragma once
 
+#include "skeletons/paced_sums.h"
 #include "skeletons/split.h"
 #include "skeletons/tile_loader.h"
-#include "skeletons/wave_sums.h"
 
 namespace rx {
 
@@ -40,7 +40,7 @@ class PatchProduct {
   static constexpr bool kTransposed = Config::kFreshIsRhs;
   static constexpr int kFreshTile = kTransposed ? Config::kTileColumns : Config::kTileRows;
   static constexpr int kPackedTile = kTransposed ? Config::kTileRows : Config::kTileColumns;
-  using Sums = WaveSums<Config, kFreshTile, kPackedTile>;
+  using Sums = PacedSums<Config, kFreshTile, kPackedTile>;
 
   static constexpr int kThreads = Config::kThreads, kWaves = kThreads / arch::kWaveSize;
   static constexpr int kPlanes = Config::kPlanes, kChunks = Config::kTileChunks;
@@ -102,11 +102,14 @@ public:
         sink.inDepth = exists(chunk);
         packed(batch, row, tap * Config::kDepthChunks + (sink.inDepth ? chunk : 0), sink);
       };
+      // A branch would part a paced refill from its products. Past the end, a stage is repeated.
+      if constexpr (arch::kPaces)
+        turn = lesser(turn, kTurns - 1);
       if (turn < kTurns)
         loader.fetch(operand, turn, stageOf(turn));
     };
     auto commitStage = [&](Index turn) RX_LAMBDA {
-      if (turn < kTurns)
+      if (turn < kTurns || (arch::kPaces && kTurns > 1))
         loader.commit(stageOf(turn));
       if constexpr (Config::kAsync != 0)
         arch::commitCopies();
@@ -123,6 +126,8 @@ public:
       fetchStage(e);
       commitStage(e);
     }
+    if constexpr (arch::kPaces)
+      fetchStage(1);
 
     Index turn = 0, nextCarry = kRunTurns;
 #pragma unroll 1
@@ -136,19 +141,36 @@ public:
 #pragma unroll 1
       for (int tap = 0; tap < Config::kTaps; tap += kStageTaps, ++turn) {
         awaitTiles<Config, kAhead - 1>();
-        fetchStage(turn + kAhead);
-        if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
-          fetchPatch(step + 1);
-        arch::pinSchedule();
-        RX_EACH(kStageTaps) {
-          U32 shift = U32(fresh.window(0, tap + e) - fresh.window(0, 0) + Config::kFirstTap);
-          accumulate(patch + slotOf(shift), slots, stageOf(turn) + e * kChunks * kPackedTile);
+        auto patchOf = [&](int inStage) RX_LAMBDA {
+          return patch + slotOf(U32(fresh.window(0, tap + inStage) - fresh.window(0, 0) +
+                                    Config::kFirstTap));
+        };
+        auto refill = [&]() RX_LAMBDA {
+          if constexpr (kStages == 1 && kTurns > 1)
+            arch::barrier();
+          commitStage(turn + kAhead);
+        };
+        if constexpr (arch::kPaces) {
+          // Loads finish in order, so a refill waits for those of the patch that came before it.
+          if constexpr (kStepTurns == 1 && kSteps > 1)
+            fetchPatch(lesser(step + 1, kSteps - 1));
+          pace(patchOf, slots, stageOf(turn), [&]() RX_LAMBDA {
+            refill();
+            fetchStage(turn + 2);
+          });
+          if (kStepTurns > 1 && tap == 0 && step + 1 < kSteps)
+            fetchPatch(step + 1);
+        } else {
+          fetchStage(turn + kAhead);
+          if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
+            fetchPatch(step + 1);
+          arch::pinSchedule();
+          RX_EACH(kStageTaps)
+          accumulate(patchOf(e), slots, stageOf(turn) + e * kChunks * kPackedTile);
+          arch::pinSchedule();
+          sums.settle();
+          refill();
         }
-        arch::pinSchedule();
-        sums.settle();
-        if constexpr (kStages == 1 && kTurns > 1)
-          arch::barrier();
-        commitStage(turn + kAhead);
         if constexpr (kCarries)
           if (turn + 1 == nextCarry && nextCarry < kTurns) {
             sums.carry();
@@ -156,6 +178,7 @@ public:
           }
       }
     }
+    sums.flush();
     if constexpr (kCarries)
       sums.gather();
     if constexpr (kScales) {
@@ -206,7 +229,7 @@ private:
   template <class T, class Combine>
   RX_DEVICE T combineBlock(T value, bool matters, int area, Combine combine) const {
     T *shared = reinterpret_cast<T *>(patch + kPatchSize + kStages * Loader::kSize) + area * kWaves;
-    if (arch::ballot(matters) != 0)
+    if (rarely(arch::ballot(matters) != 0))
       value = combineLanes<1, arch::kWaveSize>(value, combine);
     if (sums.lane == 0)
       storeOne(shared + sums.wave, value);
@@ -227,13 +250,14 @@ private:
       largest = combineBlock(greater(mine.largest, earlier), mine.largest >> 24 > earlier >> 24, 0,
                              [](U32 a, U32 b) RX_LAMBDA { return greater(a, b); });
       Scale<kPlanes> scale(largest), old(earlier);
-      if (kSteps > 1 && !isFirst && scale.differsFrom(old)) {
+      if (rarely(kSteps > 1 && !isFirst && scale.differsFrom(old))) {
+        sums.flush();
         if constexpr (kCarries)
           sums.gather();
         sums.scale(old.inverse() * scale.factor());
         lossy += scale.loses(earlier - 1) ? 1 : 0;
       }
-      if (scale.loses(mine.belowSmallest))
+      if (rarely(scale.loses(mine.belowSmallest)))
         RX_EACH(kVisits) lossy += scale.countLossy(values[e]);
       factor = scale.factor();
     } else if (!isFirst) {
@@ -271,6 +295,22 @@ private:
         Matrix::template await<1>();
       }
     }
+  }
+
+  /// The same for a whole stage, with a `refill` of LDS among the last products.
+  template <class PatchOf, class Refill>
+  RX_DEVICE void pace(PatchOf patchOf, const Vec<int, Sums::kDown> &slots, const Chunk *stage,
+                      Refill refill) {
+    constexpr int kTapDepths = kChunks / Matrix::kChunks;
+    sums.template addStage<kStageTaps * kTapDepths, kSlots, Loader::kMoves>(
+        [&](int depth, int plane, int i) RX_LAMBDA {
+          return patchOf(depth / kTapDepths) + plane * kPlaneSize +
+                 depth % kTapDepths * Matrix::kChunks * kSlots + slots[i];
+        },
+        [&](int depth, int plane) RX_LAMBDA {
+          return stage + plane * (Loader::kSize / kPlanes) + depth * Matrix::kChunks * kPackedTile;
+        },
+        refill);
   }
 
   Sums sums;

@@ -62,12 +62,15 @@ private:
 template <int Planes>
 RX_DEVICE Vec<Chunk, Planes> split(const Eight &values, float factor) {
   Vec<Chunk, Planes> planes;
+  // While it cannot see through the factor and the high halves, AMD's compiler makes each half in
+  // one mixed-precision FMA.
+  factor = arch::opaque(factor);
   RX_EACH(4) {
-    float a = values[2 * e] * factor, b = values[2 * e + 1] * factor;
-    planes[0][e] = packHalves(a, b);
+    float a = values[2 * e], b = values[2 * e + 1];
+    planes[0][e] = arch::opaque(packHalves(a * factor, b * factor));
     if constexpr (Planes == 2) {
       auto high = bitCast<Vec<F16, 2>>(planes[0][e]);
-      planes[1][e] = packHalves(a - toF32(high[0]), b - toF32(high[1]));
+      planes[1][e] = packHalves(fma(a, factor, -toF32(high[0])), fma(b, factor, -toF32(high[1])));
     }
   }
   return planes;

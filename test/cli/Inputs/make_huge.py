@@ -49,7 +49,9 @@ FAULTS = {
 }
 for name, (pattern, replacement) in FAULTS.items():
     Path(name).write_text(f"""#!{sys.executable}
-import re, subprocess, sys
+import os, re, subprocess, sys
+if "-xhip" in sys.argv:
+    os.execvp("clang-22", ["clang-22", *sys.argv[1:]])
 source, count = re.subn({pattern!r}, {replacement!r}, sys.stdin.read())
 assert count > 0, "the fault was not planted"
 subprocess.run(["clang-22", *sys.argv[1:]], input={NARROW!r} + source, text=True, check=True)
