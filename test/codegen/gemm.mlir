@@ -23,12 +23,12 @@
 // SPLIT:   tile.finish(makeRepair<4096>(estimate, term), epilogue);
 
 // ISA-LABEL: {{^}}gemm_{{[0-9]+}}:
-// MFMA-DAG: global_load_dwordx4
+// MFMA-DAG: buffer_load_dwordx4
 // MFMA-DAG: ds_write_b128
 // MFMA-DAG: ds_read_b128
 // MFMA-DAG: v_mfma_f32_{{[0-9x]+}}_f16
 // MFMA-DAG: global_store_dwordx4
-// WMMA-DAG: global_load_b128
+// WMMA-DAG: buffer_load_b128
 // WMMA-DAG: ds_store_b128
 // WMMA-DAG: ds_load_b128
 // WMMA-DAG: v_wmma_f32_16x16x16_f16
