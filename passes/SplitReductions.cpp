@@ -11,11 +11,14 @@ namespace rx {
 
 namespace {
 
-/// A block gets at least this many elements: fewer do not pay for a second launch.
-constexpr int64_t kMinBlockElements = 8192;
+/// A block with fewer elements than this finishes sooner than a second launch would.
+constexpr int64_t kMinSplitElements = 32768;
+/// It gets at least this many once it is split.
+constexpr int64_t kMinBlockElements = 2048;
 /// Pieces are multiples of the widest vector.
 constexpr int64_t kPieceAlignment = 8;
-constexpr int64_t kMinScanPieces = 12;
+/// A split scan takes two more launches, and reads its source twice.
+constexpr int64_t kMinSplitScan = 3 * kMinSplitElements;
 
 /// How many rows one block reads together: neighbours in memory share a block.
 int64_t rowsPerBlock(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
@@ -30,14 +33,14 @@ int64_t rowsPerBlock(ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
 
 /// The number of pieces, preferring one that leaves no remainder: that needs no guard, so the
 /// reduce's producers can be stored by the same kernel.
-int64_t choosePieces(Operation *op, ArrayRef<int64_t> axes, int64_t columns) {
+int64_t choosePieces(Operation *op, ArrayRef<int64_t> axes, int64_t columns, int64_t least) {
   Value source = op->getOperand(0);
   if (countOf(source) == 0)
     return 1;
   int64_t processors = targetOf(op).processors, together = rowsPerBlock(shapeOf(source), axes);
   int64_t blocks = llvm::divideCeilSigned(countOf(source) / columns, together);
   int64_t most = columns * together / kMinBlockElements;
-  if (blocks * 4 >= processors * 3 || most < 4)
+  if (blocks * 4 >= processors * 3 || columns * together < least)
     return 1;
   int64_t wanted = std::min(most, llvm::divideCeilSigned(8 * processors, blocks));
   for (int64_t pieces = wanted; pieces > wanted / 4; --pieces)
@@ -50,23 +53,27 @@ int64_t lengthOfPiece(int64_t columns, int64_t pieces) {
   return llvm::divideCeilSigned(columns, pieces * kPieceAlignment) * kPieceAlignment;
 }
 
-/// reduce(x) => reduce(reduce(x as [rows, pieces, rest]))
+/// reduce(x) => reduce(reduce(x as [pieces, rows, rest]))
+/// In this order, rows that are neighbours in memory stay neighbours.
 void split(ReduceOp op, int64_t pieces) {
   TensorBuilder builder(op);
   int64_t columns = op.getReducedCount(), rank = rankOf(op);
   int64_t length = lengthOfPiece(columns, pieces);
   Shape shape(shapeOf(op));
-  shape.append({llvm::divideCeilSigned(columns, length), length});
+  shape.insert(shape.begin(), llvm::divideCeilSigned(columns, length));
+  shape.push_back(length);
 
-  AffineExpr column = builder.dim(rank) * length + builder.dim(rank + 1);
-  Indices indices = reducedElement(op, builder.dims(rank), column), guard;
+  AffineExpr column = builder.dim(0) * length + builder.dim(rank + 1);
+  Indices row = builder.dims(rank + 1);
+  row.erase(row.begin());
+  Indices indices = reducedElement(op, row, column), guard;
   if (columns % length != 0)
     guard.push_back(columns - 1 - column);
   Value grouped =
       builder.view(op.getSource(), shape, indices, guard, identityOf(op.getKind(), elementOf(op)));
   Value partial = builder.reduce(op.getKind(), grouped, rank + 1);
   partial.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
-  op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rank));
+  op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, int64_t{0}));
   op.erase();
 }
 
@@ -118,14 +125,14 @@ bool suitsTeam(ReduceOp op) {
 struct SplitReductions : impl::SplitReductionsPassBase<SplitReductions> {
   void runOnOperation() override {
     getOperation().walk([](ReduceOp op) {
-      if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount());
+      if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount(), kMinSplitElements);
           pieces > 1 && !suitsTeam(op))
         split(op, pieces);
     });
     getOperation().walk([](ScanOp op) {
-      // A scan takes two more launches, and reads its source twice.
-      int64_t pieces = choosePieces(op, static_cast<int64_t>(op.getAxis()), op.getExtent());
-      if (pieces >= kMinScanPieces && !op.getPeriod())
+      int64_t pieces =
+          choosePieces(op, static_cast<int64_t>(op.getAxis()), op.getExtent(), kMinSplitScan);
+      if (pieces > 1 && !op.getPeriod())
         split(op, pieces);
     });
   }

@@ -73,7 +73,7 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
   int64_t threads = kThreads;
   int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (threads * 16));
   int64_t team =
-      std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, kLongestTeamShare / 2), toFill)),
+      std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, kLongestTeamShare), toFill)),
                kLargestTeam);
   int64_t perThread = divideCeilSigned(columns / width, team * threads) * width;
   return Schedule{{{"width", width},
@@ -82,7 +82,7 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
                    {"across_rows", 0},
                    {"keep", std::max<int64_t>(1, kKeptRegisters / 2 / perThread)},
                    {"team", team},
-                   {"residents", target.isAmd ? 4 : 3}},
+                   {"residents", knob("RES", target.isAmd ? (team + 31) / 32 : 3)}},
                   threads,
                   rows * team};
 }

@@ -69,7 +69,8 @@ bool Tiler::grow() {
     Shape larger = tile;
     larger[loop] =
         std::min(2 * tile[loop], balanced(loops[loop], loops[loop], loop == stripLoop ? strip : 1));
-    bool starves = countOf(tile) >= kThreads * strip && blocksOf(larger) < 4 * target.processors;
+    bool starves = countOf(tile) >= kThreads * std::max(strip, 8 / stencil.taps) &&
+                   blocksOf(larger) < 4 * target.processors;
     if (tile[loop] >= loops[loop] || starves || !fits(larger))
       continue;
     std::tuple candidate(static_cast<double>(bytesOfBox(larger)) /

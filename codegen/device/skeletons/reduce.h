@@ -53,13 +53,19 @@ public:
       return;
     constexpr int kUnroll =
         Config::kKeep != 0 ? greater<Index>(kWholeSlots, 1) : greater(16 / Config::kWidth, 4);
+    int first = lane;
+#ifdef __CUDACC_RTC__
+    // Knowing its range, NVRTC turns the sums below into ORs, and gives each a whole address.
+    if constexpr (Config::kKeep != 0 && kWholeSlots > 4)
+      asm volatile("" : "+r"(first));
+#endif
 #pragma unroll kUnroll
     for (Index step = 0; step < kWholeSlots; ++step) {
       Index slot = Backward ? kWholeSlots - 1 - step : step;
-      body(slot * kSpan + lane, slot);
+      body(slot * kSpan + first, slot);
     }
-    if (lane < kVectors % kSpan)
-      body(kWholeSlots * kSpan + lane, kWholeSlots);
+    if (first < kVectors % kSpan)
+      body(kWholeSlots * kSpan + first, kWholeSlots);
   }
 
   /// Combines the partial results of the row's threads. Each of them gets the same answer.
