@@ -14,7 +14,9 @@ add_library(RxEmit
   emit/EmitAttention.cpp
   emit/EmitContract.cpp
   emit/EmitHip.cpp
+  emit/EmitIndexed.cpp
   emit/EmitMap.cpp
+  emit/EmitRecurrence.cpp
   emit/EmitReduce.cpp
   emit/EmitScan.cpp
   emit/EmitStencil.cpp

@@ -28,13 +28,20 @@ add_library(RxPasses
   OutlineConstants.cpp
   Pipeline.cpp
   PlanMemory.cpp
+  recurrence/Batcher.cpp
+  recurrence/RollSteps.cpp
+  recurrence/StackRecurrences.cpp
+  recurrence/Teams.cpp
   schedule/ScheduleAttention.cpp
   schedule/ScheduleContract.cpp
+  schedule/ScheduleIndexed.cpp
   schedule/ScheduleKernels.cpp
   schedule/ScheduleMap.cpp
+  schedule/ScheduleRecurrence.cpp
   schedule/ScheduleReduce.cpp
   schedule/ScheduleStencil.cpp
   SplitReductions.cpp
+  SplitSorts.cpp
   WidenWeightArithmetic.cpp)
 target_link_libraries(RxPasses PUBLIC RxAlgebra RxViews)
 rx_use_mlir(RxPasses)

@@ -94,9 +94,12 @@ KernelText emitSkeleton(KernelOp kernel) {
     return emitContract(kernel);
   case Skeleton::Attention:
     return emitAttention(kernel);
-  default:
-    llvm_unreachable("unknown skeleton");
+  case Skeleton::Recurrence:
+    return emitRecurrence(kernel);
+  case Skeleton::Indexed:
+    return emitIndexed(kernel);
   }
+  llvm_unreachable("unknown skeleton");
 }
 
 } // namespace
@@ -116,8 +119,7 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
     KernelText text = emitSkeleton(kernel);
     headers.insert_range(text.headers);
     bool exchanges = text.exchangeSlots > 0;
-    bool reportsFaults =
-        exchanges || text.checksIndices || !kernel.getBody()->getOps<GatherOp>().empty();
+    bool reportsFaults = exchanges || !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(
         "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_KERNEL({2}, {3}) {0}(\n    {4}) {{\n"
         "  using Config = {0}_config;\n  using Index = Config::Index;\n{5}}\n"

@@ -16,8 +16,6 @@ struct KernelText {
   /// With slots, the kernel has the `exchange` and `fault` that a `Team` needs. No value passes
   /// between two aligned runs of `linkedBlocks`.
   int64_t exchangeSlots = 0, linkedBlocks = 1;
-  /// Whether the skeleton itself names `fault`.
-  bool checksIndices = false;
 
   void addExtent(StringRef name, int64_t extent) {
     config += llvm::formatv("static constexpr Index {0} = {1};\n", name, extent);
@@ -38,6 +36,8 @@ KernelText emitMap(KernelOp kernel);
 KernelText emitReduce(KernelOp kernel);
 KernelText emitAttention(KernelOp kernel);
 KernelText emitScan(KernelOp kernel);
+KernelText emitRecurrence(KernelOp kernel);
+KernelText emitIndexed(KernelOp kernel);
 KernelText emitContract(KernelOp kernel);
 
 } // namespace rx

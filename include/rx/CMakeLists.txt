@@ -14,7 +14,9 @@ mlir_tablegen(IR/Interfaces.h.inc -gen-op-interface-decls ${includes})
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-op-interface-defs ${includes})
 foreach(op IN ITEMS
     Attention
+    Indexed
     Overlay
+    Recurrence
     Scan
   )
   set(LLVM_TARGET_DEFINITIONS IR/${op}.td)

@@ -1,6 +1,8 @@
 #include "rx/IR/Attention.h"
+#include "rx/IR/Indexed.h"
 #include "rx/IR/Ops.h"
 #include "rx/IR/Overlay.h"
+#include "rx/IR/Recurrence.h"
 #include "rx/IR/Scan.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -22,7 +24,7 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, ScoreOp, OverlayOp, ScanOp>();
+  addOperations<AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp, ScatterOp>();
 }
 
 Operation *RxDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

@@ -146,11 +146,11 @@ Value Arithmetic::extreme(Combiner kind, Value x, ArrayRef<int64_t> axes, bool i
     return less(0, reduce(kind, convert(x, getI32Type()), axes));
   if (!isUnsigned)
     return reduce(kind, x, axes);
-  // Flipping the top bit turns the unsigned order into the signed one.
-  auto flip = [&](Value y) {
-    return make<arith::XOrIOp>(y, splat(shapeOf(y), identityOf(Combiner::Max, elementOf(y))));
-  };
-  return flip(reduce(kind, flip(x), axes));
+  return flipTopBit(reduce(kind, flipTopBit(x), axes));
+}
+
+Value Arithmetic::flipTopBit(Value x) {
+  return make<arith::XOrIOp>(x, splat(shapeOf(x), identityOf(Combiner::Max, elementOf(x))));
 }
 
 Value Arithmetic::locate(Value x, Value best, Value indices, ArrayRef<int64_t> axes, bool last) {

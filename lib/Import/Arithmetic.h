@@ -72,6 +72,8 @@ public:
   Value concat(ArrayRef<Value> parts, int64_t axis);
   Value sum(Value x, ArrayRef<int64_t> axes) { return reduce(Combiner::Add, x, axes); }
   Value mean(Value x, ArrayRef<int64_t> axes, bool isUnsigned = false);
+  /// Turns the unsigned order into the signed one, and back.
+  Value flipTopBit(Value x);
   /// `kind` is max or min.
   Value extreme(Combiner kind, Value x, ArrayRef<int64_t> axes, bool isUnsigned = false);
   /// The least of `indices` along `axes` at which `x` is `best`; the greatest if `last`.

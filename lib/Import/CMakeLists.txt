@@ -26,6 +26,7 @@ add_library(RxImport
   operators/Layout.cpp
   operators/Normalization.cpp
   operators/Pool.cpp
+  operators/Recurrent.cpp
   operators/Reduction.cpp
   operators/Resize.cpp
   operators/Window.cpp)

@@ -25,8 +25,8 @@ const Operator *findOperator(StringRef name, int64_t opset) {
   for (ArrayRef<Operator> family :
        {activationOperators(), contractionOperators(), convolutionOperators(),
         elementwiseOperators(), generatorOperators(), indexingOperators(), layoutOperators(),
-        normalizationOperators(), poolOperators(), reductionOperators(), resizeOperators(),
-        ArrayRef(kGraphOperators)})
+        normalizationOperators(), poolOperators(), recurrentOperators(), reductionOperators(),
+        resizeOperators(), ArrayRef(kGraphOperators)})
     for (const Operator &entry : family)
       if (entry.name == name && entry.firstOpset <= opset &&
           (!newest || entry.firstOpset > newest->firstOpset))

@@ -29,6 +29,7 @@ ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> layoutOperators();
 ArrayRef<Operator> normalizationOperators();
 ArrayRef<Operator> poolOperators();
+ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> resizeOperators();
 

@@ -1,4 +1,6 @@
 #include "Source.h"
+#include "rx/IR/Indexed.h"
+#include "rx/IR/Recurrence.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -155,6 +157,12 @@ private:
       return evaluateReduce(reduce, *in[0], options.plainFloat32);
     if (auto scan = dyn_cast<ScanOp>(op))
       return evaluateScan(scan, *in[0], options.plainFloat32);
+    if (isa<RecurrenceOp>(op))
+      return evaluateRecurrence(op, in, options);
+    if (isa<SortOp>(op))
+      return evaluateSort(op, *in[0]);
+    if (isa<ScatterOp>(op))
+      return evaluateScatter(op, in, options.plainFloat32);
     if (auto gather = dyn_cast<GatherOp>(op))
       return evaluateGather(gather, *in[0], *in[1]);
     if (auto concat = dyn_cast<ConcatOp>(op))

@@ -1,6 +1,8 @@
 #include "Bounds.h"
 #include "Source.h"
 #include "rx/IR/Attention.h"
+#include "rx/IR/Indexed.h"
+#include "rx/IR/Recurrence.h"
 
 #include <numeric>
 
@@ -80,7 +82,7 @@ void PointwiseEvaluator::readInto(Bounds &result, Value value, ArrayRef<int64_t>
 Bounds PointwiseEvaluator::compute(Value value, Request &request) {
   ArrayRef<int64_t> offsets = request.offsets;
   if (auto input = dyn_cast<BlockArgument>(value)) {
-    Tensor elements = readInput(input, offsets);
+    Tensor elements = readBuffer(input, offsets);
     return {elements, elements};
   }
   if (TypedAttr splat = splatOf(value))
@@ -92,6 +94,8 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
     return concat(concatOp, offsets);
   if (auto gatherOp = dyn_cast<GatherOp>(op))
     return gather(gatherOp, request);
+  if (isa<SortOp>(op))
+    return sort(op, offsets);
   if (auto repairOp = dyn_cast<RepairOp>(op))
     return repair(repairOp, request);
   if (isElementwise(op) && !hasFailed) {
@@ -107,7 +111,7 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
   Bounds result = zeroBounds(elementOf(value), offsets.size());
   if (isa<IotaOp>(op))
     result.low.ints = result.high.ints = offsets;
-  else if (isa<ReduceOp, MatmulOp, AttentionOp, ScanOp>(op))
+  else if (isa<ReduceOp, MatmulOp, AttentionOp, ScanOp, RecurrenceOp, ScatterOp>(op))
     for (auto [index, offset] : llvm::enumerate(offsets))
       copyElement(result, index, combined(op, offset), 0);
   else
@@ -194,6 +198,10 @@ const Bounds &PointwiseEvaluator::combined(Operation *op, int64_t offset) {
                      repair.getMask().value_or(AffineMap()), offset);
     if (isa<AttentionOp>(op))
       return attention(op, offset);
+    if (isa<RecurrenceOp>(op))
+      return recurrence(op, offset);
+    if (isa<ScatterOp>(op))
+      return scatter(op, offset);
     if (isa<ScanOp>(op))
       return scan(op, offset);
     return reduce(cast<ReduceOp>(op), offset);

@@ -191,4 +191,16 @@ Tensor evaluateScan(ScanOp op, const Source &source, bool plainFloat32) {
   return result;
 }
 
+void combineInto(Tensor &totals, int64_t to, Combiner kind, const Tensor &terms, int64_t from,
+                 bool plainFloat32) {
+  unsigned bits = totals.type.getElementTypeBitWidth();
+  if (!totals.isFloat())
+    totals.ints[to] =
+        wrapTo(bits, combine<int64_t, uint64_t>(kind, bits, totals.ints[to], terms.ints[from]));
+  else if (plainFloat32 && bits < 64)
+    totals.floats[to] = combine<double, float>(kind, bits, totals.floats[to], terms.floats[from]);
+  else
+    totals.floats[to] = combine<double, double>(kind, bits, totals.floats[to], terms.floats[from]);
+}
+
 } // namespace rx::reference

@@ -47,5 +47,13 @@ FailureOr<Tensor> evaluateElementwise(Operation *op, ArrayRef<const Source *> op
 Tensor evaluateContract(ContractOp op, const Source &lhs, const Source &rhs, bool plainFloat32);
 Tensor evaluateReduce(ReduceOp op, const Source &source, bool plainFloat32);
 Tensor evaluateScan(ScanOp op, const Source &source, bool plainFloat32);
+Tensor evaluateSort(Operation *sort, const Source &source);
+Tensor evaluateScatter(Operation *scatter, ArrayRef<const Source *> operands, bool plainFloat32);
+FailureOr<Tensor> evaluateRecurrence(Operation *recurrence, ArrayRef<const Source *> operands,
+                                     const Options &options);
+
+/// Combines element `from` of `terms` into element `to` of `totals`.
+void combineInto(Tensor &totals, int64_t to, Combiner kind, const Tensor &terms, int64_t from,
+                 bool plainFloat32);
 
 } // namespace rx::reference

@@ -128,7 +128,9 @@ void Grouping::visit(Operation *op) {
     facts[result] = {.owner = group, .after = group, .mustBeLoaded = true, .isAnchor = true};
     return;
   }
-  if (last == kNone || groups[last].members.size() >= kMaxMembers)
+  // An epilogue would delay every step of a recurrence.
+  if (last == kNone || groups[last].members.size() >= kMaxMembers ||
+      groups[last].skeleton == Skeleton::Recurrence)
     return;
   if (auto view = dyn_cast<ViewOp>(op)) {
     joinView(last, view);

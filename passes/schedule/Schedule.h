@@ -32,6 +32,8 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target);
 Schedule scheduleScan(KernelOp kernel, const Target &target);
 /// Has no threads if no tiles fit.
 Schedule scheduleAttention(KernelOp kernel, const Target &target);
+Schedule scheduleRecurrence(KernelOp kernel, const Target &target);
+Schedule scheduleIndexed(KernelOp kernel, const Target &target);
 Schedule scheduleContract(KernelOp kernel, const Target &target);
 
 } // namespace rx

@@ -19,9 +19,12 @@ Schedule scheduleSkeleton(KernelOp kernel, const Target &target) {
     return scheduleContract(kernel, target);
   case Skeleton::Attention:
     return scheduleAttention(kernel, target);
-  default:
-    llvm_unreachable("unknown skeleton");
+  case Skeleton::Recurrence:
+    return scheduleRecurrence(kernel, target);
+  case Skeleton::Indexed:
+    return scheduleIndexed(kernel, target);
   }
+  llvm_unreachable("unknown skeleton");
 }
 
 struct ScheduleKernels : impl::ScheduleKernelsPassBase<ScheduleKernels> {

@@ -41,15 +41,21 @@ public:
     arch::storeCoherent(slots + slot + e, U64(firstTag + round) << 32 | words[e]);
   }
 
+  /// A slot as it is now. Its value is in the low half, once it `isOfRound`.
+  RX_DEVICE U64 peek(I64 slot) const { return arch::loadCoherent(slots + slot); }
+  RX_DEVICE bool isOfRound(U64 tagged, U32 round) const {
+    return U32(tagged >> 32) == firstTag + round;
+  }
+
   /// Whether the value has been posted. If not, `value` is garbage.
   template <class T>
   RX_DEVICE bool poll(I64 slot, T &value, U32 round = 0) const {
     Words<T> words;
     bool isPosted = true;
     RX_EACH(int(sizeof(T) / 4)) {
-      U64 tagged = arch::loadCoherent(slots + slot + e);
+      U64 tagged = peek(slot + e);
       words[e] = U32(tagged);
-      isPosted &= U32(tagged >> 32) == firstTag + round;
+      isPosted &= isOfRound(tagged, round);
     }
     value = bitCast<T>(words);
     return isPosted;

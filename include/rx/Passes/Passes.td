@@ -36,6 +36,20 @@ def OutlineConstantsPass : RxPass<"rx-outline-constants", "::mlir::ModuleOp"> {
   let summary = "Turns constants that are not splats into weights";
 }
 
+def RollStepsPass : RxPass<"rx-roll-steps", "::mlir::func::FuncOp"> {
+  let summary = "Turns unrolled steps into a recurrence, and batches the work around them";
+  let options = [Option<"force", "force", "bool", "false", "Also roll steps that are large">];
+}
+
+def StackRecurrencesPass : RxPass<"rx-stack-recurrences", "::mlir::func::FuncOp"> {
+  let summary = "Merges recurrent layers that feed one another, to run as a wavefront";
+  let options = [Option<"force", "force", "bool", "false", "Stack all layers that fit">];
+}
+
+def SplitSortsPass : RxPass<"rx-split-sorts"> {
+  let summary = "Sorts long rows in pieces, and merges those";
+}
+
 def MergePhasesPass : RxPass<"rx-merge-phases", "::mlir::ModuleOp"> {
   let summary = "Runs the phases of a transposed convolution as one masked contraction";
 }

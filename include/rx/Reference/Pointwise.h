@@ -16,10 +16,11 @@ struct Bounds {
 /// follows the ops' definitions, and looks at no schedule and no place.
 class PointwiseEvaluator {
 public:
-  /// The elements of an input at these row-major offsets, as a vector.
-  using ReadInput = std::function<Tensor(BlockArgument input, ArrayRef<int64_t> offsets)>;
+  /// The elements at these row-major offsets, as a vector, of an input or of what the kernel stored
+  /// for a recurrence.
+  using Read = std::function<Tensor(Value buffer, ArrayRef<int64_t> offsets)>;
 
-  explicit PointwiseEvaluator(ReadInput readInput) : readInput(std::move(readInput)) {}
+  explicit PointwiseEvaluator(Read read) : readBuffer(std::move(read)) {}
 
   /// Emits a diagnostic on failure.
   FailureOr<Bounds> evaluate(Value value, ArrayRef<int64_t> offsets);
@@ -45,12 +46,15 @@ private:
   Bounds reduce(ReduceOp op, int64_t offset);
   Bounds scan(Operation *op, int64_t offset);
   Bounds product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask, int64_t offset);
+  Bounds recurrence(Operation *anchor, int64_t offset);
+  Bounds sort(Operation *anchor, ArrayRef<int64_t> offsets);
+  Bounds scatter(Operation *anchor, int64_t offset);
   Bounds attention(Operation *anchor, int64_t offset);
   /// `value`, in a region of elementwise work whose arguments are given.
   Bounds inRegion(Value value, ArrayRef<Bounds> arguments);
   void refuse(Operation *op, const Twine &cause);
 
-  ReadInput readInput;
+  Read readBuffer;
   DenseMap<std::pair<Operation *, int64_t>, std::unique_ptr<Bounds>> combinedElements;
   int64_t elementsComputed = 0;
   bool hasFailed = false;

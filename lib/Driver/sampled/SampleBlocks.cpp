@@ -38,7 +38,10 @@ class KernelCheck {
 public:
   KernelCheck(Workspace &workspace, KernelOp kernel, BlockRunner runner, uint64_t seed)
       : workspace(workspace), kernel(kernel), runner(std::move(runner)), generator(seed),
-        evaluator([this](BlockArgument input, ArrayRef<int64_t> offsets) {
+        evaluator([this](Value buffer, ArrayRef<int64_t> offsets) {
+          auto input = dyn_cast<BlockArgument>(buffer);
+          if (!input)
+            return storedAt(this->kernel->getResult(0), offsets);
           const SyntheticInput &contents = *this->runner.buffers[input.getArgNumber()].contents;
           return collect(input, offsets,
                          [&](int64_t offset, char *to) { contents.write(offset, 1, to); });
@@ -46,10 +49,13 @@ public:
 
   /// On success, what was checked.
   Result<std::string> run(int64_t blocks) {
-    std::set<int64_t> chosen = {0, blocks - 1, static_cast<int64_t>(generator() % blocks)};
+    std::set<int64_t> chosen;
+    auto choose = [&](int64_t block) { chosen.insert(block - block % runner.linkedBlocks); };
+    for (int64_t block : {int64_t{0}, blocks - 1, static_cast<int64_t>(generator() % blocks)})
+      choose(block);
     std::vector<BoundaryBlock> nearest = RX_TRY(findBoundaryBlocks(runner, blocks));
     for (const BoundaryBlock &near : nearest)
-      chosen.insert(near.block);
+      choose(near.block);
 
     std::vector<int64_t> mostStored(kernel.getNumResults());
     for (int64_t block : chosen) {
@@ -65,7 +71,8 @@ public:
       }
     }
     for (auto [index, result, most] : llvm::enumerate(kernel.getResults(), mostStored))
-      if (everyBlockStores(kernel, result) && most * blocks < countOf(storedIn(result)))
+      if (everyBlockStores(kernel, result) &&
+          most * (blocks / runner.linkedBlocks) < countOf(storedIn(result)))
         return fail("blocks store at most ", most, " elements of result ", index, ", so ", blocks,
                     " of them cannot store all ", countOf(storedIn(result)));
     std::string remarks;
@@ -77,7 +84,8 @@ public:
                         " bytes, ", counted->globalLines, " lines");
     if (agreed == 0)
       return fail("the reference bounds none of the sampled elements closely; try another --seed");
-    return toText(chosen.size(), " of ", counted(blocks, "block"), ", ", counted(agreed, "element"),
+    return toText(chosen.size() * runner.linkedBlocks, " of ", counted(blocks, "block"), ", ",
+                  counted(agreed, "element"),
                   loose ? toText(" and ", loose, " with loose bounds") : "", remarks);
   }
 

@@ -1,5 +1,8 @@
 #include "SyntheticInput.h"
 
+#include "rx/IR/Indexed.h"
+#include "rx/IR/Recurrence.h"
+
 #include "llvm/Support/xxhash.h"
 
 namespace rx {
@@ -42,6 +45,16 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
       limit(2 - log2(shapeOf(value)[2]) / 4);
     } else if (isa<MatmulOp>(user)) {
       summedOver(shapeOf(value)[2]);
+    } else if (auto recurrence = dyn_cast<RecurrenceOp>(user)) {
+      // Larger weights would let an unbounded state overflow.
+      if (value == recurrence.getWeights() || value == recurrence.getFeed())
+        limit(-log2(recurrence.getUnits()) / 2 - 1);
+    } else if (auto sort = dyn_cast<SortOp>(user); sort && sort.getMerges()) {
+      sortedRun = sort.getLength() / 2;
+      sortedSpan = sort.getDescending() ? -sortedRun : sortedRun;
+    } else if (auto scatter = dyn_cast<ScatterOp>(user); scatter && value == scatter.getKeys()) {
+      sortedRun = scatter.getUpdatesPerLine();
+      sortedSpan = shapeOf(scatter)[scatter.getAxis()];
     } else if (auto gather = dyn_cast<GatherOp>(user); gather && position == 1) {
       int64_t extent = std::max<int64_t>(shapeOf(gather.getSource()).back(), 1);
       extent = std::min<uint64_t>(extent, 1ULL << (8 * elementBytes - 1));
@@ -59,12 +72,27 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
   }
 }
 
+uint64_t SyntheticInput::sortedWord(int64_t offset, uint64_t hash) const {
+  // Each element lies at random within its share of the span.
+  double share = (static_cast<double>(offset % sortedRun) + static_cast<double>(hash >> 56) / 256) /
+                 static_cast<double>(sortedRun);
+  auto span = static_cast<double>(sortedSpan);
+  if (fractionBits == 0) {
+    auto limit = static_cast<double>(llvm::maxIntN(8 * elementBytes));
+    return static_cast<int64_t>(share * std::clamp(span, -limit, limit));
+  }
+  return elementBytes == 8 ? std::bit_cast<uint64_t>(share * span)
+                           : std::bit_cast<uint32_t>(static_cast<float>(share * span));
+}
+
 void SyntheticInput::write(int64_t first, int64_t count, char *to) const {
   for (int64_t offset = first; offset < first + count; ++offset, to += elementBytes) {
     const uint64_t key[] = {seed, number, static_cast<uint64_t>(offset)};
     uint64_t hash = llvm::xxh3_64bits(ArrayRef(reinterpret_cast<const uint8_t *>(key), sizeof key));
     uint64_t word = least + hash % choices;
-    if (fractionBits > 0) {
+    if (sortedRun > 0) {
+      word = sortedWord(offset, hash);
+    } else if (fractionBits > 0) {
       uint64_t sign = isSigned ? hash >> 63 : 0, field = bias + exponent - (hash >> 61 & 3);
       word = sign << (8 * elementBytes - 1) | field << fractionBits |
              (hash & ((1ULL << fractionBits) - 1));

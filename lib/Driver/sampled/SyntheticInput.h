@@ -16,6 +16,7 @@ public:
 
 private:
   void suitTo(Value value, DenseSet<Value> &seen);
+  uint64_t sortedWord(int64_t offset, uint64_t hash) const;
 
   uint64_t seed, number;
   int64_t elementBytes;
@@ -26,6 +27,8 @@ private:
   int exponent = 0;
   /// Integers are `least` or one of the `choices - 1` after it.
   int64_t least = 1, choices = 8;
+  /// If not 0, each run of this many elements goes in order from 0 toward `sortedSpan`.
+  int64_t sortedRun = 0, sortedSpan = 0;
 };
 
 } // namespace rx

@@ -1,21 +1,47 @@
+#include "Activation.h"
+
 #include "Operators.h"
 
 namespace rx::import {
+
+static Value whereNegative(Arithmetic &b, Value x, Value replacement) {
+  return b.select(b.less(x, 0), replacement, x);
+}
+
+Value relu(Arithmetic &b, Value x) { return b.max(x, 0); }
+
+Value sigmoid(Arithmetic &b, Value x) { return b.div(1, b.add(b.exp(b.neg(x)), 1)); }
+
+/// log(1 + exp(x)), in a form that cannot overflow.
+Value softplus(Arithmetic &b, Value x) {
+  Value excess = b.make<math::Log1pOp>(b.exp(b.neg(b.abs(x))));
+  return b.add(relu(b, x), excess);
+}
+
+Value softsign(Arithmetic &b, Value x) { return b.div(x, b.add(b.abs(x), 1)); }
+
+Value leakyRelu(Arithmetic &b, Value x, double alpha) {
+  return whereNegative(b, x, b.mul(x, alpha));
+}
+
+Value elu(Arithmetic &b, Value x, double alpha) {
+  return whereNegative(b, x, b.mul(b.make<math::ExpM1Op>(x), alpha));
+}
+
+Value ramp(Arithmetic &b, Value x, double slope, double offset) {
+  return b.min(b.max(b.add(b.mul(x, slope), offset), 0), 1);
+}
+
 namespace {
 
-template <Value (*function)(Node &, Value)>
+template <auto function>
 Results activation(Node &n) {
   return function(n, n.input(0));
 }
 
-Value relu(Node &n, Value x) { return n.max(x, 0); }
-
-Value sigmoid(Node &n, Value x) { return n.div(1, n.add(n.exp(n.neg(x)), 1)); }
-
-/// log(1 + exp(x)), in a form that cannot overflow.
-Value softplus(Node &n, Value x) {
-  Value excess = n.make<math::Log1pOp>(n.exp(n.neg(n.abs(x))));
-  return n.add(relu(n, x), excess);
+template <auto function>
+Results withAlpha(Node &n) {
+  return function(n, n.input(0), n.getFloat("alpha"));
 }
 
 /// tanh(log(1 + e)) is g / (g + 2), where g = e (e + 2). Past 20 that is 1, even in float64.
@@ -24,32 +50,16 @@ Value mish(Node &n, Value x) {
   return n.mul(x, n.div(g, n.add(g, 2)));
 }
 
-Value softsign(Node &n, Value x) { return n.div(x, n.add(n.abs(x), 1)); }
-
-Value whereNegative(Node &n, Value x, Value replacement) {
-  return n.select(n.less(x, 0), replacement, x);
-}
-
-Value leakyRelu(Node &n, Value x) { return whereNegative(n, x, n.mul(x, n.getFloat("alpha"))); }
-
 Value prelu(Node &n, Value x) {
   Value slope = n.stretch(n.input(1), shapeOf(x));
   return n.isUnsigned() ? x : whereNegative(n, x, n.mul(x, slope));
 }
 
-Value elu(Node &n, Value x) {
-  return whereNegative(n, x, n.mul(n.make<math::ExpM1Op>(x), n.getFloat("alpha")));
-}
-
-Value selu(Node &n, Value x) { return n.mul(elu(n, x), n.getFloat("gamma")); }
+Value selu(Node &n, Value x) { return n.mul(elu(n, x, n.getFloat("alpha")), n.getFloat("gamma")); }
 
 Value celu(Node &n, Value x) {
   double alpha = n.getFloat("alpha");
   return whereNegative(n, x, n.mul(n.make<math::ExpM1Op>(n.div(x, alpha)), alpha));
-}
-
-Value ramp(Node &n, Value x, double slope, double offset) {
-  return n.min(n.max(n.add(n.mul(x, slope), offset), 0), 1);
 }
 
 Value hardSigmoid(Node &n, Value x) { return ramp(n, x, n.getFloat("alpha"), n.getFloat("beta")); }
@@ -70,11 +80,11 @@ Value gelu(Node &n, Value x) {
 
 constexpr Operator kOperators[] = {
     {"Celu", 12, activation<celu>},
-    {"Elu", 6, activation<elu>},
+    {"Elu", 6, withAlpha<elu>},
     {"Gelu", 20, activation<gelu>},
     {"HardSigmoid", 6, activation<hardSigmoid>},
     {"HardSwish", 14, activation<hardSwish>},
-    {"LeakyRelu", 6, activation<leakyRelu>},
+    {"LeakyRelu", 6, withAlpha<leakyRelu>},
     {"Mish", 18, activation<mish>},
     {"PRelu", 7, activation<prelu>},
     {"Relu", 6, activation<relu>},

@@ -1,4 +1,5 @@
 #include "Operators.h"
+#include "rx/IR/Indexed.h"
 
 namespace rx::import {
 namespace {
@@ -12,16 +13,23 @@ void requireFit(Node &n, bool fits) {
           describe(shapeOf(n.input(0))));
 }
 
-Results gatherElements(Node &n) {
+/// The axis along which each of a node's indices names an element.
+int64_t elementAxis(Node &n) {
   Value x = n.input(0), indices = n.input(1);
   int64_t rank = rankOf(x), axis = resolveAxis(n.getInt("axis"), rank);
   requireFit(n, rankOf(indices) == rank);
   for (int64_t other : llvm::seq(rank))
     requireFit(n, other == axis || shapeOf(indices)[other] <= shapeOf(x)[other]);
-  Indices at = n.dims(rank);
-  at[axis] = n.dim(rank);
+  return axis;
+}
+
+Value pickAlong(Node &n, Value x, int64_t axis, Value indices) {
+  Indices at = n.dims(rankOf(x));
+  at[axis] = n.dim(rankOf(x));
   return n.gather(x, at, shapeOf(x)[axis], indices);
 }
+
+Results gatherElements(Node &n) { return pickAlong(n, n.input(0), elementAxis(n), n.input(1)); }
 
 Value fromStart(Node &n, Value index, double extent) {
   Value wrapped = n.add(index, extent);
@@ -77,11 +85,108 @@ Results oneHot(Node &n) {
   return n.select(isHot, n.view(values, shape, n.getAffineConstantExpr(1)), off);
 }
 
+Value swapWithLast(Node &n, Value x, int64_t axis) {
+  Shape order = axisRange(0, rankOf(x));
+  std::swap(order[axis], order.back());
+  return n.transpose(x, order);
+}
+
+/// The positions of the first `count` elements along the last axis, in sorted order.
+Value sortedPositions(Node &n, Value x, int64_t count, bool descending = false) {
+  Shape shape(shapeOf(x));
+  if (std::exchange(shape.back(), count) <= 1)
+    return n.splat(shape, n.getI64IntegerAttr(0));
+  return n.make<SortOp>(RankedTensorType::get(shape, n.getI64Type()), x, descending, false);
+}
+
+Results topK(Node &n) {
+  Value x = n.input(0);
+  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(x));
+  int64_t count = n.version() < 10 ? n.getInt("k") : n.knownInt(1);
+  require(count >= 0 && count <= shapeOf(x)[axis], "k is {0}, but the axis has {1} elements", count,
+          shapeOf(x)[axis]);
+  Value keys = swapWithLast(n, n.isUnsigned() ? n.flipTopBit(x) : x, axis);
+  bool largest = n.version() < 11 || n.getInt("largest") != 0;
+  Value positions = swapWithLast(n, sortedPositions(n, keys, count, largest), axis);
+  return {pickAlong(n, x, axis, positions), positions};
+}
+
+struct SortedIndices {
+  Value keys, order;
+};
+
+/// `indices` into `extent` elements, counted from the start and sorted along their last axis. One
+/// that is out of range fails the run.
+SortedIndices sortIndices(Node &n, Value indices, int64_t extent) {
+  Value keys = n.take(n.positions(extent, 0), 0, indices);
+  Value order = sortedPositions(n, keys, shapeOf(keys).back());
+  return {n.make<MaterializeOp>(pickAlong(n, keys, rankOf(keys) - 1, order)), order};
+}
+
+Value scatter(Node &n, Value data, Value keys, Value updates, int64_t axis) {
+  StringRef reduction = n.getChoice("reduction", {"none", "add", "mul", "max", "min"});
+  std::optional<Combiner> kind = symbolizeCombiner(reduction);
+  bool isBool = elementOf(data).isInteger(1);
+  // The sum of bools is their maximum.
+  if (isBool && kind == Combiner::Add)
+    kind = Combiner::Max;
+  bool flips = (isBool || n.isUnsigned()) && (kind == Combiner::Max || kind == Combiner::Min);
+  auto ordered = [&](Value x) { return flips ? n.flipTopBit(x) : x; };
+  Value source = ordered(data);
+  return ordered(n.make<ScatterOp>(source.getType(), source, keys, ordered(updates), axis,
+                                   kind ? CombinerAttr::get(n.getContext(), *kind) : nullptr));
+}
+
+void requireUpdates(Node &n, ArrayRef<int64_t> shape) {
+  require(shapeOf(n.input(2)) == shape, "updates have shape {0}, not {1}",
+          describe(shapeOf(n.input(2))), describe(shape));
+}
+
+Results scatterElements(Node &n) {
+  Value data = n.input(0), indices = n.input(1);
+  int64_t axis = elementAxis(n);
+  requireUpdates(n, shapeOf(indices));
+  if (countOf(indices) == 0)
+    return data;
+  auto [keys, order] = sortIndices(n, swapWithLast(n, indices, axis), shapeOf(data)[axis]);
+  Value updates = pickAlong(n, n.input(2), axis, swapWithLast(n, order, axis));
+
+  // The lines that the indices do not reach get keys that name nothing.
+  Shape shape(shapeOf(data));
+  shape[axis] = shapeOf(indices)[axis];
+  Indices at = n.dims(rankOf(data)), guard;
+  for (auto [index, reach, extent] : llvm::zip_equal(at, shapeOf(indices), shape))
+    if (reach < extent)
+      guard.push_back(reach - 1 - index);
+  keys = n.view(swapWithLast(n, keys, axis), shape, at, guard, n.getI64IntegerAttr(-1));
+  return scatter(n, data, keys, n.view(updates, shape, at, guard), axis);
+}
+
+Results scatterND(Node &n) {
+  Value data = n.input(0), tuples = n.inputOfRank(1, 1);
+  int64_t length = shapeOf(tuples).back();
+  requireFit(n, length > 0 && length <= rankOf(data));
+  ArrayRef<int64_t> indexed = shapeOf(data).take_front(length),
+                    rest = shapeOf(data).drop_front(length);
+  Shape shape(shapeOf(tuples).drop_back());
+  int64_t count = countOf(shape), width = countOf(rest);
+  llvm::append_range(shape, rest);
+  requireUpdates(n, shape);
+  if (countOf(shape) == 0)
+    return data;
+  auto [keys, order] =
+      sortIndices(n, n.reshape(flatOffsets(n, tuples, indexed), count), countOf(indexed));
+  Value updates = n.take(n.reshape(n.input(2), {count, width}), 0, order);
+  Value rows = n.reshape(data, {countOf(indexed), width});
+  return n.reshape(scatter(n, rows, n.broadcast(keys, {count, width}, 0), updates, 0),
+                   shapeOf(data));
+}
+
 constexpr Operator kOperators[] = {
-    {"Gather", 1, gather},
-    {"GatherElements", 11, gatherElements},
-    {"GatherND", 11, gatherND},
-    {"OneHot", 9, oneHot},
+    {"Gather", 1, gather},           {"GatherElements", 11, gatherElements},
+    {"GatherND", 11, gatherND},      {"OneHot", 9, oneHot},
+    {"Scatter", 9, scatterElements}, {"ScatterElements", 11, scatterElements},
+    {"ScatterND", 11, scatterND},    {"TopK", 1, topK},
 };
 
 } // namespace

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "Evaluator.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace rx {
+
+/// Prints a lambda that stands on its own.
+class Functor : public Evaluator {
+public:
+  using Evaluator::Evaluator;
+
+  /// Adds parameters that are indices.
+  Indices takeIndices(ArrayRef<StringRef> names, ArrayRef<int64_t> extents) {
+    Indices indices;
+    for (auto [name, extent] : llvm::zip_equal(names, extents)) {
+      parameters.push_back((indexType(extent) + " " + name).str());
+      indices.push_back(
+          code.simplifier.simplify(code.variable({name.str()}, extent, Scope::Inner)));
+    }
+    return indices;
+  }
+
+  /// The statement that gives it this name.
+  std::string define(StringRef name) {
+    std::string body = code.take(Scope::Outer);
+    body += takeInner();
+    return llvm::formatv("auto {0} = [&]({1}) RX_LAMBDA {{\n{2}};\n", name,
+                         llvm::join(parameters, ", "), indented(body));
+  }
+
+  SmallVector<std::string> parameters;
+};
+
+} // namespace rx

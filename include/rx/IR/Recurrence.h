@@ -1,0 +1,6 @@
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+#define GET_OP_CLASSES
+#include "rx/IR/Recurrence.h.inc"
