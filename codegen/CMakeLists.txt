@@ -10,6 +10,7 @@ add_custom_command(OUTPUT ${embedded}
 
 add_library(RxEmit
   emit/Code.cpp
+  emit/ContractFunctors.cpp
   emit/DeviceHeaders.cpp
   emit/EmitAttention.cpp
   emit/EmitContract.cpp

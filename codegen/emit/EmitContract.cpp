@@ -1,7 +1,7 @@
+#include "ContractFunctors.h"
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
-#include "rx/IR/Builder.h"
 #include "rx/IR/MatrixUnit.h"
 
 namespace rx {
@@ -11,130 +11,12 @@ using llvm::formatv;
 constexpr std::array<int64_t, 2> kSingleElement = {1, 1};
 constexpr auto kInner = Code::Scope::Inner;
 
-std::string lambda(StringRef name, const Twine &parameters, Evaluator &evaluator) {
-  std::string body = evaluator.code.take(Code::Scope::Outer);
-  body += evaluator.takeInner();
-  return formatv("auto {0} = [&](Index batch, Index row, {1}) RX_LAMBDA {{\n{2}};\n", name,
-                 parameters.str(), indented(body));
-}
-
-/// [batch, row, a lane of `last`] in a tensor of `shape`.
-Indices pointIn(Code &code, ArrayRef<int64_t> shape, StringRef last) {
-  return code.simplifier.simplify({code.variable({"batch"}, shape[0], kInner),
-                                   code.variable({"row"}, shape[1], kInner),
-                                   code.vectorVariable(last, shape[2], kInner)});
-}
-
 /// The point of the domain at a lane of `vector` of a line, which the skeleton calls its row.
 Indices pointInLine(Code &code, KernelOp kernel) {
   ArrayRef<int64_t> domain = kernel.getDomain();
   int64_t rows = parameterOf(kernel, "interleave");
   Indices at = pointIn(code, {domain[0], domain[1] / rows, domain[2] * rows}, "vector");
   return code.simplifier.simplify({at[0], at[1] * rows + at[2] % rows, at[2].floorDiv(rows)});
-}
-
-std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
-  Evaluator evaluator(kernel, 16 / bytesOf(elementOf(planes[0])));
-  Code &code = evaluator.code;
-  Indices point = pointIn(code, shapeOf(planes[0]), "chunk");
-  for (auto [index, plane] : llvm::enumerate(planes)) {
-    if (auto read = matchDirectRead(plane, point, code.lane, code.width, code.simplifier)) {
-      code.line(kInner, "sink.copy({0}, in{1}, {2}, {3});", index, read->buffer.getArgNumber(),
-                code.print(read->offset), code.printGuard(read->guard).name);
-      continue;
-    }
-    Lanes lanes = evaluator.evaluate(plane, point);
-    if (!lanes.isVector)
-      lanes = code.define(kInner, typeName(elementOf(plane)), true, lanes.name);
-    code.line(kInner, "sink.put({0}, {1});", index, lanes.name);
-  }
-  return lambda(name, "Index chunk, auto &sink", evaluator);
-}
-
-/// The element of the largest input that `value[indices]` is computed from, if elementwise work and
-/// views alone lead there; and the conditions under which it is used.
-struct Stream {
-  Value value;
-  Indices indices, guard;
-
-  static Stream of(Value value, const Indices &indices, IndexSimplifier &simplifier) {
-    Stream stream{value, indices, {}};
-    while (Operation *op = stream.value.getDefiningOp()) {
-      if (auto view = dyn_cast<ViewOp>(op)) {
-        if (view.getGuard())
-          stream.guard.append(simplifier.apply(*view.getGuard(), stream.indices));
-        stream.indices = simplifier.apply(view.getMap(), stream.indices);
-      } else if (!isElementwise(op)) {
-        return {value, indices, {}};
-      }
-      stream.value = *llvm::max_element(
-          op->getOperands(), [](Value a, Value b) { return sizeBeneath(a) < sizeBeneath(b); });
-    }
-    return elementOf(stream.value).isF32() ? stream : Stream{value, indices, {}};
-  }
-
-  static int64_t sizeBeneath(Value value) {
-    while (auto view = value.getDefiningOp<ViewOp>())
-      value = view.getSource();
-    return splatOf(value) ? 0 : countOf(value);
-  }
-};
-
-void returnChunk(Code &code, const Lanes &lanes) {
-  code.line(kInner, "return {0};",
-            lanes.isVector ? lanes.name : code.define(kInner, "float", true, lanes.name).name);
-}
-
-/// Loads with nothing that waits for them, so that they are in flight during the products.
-std::string emitFetch(KernelOp kernel, Value fresh) {
-  Evaluator evaluator(kernel, 8);
-  Code &code = evaluator.code;
-  Stream stream = Stream::of(fresh, pointIn(code, shapeOf(fresh), "chunk"), code.simplifier);
-  Indices guard = guardOfVector(stream.guard, code.lane, code.width, code.simplifier);
-  AffineExpr offset = code.simplifier.simplify(
-      linearize(fresh.getContext(), stream.indices, shapeOf(stream.value)));
-  int64_t stride = LinearForm::of(offset).factorOf(code.lane);
-  AffineExpr first = code.simplifier.simplify(offset - code.lane * stride);
-  auto buffer = dyn_cast<BlockArgument>(stream.value);
-  if (buffer && stride > 1 && stride * 7 < countOf(buffer) && !code.variesByLane(first) &&
-      llvm::none_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
-    code.line(kInner, "return loadEvery<{0}>(in{1} + asUnsigned({2} ? {3} : 0));", stride,
-              buffer.getArgNumber(), code.printGuard(guard).name, code.print(first));
-  else
-    returnChunk(code, evaluator.evaluate(stream.value, stream.indices));
-  return lambda("fetch", "Index chunk", evaluator);
-}
-
-std::string emitFinish(KernelOp kernel, Value fresh) {
-  Evaluator evaluator(kernel, 8);
-  Indices point = pointIn(evaluator.code, shapeOf(fresh), "chunk");
-  Stream stream = Stream::of(fresh, point, evaluator.code.simplifier);
-  auto isStream = [&](const Evaluator::Element &element) {
-    return element.first == stream.value.getAsOpaquePointer() &&
-           llvm::equal(element.second, llvm::map_range(stream.indices, [](AffineExpr index) {
-                         return index.getAsOpaquePointer();
-                       }));
-  };
-  Lanes fetched{"fetched", true};
-  evaluator.recall = [&](const Evaluator::Element &element, Type) {
-    return isStream(element) ? std::optional(fetched) : std::nullopt;
-  };
-  evaluator.computed = [](const Evaluator::Element &, const Lanes &) {};
-  returnChunk(evaluator.code, stream.value == fresh ? fetched : evaluator.evaluate(fresh, point));
-  return lambda("finish", "Index chunk, const Eight &fetched", evaluator);
-}
-
-std::string emitWindow(KernelOp kernel, MatmulOp matmul) {
-  Code code(kernel.getContext(), 1);
-  Indices at = {
-      code.variable({"index"}, std::max(kernel.getDomain()[1], kernel.getDomain()[2]), kInner),
-      code.variable({"tap"}, matmul.getTaps(), kInner)};
-  AffineExpr position =
-      matmul.getWindow() ? code.simplifier.apply(*matmul.getWindow(), at)[0] : at[0];
-  code.line(kInner, "return Index({0});", code.print(position));
-  std::string body = code.take(Code::Scope::Outer);
-  return "auto window = [](Index index, Index tap) RX_LAMBDA {\n" +
-         indented(body + code.take(kInner)) + "};\n";
 }
 
 std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
@@ -146,7 +28,7 @@ std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
   Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
   code.line(kInner, "RX_EACH({0}) doubtful[e] = {1};", code.width, doubtful.element());
   code.line(kInner, "RX_EACH({0}) sums[e] = {1};", code.width, estimate.element());
-  return lambda(
+  return defineFunctor(
       "estimate",
       formatv("Index vector, Vec<float, {0}> &sums, Vec<bool, {0}> &doubtful", code.width),
       evaluator);
@@ -162,7 +44,7 @@ std::string emitTerm(KernelOp kernel, RepairOp repair) {
   if (repair.getMask())
     mask = code.simplifier.simplifyGuard(code.simplifier.apply(*repair.getMask(), lhs));
   code.line(kInner, "return {0} ? {1} * {2} : 0.0f;", code.printGuard(mask).name, a.name, b.name);
-  return lambda("term", "Index column, Index k", evaluator);
+  return defineFunctor("term", "Index column, Index k", evaluator);
 }
 
 std::string emitEpilogue(KernelOp kernel, Value sums) {
@@ -171,9 +53,9 @@ std::string emitEpilogue(KernelOp kernel, Value sums) {
   evaluator.bind(sums, {"sums", true});
   for (unsigned result : llvm::seq(kernel.getNumResults()))
     evaluator.store(result, point, kInner);
-  return lambda("epilogue",
-                formatv("Index vector, const Vec<float, {0}> &sums", evaluator.code.width),
-                evaluator);
+  return defineFunctor("epilogue",
+                       formatv("Index vector, const Vec<float, {0}> &sums", evaluator.code.width),
+                       evaluator);
 }
 
 /// An epilogue that runs each cell as a row of the reduce skeleton.
@@ -230,8 +112,8 @@ KernelText emitContract(KernelOp kernel) {
                            "{1}, kScales = {2};\n",
                            matmul.getTaps(), fresh == matmul.getRhs()[0],
                            !kernel.getBody()->getOps<RepairOp>().empty());
-    text.body = emitFetch(kernel, fresh) + emitFinish(kernel, fresh) + emitWindow(kernel, matmul) +
-                emitOperand(kernel, "packed", matmul.getPacked());
+    text.body =
+        emitFreshOperand(kernel, matmul) + emitOperand(kernel, "packed", matmul.getPacked());
   } else {
     text.body =
         emitOperand(kernel, "lhs", matmul.getLhs()) + emitOperand(kernel, "rhs", matmul.getRhs());
