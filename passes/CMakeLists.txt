@@ -8,6 +8,7 @@ add_library(RxPasses
   align/Epilogue.cpp
   align/ReduceInPieces.cpp
   attention/AttentionTiles.cpp
+  attention/Envelopes.cpp
   attention/FuseAttention.cpp
   attention/Pattern.cpp
   attention/Scores.cpp

@@ -123,7 +123,7 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
   std::vector<Plan> findPlans(func::FuncOp function) {
     WeightOnly weightOnly(function);
     algebra::Ranges ranges;
-    BandFinder bands;
+    Envelopes envelopes;
     std::vector<Plan> plans;
     for (auto root : function.getOps<ContractOp>()) {
       std::optional<Pattern> match = matchAttention(root);
@@ -141,7 +141,7 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
                     domain.extents[pattern.key],
                     countOf(domain.extentsOf(pattern.depth)),
                     domain.extents[pattern.column],
-                    bands.extract(pattern),
+                    extractBand(pattern, envelopes),
                     0};
       plan.slope = slopeOf(pattern.score, ranges);
       if (plan.shape.depth > 0 && choose(plan))

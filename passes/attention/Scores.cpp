@@ -1,7 +1,5 @@
 #include "Scores.h"
 
-#include "../algebra/Masks.h"
-
 namespace rx::attention {
 namespace {
 
@@ -72,6 +70,20 @@ Band wholeBand(const Pattern &pattern) {
 
 Band intersect(Band a, Band b) { return {std::max(a.lower, b.lower), std::min(a.upper, b.upper)}; }
 
+/// One addend that is -inf hides a score, whatever the others are.
+std::optional<Envelope> envelopeOfSum(const Pattern &pattern, Envelopes &envelopes,
+                                      const Read &bias, int depth = 4) {
+  auto sum = bias.source.getDefiningOp<arith::AddFOp>();
+  if (!sum || depth == 0)
+    return envelopes.of(pattern, bias, -kInfinity, 0);
+  Band band = wholeBand(pattern);
+  for (Value addend : sum->getOperands())
+    if (auto part = envelopeOfSum(pattern, envelopes,
+                                  beneathViews(pattern.domain, {addend, bias.indices}), depth - 1))
+      band = intersect(band, part->band);
+  return Envelope{band, false};
+}
+
 } // namespace
 
 double extractScale(Pattern &pattern) {
@@ -92,53 +104,7 @@ double extractScale(Pattern &pattern) {
   return scale;
 }
 
-std::optional<BandFinder::Envelope> BandFinder::envelopeOf(const Pattern &pattern, const Read &mask,
-                                                           double hiding, double neutral) {
-  MLIRContext *context = pattern.domain.context;
-  LinearForm offset = LinearForm::of(
-      pattern.domain.simplifier().simplify(linearize(context, mask.indices, shapeOf(mask.source))));
-  int64_t down = offset.factorOf(getAffineDimExpr(pattern.row, context));
-  int64_t across = offset.factorOf(getAffineDimExpr(pattern.key, context));
-  if (offset.terms.size() != 2 || down == 0 || across == 0)
-    return std::nullopt;
-  auto [entry, isNew] = elements.try_emplace(mask.source);
-  if (isNew)
-    entry->second = algebra::knownElementsOf(mask.source);
-  if (entry->second.empty())
-    return std::nullopt;
-
-  int64_t rows = pattern.domain.extents[pattern.row], keys = pattern.domain.extents[pattern.key];
-  int64_t neutrals = 0;
-  Band band{keys, -rows};
-  for (int64_t row = 0; row < rows; ++row) {
-    const double *line = entry->second.data() + offset.constant + row * down;
-    for (int64_t key = 0; key < keys; ++key)
-      if (line[key * across] != hiding) {
-        band.lower = key - row < band.lower ? key - row : band.lower;
-        band.upper = key - row > band.upper ? key - row : band.upper;
-        neutrals += line[key * across] == neutral;
-      }
-  }
-  if (band.lower > band.upper)
-    return std::nullopt;
-  return Envelope{band, neutrals == band.countPairs(rows, keys)};
-}
-
-/// One addend that is -inf hides a score, whatever the others are.
-std::optional<BandFinder::Envelope> BandFinder::envelopeOfSum(const Pattern &pattern,
-                                                              const Read &bias, int depth) {
-  auto sum = bias.source.getDefiningOp<arith::AddFOp>();
-  if (!sum || depth == 0)
-    return envelopeOf(pattern, bias, -kInfinity, 0);
-  Band band = wholeBand(pattern);
-  for (Value addend : sum->getOperands())
-    if (auto part =
-            envelopeOfSum(pattern, beneathViews(pattern.domain, {addend, bias.indices}), depth - 1))
-      band = intersect(band, part->band);
-  return Envelope{band, false};
-}
-
-Band BandFinder::extract(Pattern &pattern) {
+Band extractBand(Pattern &pattern, Envelopes &envelopes) {
   ScoreFunction &score = pattern.score;
   Band band = wholeBand(pattern);
   for (int index : llvm::seq(static_cast<int>(score.steps.size()))) {
@@ -150,11 +116,11 @@ Band BandFinder::extract(Pattern &pattern) {
       kept = termAt(1).source ? 2 : 1;
       std::optional<double> fill = constantOf(termAt(3 - kept).source);
       if (fill && hidesWeight(pattern, index, *fill))
-        envelope = envelopeOf(pattern, termAt(0), kept == 2, kept == 1);
+        envelope = envelopes.of(pattern, termAt(0), kept == 2, kept == 1);
     } else if (isa_and_nonnull<arith::AddFOp>(step.op)) {
       kept = termAt(0).source ? 1 : 0;
       if (termAt(1 - kept).source && hidesWeight(pattern, index, -kInfinity))
-        envelope = envelopeOfSum(pattern, termAt(1 - kept));
+        envelope = envelopeOfSum(pattern, envelopes, termAt(1 - kept));
     }
     Band narrower = envelope ? intersect(band, envelope->band) : band;
     if (!envelope || narrower.lower > narrower.upper)
