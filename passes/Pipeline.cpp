@@ -64,6 +64,10 @@ struct CheckCompilable : PassWrapper<CheckCompilable, OperationPass<ModuleOp>> {
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(std::make_unique<CheckCompilable>());
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
+  passes.addPass(createComposeViewsPass());
+  passes.addPass(createCSEPass());
+  passes.addNestedPass<func::FuncOp>(createRollStepsPass({options.force}));
+  passes.addNestedPass<func::FuncOp>(createStackRecurrencesPass({options.force}));
   buildAlgebraPipeline(passes, options.force,
                        createFuseAttentionPass({options.precision, options.force}));
   passes.addPass(createOutlineConstantsPass());
@@ -75,6 +79,7 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createWidenWeightArithmeticPass());
   passes.addPass(createLowerContractionsPass({options.precision, options.force}));
   passes.addPass(createCSEPass());
+  passes.addPass(createSplitSortsPass());
   passes.addPass(createSplitReductionsPass());
   passes.addPass(createComposeViewsPass());
   passes.addPass(createCSEPass());
