@@ -88,6 +88,58 @@ LogicalResult padWithConstantSources(ConcatOp concat, PatternRewriter &rewriter)
   return success();
 }
 
+/// `value[indices]` as a read of what lies beneath its slices and transposes.
+Value readBeneathSlices(Value value, Indices &indices) {
+  auto isLinear = [](AffineExpr index) {
+    return llvm::all_of(LinearForm::of(index).terms,
+                        [](LinearForm::Term term) { return isa<AffineDimExpr>(term.atom); });
+  };
+  for (auto view = value.getDefiningOp<ViewOp>();
+       view && !view.getGuard() && llvm::all_of(view.getMap().getResults(), isLinear);
+       view = value.getDefiningOp<ViewOp>()) {
+    indices = llvm::map_to_vector<6>(view.getMap().getResults(),
+                                     [&](AffineExpr index) { return index.replaceDims(indices); });
+    value = view.getSource();
+  }
+  return value;
+}
+
+/// concat(view(x, f), view(x, f + c)) => view(x, f, plus c from where the second source starts)
+/// A roll is such a concatenation. Each source costs a division, so there may be only a few.
+void joinSlices(ConcatOp concat) {
+  constexpr size_t kMaxSlices = 4;
+  if (!concat.getType().hasStaticShape() || countOf(concat) == 0 ||
+      concat.getSources().size() > kMaxSlices)
+    return;
+  TensorBuilder builder(concat);
+  IndexSimplifier simplifier(concat.getContext(), shapeOf(concat));
+  int64_t axis = concat.getAxisAttr().getInt(), extent = shapeOf(concat)[axis], start = 0;
+  Value base;
+  Indices joined, previous;
+  for (Value source : concat.getSources()) {
+    Indices indices = builder.dims(rankOf(concat));
+    indices[axis] = indices[axis] - start;
+    Value own = readBeneathSlices(source, indices);
+    if (!base) {
+      base = own;
+      joined = previous = indices;
+    }
+    if (own != base)
+      return;
+    AffineExpr hasStarted = (builder.dim(axis) + extent - start).floorDiv(extent);
+    for (auto [total, index, before] : llvm::zip_equal(joined, indices, previous)) {
+      AffineExpr jump = simplifier.simplify(index - before);
+      if (!isa<AffineConstantExpr>(jump))
+        return;
+      total = total + hasStarted * jump;
+    }
+    previous = indices;
+    start += shapeOf(source)[axis];
+  }
+  concat.replaceAllUsesWith(builder.view(base, shapeOf(concat), simplifier.simplify(joined)));
+  concat.erase();
+}
+
 /// Uses the ranges of a view's axes to remove divisions, remainders and guards.
 LogicalResult simplifyIndices(ViewOp view, PatternRewriter &rewriter) {
   if (!view.getType().hasStaticShape() || !typeOf(view.getSource()).hasStaticShape())
@@ -189,6 +241,8 @@ bool repeatsAlong(Value value, unsigned axis) {
 }
 
 void composeViews(Operation *root) {
+  // Slices are recognised only until they are composed with a reshape.
+  root->walk(joinSlices);
   RewritePatternSet patterns(root->getContext());
   populateViewPatterns(patterns);
   // Not converging leaves correct IR.

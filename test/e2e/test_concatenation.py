@@ -49,7 +49,12 @@ def test_sources_that_are_needed_twice(model):
     a = model.op("Softmax", source, axis=2), softmax(x, 2)
     b = model.op("Softmax", source, axis=1), softmax(x, 1)
     tall = concatenate(model, [a, b, a], 1)
-    for expected in (a, tall, concatenate(model, [b, a], 2), concatenate(model, [tall, tall], 0)):
+    for expected in (
+        a,
+        tall,
+        concatenate(model, [b, a], 2),
+        concatenate(model, [tall, b, tall], 1),
+    ):
         model.expect(*expected)
     model.compile("gfx1100")
     model.check()
