@@ -29,6 +29,12 @@ Compact buildContraction(TensorBuilder &builder, const Domain &domain, const Rea
   auto operand = [&](const Read &read, const DimSet &used) {
     DimSet own = used & summed & ~shared;
     Shape dims = listOf(used & ~own), labels;
+    // A sum that is stored keeps its source's layout.
+    if (own.any())
+      std::ranges::sort(dims, {}, [&](int64_t dim) {
+        auto moves = [&](AffineExpr index) { return index.isFunctionOfDim(dim); };
+        return std::pair(llvm::find_if(read.indices, moves), dim);
+      });
     for (int64_t dim : dims)
       labels.push_back(llvm::find(labelled, dim) - labelled.begin());
     return std::pair(buildSum(builder, domain, read, dims, own), labels);
