@@ -1,7 +1,7 @@
 // What every kernel needs, in the C++17 that clang's HIP mode, NVRTC and host clang all accept
 // with no other header.
 //
-// The emulator defines RX_EMULATOR, the four macros below, `rx::emulator::access` and `lds`, and
+// The emulator defines RX_EMULATOR, the macros below, `rx::emulator::access` and `lds`, and
 // the builtins that the architecture headers call.
 #pragma once
 
@@ -9,16 +9,27 @@
 #define RX_DEVICE __device__ __forceinline__
 #define RX_LAMBDA __attribute__((always_inline))
 #define RX_KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads, blocks)
+#define RX_MATRIX_KERNEL RX_KERNEL
 #define RX_EXPORT(name, threads)
 #elif !defined(RX_EMULATOR)
 #define RX_DEVICE __attribute__((device, always_inline)) inline
 #define RX_LAMBDA __attribute__((always_inline))
 // `blocks` is how many should fit one processor, which limits the registers of each.
-#define RX_KERNEL(threads, blocks)                                                                 \
+#define RX_MATRIX_KERNEL(threads, blocks)                                                          \
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),                 \
                             amdgpu_waves_per_eu(rx::arch::wavesPerSimd(threads, blocks)))) void
+// Packed fp32 instructions cannot overlap an MFMA. So they are off, but for kernels that have none.
+#ifdef __gfx942__
+#define RX_KERNEL(threads, blocks)                                                                 \
+  RX_MATRIX_KERNEL(threads, blocks) __attribute__((target("packed-fp32-ops")))
+#else
+#define RX_KERNEL RX_MATRIX_KERNEL
+#endif
 #define RX_EXPORT(name, threads)
 #endif
+
+/// Keeps the code under `condition` off the usual path.
+#define RX_RARELY(condition) __builtin_expect(bool(condition), false)
 
 // A value must round alike in every kernel that computes it: `x * s - max(x * s)` may not be
 // positive. So only an explicit fma fuses; NVRTC gets --fmad=false.
@@ -131,9 +142,6 @@ template <class T>
 RX_DEVICE void storeOne(T *address, T value) {
   store(address, Vec<T, 1>{{value}});
 }
-
-/// Keeps the code under `condition` off the usual path.
-RX_DEVICE bool rarely(bool condition) { return __builtin_expect(condition, false); }
 
 /// Counts as a use of `value`, so that the load that gave it is not dropped.
 RX_DEVICE void consume([[maybe_unused]] U32 value) {

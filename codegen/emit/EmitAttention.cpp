@@ -73,7 +73,8 @@ KernelText emitAttention(KernelOp kernel) {
   AttentionOp op = *kernel.getBody()->getOps<AttentionOp>().begin();
   KernelText text{.headers = {"skeletons/attention.h"},
                   .ldsBytes = parameterOf(kernel, "lds_bytes"),
-                  .residents = parameterOf(kernel, "residents")};
+                  .residents = parameterOf(kernel, "residents"),
+                  .usesMatrixUnit = op.getHalves() != 0};
   text.config =
       formatv("using Unit = {0};\nstatic constexpr int kHalves = {1};\n"
               "static constexpr bool kHasScore = {2}, kSoftmax = {3}, kZeroesNan = {4};\n"

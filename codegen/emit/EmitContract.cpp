@@ -90,7 +90,8 @@ KernelText emitContract(KernelOp kernel) {
                                     : std::pair("skeletons/tile_product.h", "TileProduct");
   KernelText text{.headers = {header, "skeletons/contract.h"},
                   .ldsBytes = parameterOf(kernel, "lds_bytes"),
-                  .residents = parameterOf(kernel, "residents")};
+                  .residents = parameterOf(kernel, "residents"),
+                  .usesMatrixUnit = !isWindow};
   if (unit == MatrixUnit::Group)
     text.config = formatv("using Matrix = arch::GroupMatrix{0}F16<{1}>;\n",
                           fresh ? "FromRegisters" : "", parameterOf(kernel, "group_columns"));

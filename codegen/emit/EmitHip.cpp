@@ -121,11 +121,12 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
     bool exchanges = text.exchangeSlots > 0;
     bool reportsFaults = exchanges || !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(
-        "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_KERNEL({2}, {3}) {0}(\n    {4}) {{\n"
+        "\nnamespace rx {{\nstruct {0}_config {{\n{1}};\nRX_{6}KERNEL({2}, {3}) {0}(\n    {4}) {{\n"
         "  using Config = {0}_config;\n  using Index = Config::Index;\n{5}}\n"
         "RX_EXPORT({0}, {2})\n} // namespace rx\n",
         kNameSlot, indented(configOf(kernel, text)), *kernel.getThreads(), text.residents,
-        parametersOf(kernel, reportsFaults, exchanges), indented(text.body));
+        parametersOf(kernel, reportsFaults, exchanges), indented(text.body),
+        text.usesMatrixUnit ? "MATRIX_" : "");
 
     auto [entry, isNew] = indexByText.try_emplace(code, emitted.kernels.size());
     emitted.kernelIndex[kernel] = entry->second;

@@ -16,6 +16,8 @@ struct KernelText {
   /// With slots, the kernel has the `exchange` and `fault` that a `Team` needs. No value passes
   /// between two aligned runs of `linkedBlocks`.
   int64_t exchangeSlots = 0, linkedBlocks = 1;
+  /// Whether its main loop is of matrix instructions.
+  bool usesMatrixUnit = false;
 
   void addExtent(StringRef name, int64_t extent) {
     config += llvm::formatv("static constexpr Index {0} = {1};\n", name, extent);

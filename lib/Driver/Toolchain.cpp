@@ -52,11 +52,12 @@ Result<Bytes> runClang(std::span<const std::string> flags, std::string_view sour
 Result<Bytes> buildCodeObject(const Target &target, const std::string &source) {
   if (!target.isAmd)
     return runNvrtc(source);
-  // Version 5 loads on every ROCm from 6.0; clang's default needs 6.3.
+  // Version 5 loads on every ROCm from 6.0; clang's default needs 6.3. RX_KERNEL turns packed fp32
+  // back on.
   const auto flags = std::to_array<std::string>(
       {"-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3",
-       "-std=c++17", "-mcode-object-version=5", "-fuse-cuid=none",
-       toText("--offload-arch=", target.name)});
+       "-std=c++17", "-mcode-object-version=5", "-fuse-cuid=none", "-Xclang=-target-feature",
+       "-Xclang=-packed-fp32-ops", toText("--offload-arch=", target.name)});
   return runClang(flags, source);
 }
 

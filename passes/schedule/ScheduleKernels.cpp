@@ -1,5 +1,6 @@
 #include "Schedule.h"
 #include "rx/Passes/Passes.h"
+#include "rx/Passes/Spills.h"
 
 namespace rx {
 #define GEN_PASS_DEF_SCHEDULEKERNELSPASS
@@ -27,6 +28,15 @@ Schedule scheduleSkeleton(KernelOp kernel, const Target &target) {
   llvm_unreachable("unknown skeleton");
 }
 
+/// A kernel that spilled keeps less of its row, or has fewer blocks beside it.
+int64_t afterSpills(KernelOp kernel, StringRef parameter, int64_t value) {
+  if (parameter == "keep" || parameter == "cell_keep")
+    return value >> spillsOf(kernel);
+  if (parameter == "residents" && kernel.getSkeleton() == Skeleton::Attention)
+    return std::max<int64_t>(value - spillsOf(kernel), 1);
+  return value;
+}
+
 struct ScheduleKernels : impl::ScheduleKernelsPassBase<ScheduleKernels> {
   void runOnOperation() override {
     const Target &target = targetOf(getOperation());
@@ -40,7 +50,7 @@ struct ScheduleKernels : impl::ScheduleKernelsPassBase<ScheduleKernels> {
       }
       NamedAttrList parameters;
       for (auto [name, value] : schedule.parameters)
-        parameters.set(name, builder.getI64IntegerAttr(value));
+        parameters.set(name, builder.getI64IntegerAttr(afterSpills(kernel, name, value)));
       kernel.setScheduleAttr(parameters.getDictionary(&getContext()));
       kernel.setThreads(schedule.threads);
       kernel.setGridAttr(ExtentsAttr::fixed(&getContext(), schedule.blocks));

@@ -4,7 +4,7 @@
 // RUN: %hip --target gfx1100 --precision fp16 | %assemble=gfx1100 | %check-isa --check-prefixes=ISA,WMMA
 
 // Windows are copied from the packed image, under the padding's guard.
-// CHECK:      RX_KERNEL({{.*}}) conv_{{[0-9]+}}(
+// CHECK:      RX_MATRIX_KERNEL({{.*}}) conv_{{[0-9]+}}(
 // CHECK:        auto rhs =
 // CHECK:          const bool [[INSIDE:v[0-9]+]] = {{.*}} >= 0 &&
 // CHECK:          sink.copy(0, in{{.*}}, [[INSIDE]]);

@@ -88,15 +88,30 @@ RX_DEVICE T opaque(T value) {
   return value;
 }
 
-/// 16 bytes at a byte `offset` below 2^32 - 2^21, or zeros unless `valid`. The buffer's range check
-/// gives those, so they need no select.
-template <int Flags>
-RX_DEVICE Chunk loadFromBuffer(const void *base, U32 offset, bool valid) {
-  constexpr U32 kRange = 0xffe00000, kOutside = 0xfff00000;
-  auto buffer = __builtin_amdgcn_make_buffer_rsrc(const_cast<void *>(base), 0, kRange, Flags);
-  // A constant moved into the instruction could leave the register's part negative, and outside.
+/// A descriptor of the raw bytes below 2^32 - 2^21.
+RX_DEVICE auto describeBuffer(const void *base) {
+#ifdef __gfx1100__
+  constexpr int kFlags = 0x31027000;
+#else
+  constexpr int kFlags = 0x27000;
+#endif
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void *>(base), 0, 0xffe00000U, kFlags);
+}
+
+// Offsets are in bytes. They are opaque, because a constant moved into the instruction could leave
+// the register's part negative, and so out of range.
+
+/// 16 bytes, or zeros unless `valid`. The range check gives those, so they need no select.
+RX_DEVICE Chunk loadOrZero(const void *base, U32 offset, bool valid) {
+  constexpr U32 kOutside = 0xfff00000;
   offset = opaque(valid ? offset : kOutside);
-  return bitCast<Chunk>(__builtin_amdgcn_raw_buffer_load_b128(buffer, offset, 0, 0));
+  return bitCast<Chunk>(__builtin_amdgcn_raw_buffer_load_b128(describeBuffer(base), offset, 0, 0));
+}
+
+/// The float at `offset + shift`, where all lanes have the same `shift`.
+RX_DEVICE float loadShifted(const void *base, U32 offset, U32 shift) {
+  return bitCast<float>(
+      __builtin_amdgcn_raw_buffer_load_b32(describeBuffer(base), opaque(offset), shift, 0));
 }
 
 // Declared for skeletons to name; no AMD schedule copies asynchronously.

@@ -15,16 +15,14 @@ constexpr int wavesPerSimd(int threads, int blocks) {
 }
 RX_DEVICE U32 wave() { return scalarWave<kWaveSize>(); }
 RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w32(vote); }
-RX_DEVICE Chunk loadOrZero(const void *base, U32 offset, bool valid) {
-  return loadFromBuffer<0x31027000>(base, offset, valid);
-}
 
 /// `value` as the lane has it whose number differs in `Bit`.
 template <int Bit, bool LowerAgree>
 RX_DEVICE U32 exchange(U32 value) {
   constexpr int kRowXor = 0x160;
+  // A move of its own keeps DPP out of the 12-byte encodings.
   if constexpr (Bit < 16)
-    return moveInRow<kRowXor + Bit>(value);
+    return opaque(moveInRow<kRowXor + Bit>(value));
   else
     return __builtin_amdgcn_permlanex16(value, value, 0x76543210, 0xfedcba98, false, false);
 }

@@ -16,9 +16,6 @@ constexpr int wavesPerSimd(int threads, int blocks) {
 }
 RX_DEVICE U32 wave() { return scalarWave<kWaveSize>(); }
 RX_DEVICE U64 ballot(bool vote) { return __builtin_amdgcn_ballot_w64(vote); }
-RX_DEVICE Chunk loadOrZero(const void *base, U32 offset, bool valid) {
-  return loadFromBuffer<0x27000>(base, offset, valid);
-}
 
 /// `value` as the lane has it whose number differs in `Bit`. `LowerAgree` promises that lanes which
 /// differ in lower bits alone have the same value.

@@ -163,6 +163,8 @@ RX_DEVICE T opaque(T value) {
 // Declared for skeletons to name; halves are always copied asynchronously, and nothing is paced.
 template <class T>
 RX_DEVICE Chunk loadOrZero(const T *base, U32 offset, bool valid);
+template <class T>
+RX_DEVICE float loadShifted(const T *base, U32 offset, U32 shift);
 template <int Moves, int Products>
 RX_DEVICE void interleave();
 template <int Priority>

@@ -122,10 +122,15 @@ struct Buffer {
 
 #define __builtin_amdgcn_make_buffer_rsrc(base, stride, bytes, flags)                              \
   rx::emulator::Buffer { static_cast<const char *>(base), bytes }
-#define __builtin_amdgcn_raw_buffer_load_b128(buffer, offset, scalarOffset, policy)                \
-  ((offset) + 16ULL <= (buffer).bytes                                                              \
-       ? rx::loadOne(reinterpret_cast<const rx::Chunk *>((buffer).base + (offset)))                \
-       : rx::Chunk{})
+// `loadOne` is declared later, and announces the access.
+#define RX_LOAD_FROM_BUFFER(Type, buffer, offset, shift)                                           \
+  ((offset) + sizeof(Type) <= (buffer).bytes                                                       \
+       ? rx::loadOne(reinterpret_cast<const Type *>((buffer).base + (offset) + (shift)))           \
+       : Type{})
+#define __builtin_amdgcn_raw_buffer_load_b32(buffer, offset, shift, policy)                        \
+  RX_LOAD_FROM_BUFFER(rx::U32, buffer, offset, shift)
+#define __builtin_amdgcn_raw_buffer_load_b128(buffer, offset, shift, policy)                       \
+  RX_LOAD_FROM_BUFFER(rx::Chunk, buffer, offset, shift)
 
 #define __builtin_amdgcn_workitem_id_x() rx::emulator::currentBlock->thread
 #define __builtin_amdgcn_workgroup_id_x() unsigned(rx::emulator::currentBlock->index)

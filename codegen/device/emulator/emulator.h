@@ -21,6 +21,7 @@ inline Target targetOf(int waveSize, unsigned (*thread)()) {
 #define RX_DEVICE inline
 #define RX_LAMBDA
 #define RX_KERNEL(threads, blocks) static void
+#define RX_MATRIX_KERNEL RX_KERNEL
 #define RX_EXPORT(name, threads)                                                                   \
   static_assert((threads) > 0 && (threads) <= rx::emulator::kMaxThreads);                          \
   extern "C" [[gnu::visibility("default")]] const char *rx_launch_##name(                          \

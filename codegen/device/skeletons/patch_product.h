@@ -9,10 +9,15 @@
 
 namespace rx {
 
-template <I64 Stride>
-RX_DEVICE Eight loadEvery(const float *first) {
+/// Elements `Stride` apart, from `first` on, of a buffer of `Count`. A scalar unit adds the
+/// strides, so that all eight loads share one register for their address.
+template <I64 Stride, I64 Count, class Offset>
+RX_DEVICE Eight loadEvery(const float *buffer, Offset first) {
   Eight values;
-  RX_EACH(8) values[e] = loadOne(first + e * Stride);
+  if constexpr (arch::kHasScalarUnit && Count <= 1 << 29)
+    RX_EACH(8) values[e] = arch::loadShifted(buffer, U32(first) * 4, U32(e * Stride * 4));
+  else
+    RX_EACH(8) values[e] = loadOne(buffer + asUnsigned(first) + e * Stride);
   return values;
 }
 
@@ -229,7 +234,7 @@ private:
   template <class T, class Combine>
   RX_DEVICE T combineBlock(T value, bool matters, int area, Combine combine) const {
     T *shared = reinterpret_cast<T *>(patch + kPatchSize + kStages * Loader::kSize) + area * kWaves;
-    if (rarely(arch::ballot(matters) != 0))
+    if (RX_RARELY(arch::ballot(matters) != 0))
       value = combineLanes<1, arch::kWaveSize>(value, combine);
     if (sums.lane == 0)
       storeOne(shared + sums.wave, value);
@@ -250,14 +255,14 @@ private:
       largest = combineBlock(greater(mine.largest, earlier), mine.largest >> 24 > earlier >> 24, 0,
                              [](U32 a, U32 b) RX_LAMBDA { return greater(a, b); });
       Scale<kPlanes> scale(largest), old(earlier);
-      if (rarely(kSteps > 1 && !isFirst && scale.differsFrom(old))) {
+      if (RX_RARELY(kSteps > 1 && !isFirst && scale.differsFrom(old))) {
         sums.flush();
         if constexpr (kCarries)
           sums.gather();
         sums.scale(old.inverse() * scale.factor());
         lossy += scale.loses(earlier - 1) ? 1 : 0;
       }
-      if (rarely(scale.loses(mine.belowSmallest)))
+      if (RX_RARELY(scale.loses(mine.belowSmallest)))
         RX_EACH(kVisits) lossy += scale.countLossy(values[e]);
       factor = scale.factor();
     } else if (!isFirst) {
