@@ -11,8 +11,8 @@ namespace rx {
 
 /// Elements `Stride` apart, from `first` on, of a buffer of `Count`. A scalar unit adds the
 /// strides, so that all eight loads share one register for their address.
-template <I64 Stride, I64 Count, class Offset>
-RX_DEVICE Eight loadEvery(const float *buffer, Offset first) {
+template <I64 Stride, I64 Count, class Float, class Offset>
+RX_DEVICE Eight loadEvery(const Float *buffer, Offset first) {
   Eight values;
   if constexpr (arch::kHasScalarUnit && Count <= 1 << 29)
     RX_EACH(8) values[e] = arch::loadShifted(buffer, U32(first) * 4, U32(e * Stride * 4));
@@ -143,7 +143,9 @@ public:
       });
       storePatch(values, step == 0);
 
-#pragma unroll 1
+      // Across a branch, the compiler waits for every load in flight.
+      constexpr int kUnroll = arch::kPaces && kStepTurns <= 3 ? kStepTurns : 1;
+#pragma unroll kUnroll
       for (int tap = 0; tap < Config::kTaps; tap += kStageTaps, ++turn) {
         awaitTiles<Config, kAhead - 1>();
         auto patchOf = [&](int inStage) RX_LAMBDA {
@@ -163,16 +165,17 @@ public:
             refill();
             fetchStage(turn + 2);
           });
-          if (kStepTurns > 1 && tap == 0 && step + 1 < kSteps)
-            fetchPatch(step + 1);
+          if (kStepTurns > 1 && tap == 0 && kSteps > 1 && (kUnroll > 1 || step + 1 < kSteps))
+            fetchPatch(lesser(step + 1, kSteps - 1));
         } else {
           fetchStage(turn + kAhead);
           if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
             fetchPatch(step + 1);
           arch::pinSchedule();
-          RX_EACH(kStageTaps)
-          accumulate(patchOf(e), slots, stageOf(turn) + e * kChunks * kPackedTile);
-          arch::pinSchedule();
+          RX_EACH(kStageTaps) {
+            accumulate(patchOf(e), slots, stageOf(turn) + e * kChunks * kPackedTile);
+            arch::pinSchedule();
+          }
           sums.settle();
           refill();
         }

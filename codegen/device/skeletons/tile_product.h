@@ -84,6 +84,7 @@ public:
         arch::pinSchedule();
         accumulate(stageOf(step));
         arch::pinSchedule();
+        sums.settle();
       }
       if constexpr (kStages == 1)
         arch::barrier();

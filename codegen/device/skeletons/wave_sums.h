@@ -55,6 +55,9 @@ public:
     if constexpr (Matrix::kInFlight) {
       Matrix::template await<0>();
       pin();
+    } else if constexpr (arch::kHasScalarUnit && !arch::kPaces) {
+      // AMD's compiler would move the products past the next branch, with all their operands.
+      RX_EACH(kDown * kAcross) consume(bitCast<U32>(sums[e / kAcross][e % kAcross][0]));
     }
   }
 
