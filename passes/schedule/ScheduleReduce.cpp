@@ -76,13 +76,14 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
       std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, kLongestTeamShare), toFill)),
                kLargestTeam);
   int64_t perThread = divideCeilSigned(columns / width, team * threads) * width;
+  int64_t residents = target.isAmd ? divideCeilSigned(team, 32) : 3;
   return Schedule{{{"width", width},
                    {"row_lanes", 1},
                    {"column_lanes", threads},
                    {"across_rows", 0},
                    {"keep", std::max<int64_t>(1, kKeptRegisters / 2 / perThread)},
                    {"team", team},
-                   {"residents", knob("RES", target.isAmd ? (team + 31) / 32 : 3)}},
+                   {"residents", residents}},
                   threads,
                   rows * team};
 }
