@@ -51,13 +51,27 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
 bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
          AttentionTiles &tiles) {
   int threads = tiles.waves * target.waveSize, registers = registersOf(target, shape, unit, tiles);
-  int stageBytes = tiles.keys * (tiles.depth + tiles.columns) * (shape.halves == 1 ? 2 : 4);
-  bool wantsTwo = unit.isInFlight || 2 * stageBytes <= target.ldsBytes;
-  tiles.stages = shape.keys > tiles.keys && wantsTwo ? 2 : 1;
-  tiles.ldsBytes = std::max(tiles.stages * stageBytes, 24 * threads);
+  int most = std::min(kMaxRegisters, target.registersPerProcessor / threads);
+  if (registers > most)
+    return false;
+  tiles.missingRegisters = std::max(registers + shape.spareRegisters - most, 0);
+  registers += shape.spareRegisters - tiles.missingRegisters;
+  auto bytes = [&] {
+    return tiles.keys * (tiles.keyStages * tiles.depth + tiles.valueStages * tiles.columns) *
+           (shape.halves == 1 ? 2 : 4);
+  };
+  if (shape.keys > tiles.keys) {
+    tiles.valueStages = 2;
+    // A third stage staggers two groups of waves. With one, a product in flight would lose its
+    // keys.
+    tiles.keyStages = tiles.waves >= 8 && shape.halves != 0 ? 3 : 2;
+    while (bytes() > target.ldsBytes && tiles.keyStages > (unit.isInFlight ? 2 : 1))
+      --tiles.keyStages;
+  }
+  tiles.ldsBytes = std::max(bytes(), 24 * threads);
   tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
                               target.ldsBytes / tiles.ldsBytes, kMaxResidents});
-  return registers <= kMaxRegisters && tiles.residents > 0 && tiles.columns <= threads;
+  return tiles.residents > 0 && tiles.columns <= threads;
 }
 
 /// The mean number of tiles of keys that a block visits.
@@ -127,7 +141,8 @@ std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionS
               !fit(target, shape, unit, tiles))
             continue;
           tiles.seconds = modelSeconds(target, shape, tiles);
-          if (!best || tiles.seconds < best->seconds)
+          if (!best || std::tie(tiles.missingRegisters, tiles.seconds) <
+                           std::tie(best->missingRegisters, best->seconds))
             best = tiles;
         }
   return best;

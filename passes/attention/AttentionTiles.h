@@ -9,6 +9,8 @@ struct AttentionShape {
   Band band;
   /// As `rx.attention` has it.
   int halves;
+  /// See `spareRegistersOf`.
+  int spareRegisters = 0;
 
   static AttentionShape of(AttentionOp op);
 };
@@ -18,9 +20,11 @@ struct AttentionTiles {
   int rows, keys, depth, columns;
   /// Each wave takes this many times the rows of its matrix unit.
   int fragments;
-  int waves, stages = 0, ldsBytes = 0;
+  int waves, keyStages = 1, valueStages = 1, ldsBytes = 0;
   /// How many blocks should fit one processor.
   int residents = 0;
+  /// How many of the spare registers it cannot leave.
+  int missingRegisters = 0;
   /// The modelled time of the whole launch.
   double seconds = 0;
 

@@ -1,10 +1,12 @@
 #include "../attention/AttentionTiles.h"
 #include "Schedule.h"
+#include "rx/Passes/Spills.h"
 
 namespace rx {
 
 Schedule scheduleAttention(KernelOp kernel, const Target &target) {
   AttentionShape shape = AttentionShape::of(*kernel.getBody()->getOps<AttentionOp>().begin());
+  shape.spareRegisters = spareRegistersOf(kernel);
   std::optional<AttentionTiles> tiles = chooseTiles(target, shape);
   if (!tiles)
     return {};
@@ -19,7 +21,8 @@ Schedule scheduleAttention(KernelOp kernel, const Target &target) {
            {"tile_depth", tiles->depth},
            {"tile_columns", tiles->columns},
            {"fragments", tiles->fragments},
-           {"stages", tiles->stages},
+           {"key_stages", tiles->keyStages},
+           {"value_stages", tiles->valueStages},
            {"residents", tiles->residents},
            {"lds_bytes", tiles->ldsBytes},
            {"query_width", std::gcd(shape.depth, run)},

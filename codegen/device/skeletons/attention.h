@@ -57,14 +57,26 @@ class AttentionBlock {
   static constexpr int kTileKeys = Config::kTileKeys, kDepth = Config::kTileDepth;
   static constexpr int kColumns = Config::kTileColumns, kLaneRows = Unit::kLaneRows;
   static constexpr int kWaves = Config::kThreads / arch::kWaveSize, kRun = Unit::kRun;
-  static constexpr int kKeysSize = KeyTile<Config>::kSize;
-  static constexpr int kStageSize = kKeysSize + ValueTile<Config>::kSize;
+  static constexpr int kKeyStages = Config::kKeyStages, kValueStages = Config::kValueStages;
+  static constexpr int kKeysSize = KeyTile<Config>::kSize, kValuesSize = ValueTile<Config>::kSize;
+  /// With a third stage of keys, every other group of waves runs half a step ahead. Then one
+  /// multiplies while the other makes weights.
+  static constexpr bool kStaggered = kKeyStages == 3;
+  static constexpr int kKeysAhead = kStaggered ? 2 : 1;
+  /// The rows of the waves that multiply together.
+  static constexpr int kGroupRows = Unit::kWaveRows * (Unit::kInFlight ? 4 : 1);
   static constexpr bool kScaled = Config::kHalves != 0, kLoneTile = Config::kKeys <= kTileKeys;
+  /// Matrix units round toward zero or downward, which would show in fp32 over many keys. So each
+  /// tile is summed apart.
+  static constexpr bool kAddsTiles = Config::kHalves == 2 && !kLoneTile;
+  static constexpr bool kHasBand =
+      Config::kLower + Config::kQueries > 1 || Config::kUpper < Config::kKeys - 1;
   static constexpr bool kHidesStart =
       Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
   /// A sum at least this, times the other factors of the terms that may have lost bits, is sound.
   static constexpr float kDoubtPerFactor = Scale<Unit::kPlanes>::kDoubtPerLoss * 0x1p-15f;
-  static_assert(Config::kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
+  static_assert((kKeyStages * kKeysSize + kValueStages * kValuesSize) * sizeof(Chunk) <=
+                Config::kLdsBytes);
   static_assert(6 * Config::kThreads * sizeof(float) <= Config::kLdsBytes);
 
 public:
@@ -75,8 +87,7 @@ public:
   }
 
   RX_DEVICE void run() {
-    fetchKeys(0);
-    fetchValues(0);
+    fetchFirstTiles(0);
     loadQueries();
     if constexpr (kScaled) {
       keys.measure();
@@ -96,8 +107,7 @@ public:
       // Otherwise the compiler keeps the first tile in registers all along, to save these loads.
       int first = 0;
       asm volatile("" : "+r"(first));
-      fetchKeys(first);
-      fetchValues(first);
+      fetchFirstTiles(first);
     }
     repair(finish(overflows));
   }
@@ -115,16 +125,26 @@ private:
   RX_DEVICE Index originOf(Index tile) const {
     return kLoneTile ? 0 : lesser<Index>(begin + tile * kTileKeys, Config::kKeys - kTileKeys);
   }
-  RX_DEVICE Chunk *stageOf(Index tile) const {
-    return reinterpret_cast<Chunk *>(shared) + U32(tile) % Config::kStages * kStageSize;
+  RX_DEVICE Chunk *keysOf(Index tile) const {
+    return reinterpret_cast<Chunk *>(shared) + U32(tile) % kKeyStages * kKeysSize;
   }
-  RX_DEVICE void fetchKeys(Index tile) {
-    keys.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
+  RX_DEVICE Chunk *valuesOf(Index tile) const {
+    return keysOf(0) + kKeyStages * kKeysSize + U32(tile) % kValueStages * kValuesSize;
+  }
+  RX_DEVICE void fetchKeys(KeyTile<Config> &into, Index tile) {
+    into.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
                originOf(tile));
   }
   RX_DEVICE void fetchValues(Index tile) {
     values.fetch([&](Index key, int column) RX_LAMBDA { return head.value(key, column); },
                  originOf(tile));
+  }
+
+  RX_DEVICE void fetchFirstTiles(Index first) {
+    fetchKeys(keys, first);
+    fetchValues(first);
+    if constexpr (kStaggered)
+      fetchKeys(secondKeys, first + 1);
   }
 
   RX_DEVICE void loadQueries() {
@@ -185,92 +205,102 @@ private:
       weights[e].start(dotScale[e]);
       leastDot[e] = infinity();
     }
-    keys.commit(stageOf(0));
-    values.commit(stageOf(0) + kKeysSize);
-    if constexpr (Unit::kInFlight) {
-      Unit::publish();
-      fetchKeys(1);
+    keys.commit(keysOf(0));
+    values.commit(valuesOf(0));
+    if constexpr (kStaggered) {
+      keys.takeFetched(secondKeys);
+      keys.commit(keysOf(1));
     }
+    Unit::publish();
+    fetchKeys(keys, kKeysAhead);
+    if constexpr (kStaggered)
+      arch::barrier();
+    bool isAhead = kStaggered && wave / 4 % 2 == 1;
+    // A second path through the loop would take registers that products in flight cannot spare.
+    bool endsEarly = Unit::kInFlight && !needs(tiles - 1);
 #pragma unroll 1
-    for (Index tile = 0; tile < tiles; ++tile) {
+    for (Index tile = 0; tile < tiles - endsEarly; ++tile) {
+      if (!isAhead)
+        arch::barrier();
+      auto advanceKeys = [&]() RX_LAMBDA {
+        if (isAhead || (kKeyStages == 1 && !kLoneTile))
+          arch::barrier();
+        this->advanceKeys(tile);
+      };
+      if (Unit::kInFlight || needs(tile)) {
+        attend(tile, advanceKeys);
+      } else {
+        advanceKeys();
+        advanceValues(tile);
+      }
+    }
+    if (endsEarly)
       arch::barrier();
-      if constexpr (Unit::kInFlight)
-        overlappedStep(tile);
-      else
-        step(tile);
+  }
+
+  /// Whether any row of this wave's group sees a key of `tile`.
+  RX_DEVICE bool needs(Index tile) const {
+    if constexpr (!kHasBand &&
+                  Config::kTileRows - (Config::kQueries - 1) % Config::kTileRows <= kGroupRows)
+      return true;
+    Index first = begin + tile * kTileKeys;
+    Index top = firstRow + wave * Unit::kWaveRows / kGroupRows * kGroupRows;
+    return top < Config::kQueries && first <= Head::lastKey(top + kGroupRows - 1) &&
+           first + kTileKeys > Head::firstKey(top);
+  }
+
+  /// The next keys and the next values wait in the same registers, in turn. The branches also keep
+  /// the compiler from moving loads down to their uses.
+  RX_DEVICE void advanceKeys(Index tile) {
+    values.forget();
+    if (tile + 1 < tiles) {
+      if (tile + kKeysAhead < tiles)
+        keys.commit(keysOf(tile + kKeysAhead));
+      fetchValues(tile + 1);
+    }
+  }
+  RX_DEVICE void advanceValues(Index tile) {
+    keys.forget();
+    if (tile + 1 < tiles) {
+      values.commit(valuesOf(tile + 1));
+      Unit::publish();
+      fetchKeys(keys, tile + 1 + kKeysAhead);
     }
   }
 
-  RX_DEVICE void step(Index tile) {
-    fetchKeys(tile + 1);
-    fetchValues(tile + 1);
-    arch::pinSchedule();
-    Index first = begin + tile * kTileKeys, top = rowOf(wave, 0, 0);
-    if (top < Config::kQueries && first <= Head::lastKey(top + Unit::kWaveRows - 1) &&
-        first + kTileKeys > Head::firstKey(top))
-      attend(tile, [](auto & /*scores*/) RX_LAMBDA {}, [](auto & /*sums*/) RX_LAMBDA {});
-    if (tile + 1 == tiles)
-      return;
-    if constexpr (Config::kStages == 1)
-      arch::barrier();
-    keys.commit(stageOf(tile + 1));
-    values.commit(stageOf(tile + 1) + kKeysSize);
-  }
-
-  /// Splits the next tile while products are in flight. Its keys and its values wait in the same
-  /// registers, in turn. The branches also keep the compiler from moving loads down to their uses.
-  RX_DEVICE void overlappedStep(Index tile) {
-    static_assert(kLoneTile || Config::kStages == 2);
-    attend(
-        tile,
-        [&](Scores &scores) RX_LAMBDA {
-          values.forget();
-          if (tile + 1 < tiles) {
-            keys.commit(stageOf(tile + 1));
-            fetchValues(tile + 1);
-          }
-          Unit::settle(scores);
-        },
-        [&](Sums &inFlight) RX_LAMBDA {
-          keys.forget();
-          if (tile + 1 < tiles) {
-            values.commit(stageOf(tile + 1) + kKeysSize);
-            Unit::publish();
-            fetchKeys(tile + 2);
-          }
-          Unit::settle(inFlight);
-        });
-  }
-
-  /// Adds one tile's keys to the sums. Each product is followed by a call that awaits it.
-  template <class AwaitScores, class AwaitSums>
-  RX_DEVICE void attend(Index tile, AwaitScores awaitScores, AwaitSums awaitSums) {
+  /// Adds one tile's keys to the sums, and splits later tiles while products are in flight.
+  template <class AdvanceKeys>
+  RX_DEVICE void attend(Index tile, AdvanceKeys advanceKeys) {
     Scores scores;
-    Unit::template multiply<kTileKeys, kDepth, false>(scores, queries, stageOf(tile));
-    awaitScores(scores);
+    Unit::template multiply<kTileKeys, kDepth, false>(scores, queries, keysOf(tile));
+    advanceKeys();
+    Unit::settle(scores);
     if constexpr (!Weights::kTakesDots)
       score(scores, originOf(tile));
-    if constexpr (kHidesStart || Config::kUpper < Config::kKeys - 1 || Config::kKeys < kTileKeys)
+    if constexpr (kHasBand || Config::kKeys % kTileKeys != 0)
       hide(scores, tile);
     PerRow<float> fade = weigh(scores), factors;
     RX_EACH(kLaneRows) factors[e] = weights[e].factor();
     auto operand = Unit::template toOperand<kTileKeys>(scores, factors);
-    const Chunk *tileOfValues = stageOf(tile) + kKeysSize;
-    if constexpr (Config::kHalves == 2 && !kLoneTile) {
-      // Matrix units round toward zero or downward, which would show over many keys.
+    if constexpr (kAddsTiles) {
       Sums fresh;
-      Unit::template multiply<kColumns, kTileKeys, false>(fresh, operand, tileOfValues);
-      awaitSums(fresh);
+      Unit::template multiply<kColumns, kTileKeys, false>(fresh, operand, valuesOf(tile));
+      if constexpr (Unit::kInFlight)
+        advanceValues(tile);
+      Unit::settle(fresh);
 #pragma unroll
       for (int run = 0; run < kColumns / (Unit::kSharers * kRun); ++run)
 #pragma unroll
         for (int row = 0; row < kLaneRows; ++row)
           RX_EACH(kRun) sums[run][row][e] = fma(sums[run][row][e], fade[row], fresh[run][row][e]);
     } else {
-      forEachIn(sums, [&](float &sum, int row) RX_LAMBDA { sum *= fade[row]; });
-      Unit::template multiply<kColumns, kTileKeys, !kLoneTile>(sums, operand, tileOfValues);
-      awaitSums(sums);
+      Unit::template multiply<kColumns, kTileKeys, !kLoneTile>(sums, operand, valuesOf(tile));
+      if constexpr (Unit::kInFlight)
+        advanceValues(tile);
+      Unit::settle(sums);
     }
+    if constexpr (!Unit::kInFlight)
+      advanceValues(tile);
   }
 
   /// Dots become scores.
@@ -305,14 +335,24 @@ private:
     }
   }
 
-  /// Scores become weights. Returns the factor for what earlier tiles added.
+  /// Scores become weights. Only if one would be too large do the rows take a new largest score.
+  /// Then the sums fade: at once, or by the factors returned when the tile's own are added.
   RX_DEVICE PerRow<float> weigh(Scores &scores) {
     PerRow<float> largest, fade, total{};
     RX_EACH(kLaneRows) largest[e] = Weights::hidden();
     forEachIn(scores, [&](float score, int row) RX_LAMBDA {
       largest[row] = largerNumber(largest[row], Weights::sizeOf(score));
     });
-    RX_EACH(kLaneRows) fade[e] = weights[e].raise(largestOfRow(largest[e]));
+    bool outgrows = false;
+    RX_EACH(kLaneRows) {
+      outgrows |= weights[e].outgrows(largest[e]);
+      fade[e] = 1;
+    }
+    if (kLoneTile || RX_RARELY(arch::ballot(outgrows) != 0)) {
+      RX_EACH(kLaneRows) fade[e] = weights[e].raise(largestOfRow(largest[e]));
+      if constexpr (!kAddsTiles)
+        forEachIn(sums, [&](float &sum, int row) RX_LAMBDA { sum *= fade[row]; });
+    }
     forEachIn(scores, [&](float &score, int row) RX_LAMBDA {
       score = weights[row].weigh(score);
       total[row] += score;
@@ -430,9 +470,9 @@ private:
 
   const Head &head;
   Index firstRow, begin, tiles;
-  int wave = int(arch::wave()), lane = int(arch::thread() % arch::kWaveSize);
+  int wave = int(uniformWave()), lane = int(arch::thread() % arch::kWaveSize);
   U8 *shared = lds<Config::kLdsBytes>();
-  KeyTile<Config> keys;
+  KeyTile<Config> keys, secondKeys;
   ValueTile<Config> values;
   typename Unit::template Operand<kDepth> queries;
   Sums sums;

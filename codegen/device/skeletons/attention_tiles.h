@@ -57,7 +57,13 @@ public:
     forEachChunk([&](int visit, U32 /*index*/) RX_LAMBDA { measure(visit); });
   }
   /// Tells the compiler that a committed tile needs no registers.
-  RX_DEVICE void forget() { RX_EACH(kVisits) waiting[e] = {}; }
+  RX_DEVICE void forget() {
+    if constexpr (Unit::kInFlight)
+      RX_EACH(kVisits) waiting[e] = {};
+  }
+  RX_DEVICE void takeFetched(const StagedTile &other) {
+    RX_EACH(kVisits) waiting[e] = other.waiting[e];
+  }
   RX_DEVICE void renewScales() { RX_EACH(kGuesses) guesses[e].renew(); }
   RX_DEVICE bool overflows() const {
     bool any = false;
@@ -96,8 +102,7 @@ protected:
   ScaleGuess<Unit::kPlanes> guesses[kGuesses];
 
 private:
-  /// Without a scalar unit, only a shuffle shows the compiler that all lanes agree.
-  U32 wave = arch::kHasScalarUnit ? arch::wave() : arch::shuffle(arch::wave(), 0);
+  U32 wave = uniformWave();
 
   RX_DEVICE void measure(int visit) {
     auto &guess = guesses[visit % kGuesses];

@@ -6,6 +6,11 @@
 
 namespace rx {
 
+/// Without a scalar unit, only a shuffle shows the compiler that all lanes agree.
+RX_DEVICE U32 uniformWave() {
+  return arch::kHasScalarUnit ? arch::wave() : arch::shuffle(arch::wave(), 0);
+}
+
 /// A lane's share of its wave's rows, as [run][row][element]. `kSharers` lanes, `kSharerStride`
 /// apart, share each row and take runs of `kRun` columns in turn.
 template <class Unit, int Columns>
@@ -35,15 +40,23 @@ RX_DEVICE void forEachIn(Vec<Vec<Vec<float, Run>, Rows>, Runs> &strip, Visit vis
       RX_EACH(Run) visit(strip[run][row][e], row);
 }
 
+/// A unit whose products need no waiting for.
+struct ImmediateUnit {
+  static constexpr bool kInFlight = false;
+  template <class Sums>
+  RX_DEVICE static void settle(Sums & /*sums*/) {}
+  RX_DEVICE static void publish() {}
+};
+
 /// MFMA and WMMA give a lane one column of their sums, so they compute the transpose: the tile in
 /// LDS is their left operand. A wave has `Fragments` times 16 rows.
 template <class Matrix, int Planes, int Fragments>
-struct TransposedUnit {
+struct TransposedUnit : ImmediateUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 8 * Matrix::kChunks;
   static constexpr int kLaneRows = Fragments, kWaveRows = 16 * Fragments;
   static constexpr int kSharers = arch::kWaveSize / 16, kSharerStride = 16, kRun = 16 / kSharers;
   /// One instruction scales and rounds.
-  static constexpr bool kInFlight = false, kScalesFreely = true;
+  static constexpr bool kScalesFreely = true;
   template <int Depth>
   using Operand = Vec<Vec<Vec<typename Matrix::Operand, Planes>, Fragments>, Depth / kStepDepth>;
 
@@ -78,22 +91,34 @@ struct TransposedUnit {
       lane = lane % 2 * 8 + lane % 16 / 2;
     if constexpr (!Adds)
       sums = {};
+    // Reads run a few fragments ahead, and other waves' vector work waits for the gaps.
+    constexpr int kRuns = Columns / 16, kCount = Depth / kStepDepth * kRuns;
+    constexpr int kAhead = arch::kPaces ? 2 : 0;
+    Vec<typename Matrix::Operand, Planes> read[kCount];
+    arch::setPriority<1>();
 #pragma unroll
-    for (int step = 0; step < Depth / kStepDepth; ++step)
-#pragma unroll
-      for (int run = 0; run < Columns / 16; ++run) {
-        const Chunk *from = tile + step * Matrix::kChunks * Columns + run * 16;
-        auto add = [&](typename Matrix::Operand lhs, int plane) RX_LAMBDA {
-          RX_EACH(Fragments)
-          sums[run][e] = Matrix::multiplyAdd(lhs, operand[step][e][plane], sums[run][e]);
-        };
-        auto high = Matrix::loadLhs(from, Columns, lane);
-        if constexpr (Planes == 2) {
-          add(high, 1);
-          add(Matrix::loadLhs(from + Depth / 8 * Columns, Columns, lane), 0);
-        }
-        add(high, 0);
+    for (int i = -kAhead; i < kCount; ++i) {
+      if (int next = i + kAhead; next < kCount) {
+        const Chunk *from = tile + next / kRuns * Matrix::kChunks * Columns + next % kRuns * 16;
+        RX_EACH(Planes)
+        read[next][e] = Matrix::loadLhs(from + e * Depth / 8 * Columns, Columns, lane);
       }
+      if constexpr (arch::kPaces)
+        arch::pinSchedule();
+      if (i < 0)
+        continue;
+      auto add = [&](int tilePlane, int ownPlane) RX_LAMBDA {
+        auto &own = sums[i % kRuns];
+        RX_EACH(Fragments)
+        own[e] = Matrix::multiplyAdd(read[i][tilePlane], operand[i / kRuns][e][ownPlane], own[e]);
+      };
+      if constexpr (Planes == 2) {
+        add(0, 1);
+        add(1, 0);
+      }
+      add(0, 0);
+    }
+    arch::setPriority<0>();
   }
 
 private:
@@ -180,11 +205,11 @@ private:
 };
 
 /// FMAs on fp32. A lane has a row to itself, and the whole wave reads one chunk of the tile.
-struct LaneUnit {
+struct LaneUnit : ImmediateUnit {
   static constexpr int kPlanes = 1, kChunkDepth = 4, kStepDepth = 4;
   static constexpr int kLaneRows = 1, kWaveRows = arch::kWaveSize;
   static constexpr int kSharers = 1, kSharerStride = 1, kRun = 4;
-  static constexpr bool kInFlight = false, kScalesFreely = false;
+  static constexpr bool kScalesFreely = false;
   template <int Depth>
   using Operand = Vec<Vec<Vec<float, kRun>, 1>, Depth / kRun>;
 

@@ -27,22 +27,24 @@ public:
   RX_DEVICE void start(float dotScale) {
     unit = kOnDots ? dotScale : 1.0f;
     largest = kOnDots ? -0x1p60f : -math::detail::kLargest;
+    offset = fma(-largest, toPower(), float(kTop));
     total = 0;
   }
 
+  /// Whether a weight would be twice that of the largest score so far, or more.
+  RX_DEVICE bool outgrows(float size) const { return powerOf(size) >= kTop + 1; }
+
   /// Takes in the largest size of a tile. Returns the factor for all earlier weights.
   RX_DEVICE float raise(float size) {
-    float old = largest, oldOffset = offset();
+    float old = largest, oldOffset = offset;
     largest = largerNumber(largest, size);
-    float fade = arch::exp2(kOnDots ? offset() - oldOffset : (old - largest) * toPower());
+    offset = fma(-largest, toPower(), float(kTop));
+    float fade = arch::exp2(kOnDots ? offset - oldOffset : (old - largest) * toPower());
     total *= fade;
     return fade;
   }
 
-  RX_DEVICE float weigh(float score) const {
-    return arch::exp2(kOnDots ? fma(score, toPower(), offset())
-                              : fma(score - largest, toPower(), float(kTop)));
-  }
+  RX_DEVICE float weigh(float score) const { return arch::exp2(powerOf(score)); }
 
   /// What weights are multiplied by as they become halves.
   RX_DEVICE float factor() const { return float(1 << (kHalfTop - kTop)); }
@@ -59,9 +61,11 @@ public:
 
 private:
   RX_DEVICE float toPower() const { return unit * math::detail::kLog2E; }
-  RX_DEVICE float offset() const { return fma(-largest, toPower(), float(kTop)); }
+  RX_DEVICE float powerOf(float score) const {
+    return kOnDots ? fma(score, toPower(), offset) : fma(score - largest, toPower(), float(kTop));
+  }
 
-  float unit, largest;
+  float unit, largest, offset;
 };
 
 /// One row whose scores are its weights.
@@ -73,6 +77,8 @@ public:
   RX_DEVICE static float sizeOf(float score) { return abs(score); }
 
   RX_DEVICE void start(float /*dotScale*/) { largest = 0; }
+
+  RX_DEVICE bool outgrows(float size) const { return size > largest; }
 
   RX_DEVICE float raise(float size) {
     float old = normalizer();
