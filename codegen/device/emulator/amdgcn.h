@@ -122,11 +122,15 @@ struct Buffer {
 
 #define __builtin_amdgcn_make_buffer_rsrc(base, stride, bytes, flags)                              \
   rx::emulator::Buffer { static_cast<const char *>(base), bytes }
-// `loadOne` is declared later, and announces the access.
+// `loadOne` is declared later, and announces the access. Every lane makes one, so that the counters
+// can tell which go together.
 #define RX_LOAD_FROM_BUFFER(Type, buffer, offset, shift)                                           \
-  ((offset) + sizeof(Type) <= (buffer).bytes                                                       \
-       ? rx::loadOne(reinterpret_cast<const Type *>((buffer).base + (offset) + (shift)))           \
-       : Type{})
+  [](rx::emulator::Buffer from, unsigned first, unsigned added) {                                  \
+    bool isInside = first + sizeof(Type) <= from.bytes;                                            \
+    Type loaded =                                                                                  \
+        rx::loadOne(reinterpret_cast<const Type *>(from.base + (isInside ? first + added : 0)));   \
+    return isInside ? loaded : Type{};                                                             \
+  }(buffer, offset, shift)
 #define __builtin_amdgcn_raw_buffer_load_b32(buffer, offset, shift, policy)                        \
   RX_LOAD_FROM_BUFFER(rx::U32, buffer, offset, shift)
 #define __builtin_amdgcn_raw_buffer_load_b128(buffer, offset, shift, policy)                       \

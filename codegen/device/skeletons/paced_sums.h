@@ -27,7 +27,7 @@ public:
   RX_DEVICE void addStage(Lhs lhsAt, Rhs rhsAt, Refill refill) {
     constexpr int kColumns = Depths * kAcross;
     // So many columns go with reads, the held one among them. The others cover the refill.
-    constexpr int kReading = kColumns - lesser(kAcross - 1, kColumns / 2);
+    constexpr int kReading = kColumns - lesser(kAcross - 1, ceilDiv(kColumns, 2 * kPlanes));
     Planes rhs[kColumns + 1];
     rhs[0] = heldRhs;
     // Vector work of other waves must wait for the gaps between these products.

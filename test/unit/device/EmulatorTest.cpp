@@ -9,6 +9,7 @@
 #include "arch/sm90.h"
 #endif
 
+#include <algorithm>
 #include <cmath>
 #include <gtest/gtest.h>
 #include <random>
@@ -96,6 +97,41 @@ TEST_F(Emulator, ShuffleAndBallotStayInTheirWave) {
     EXPECT_EQ(data[kThreads + t], t / kWaveSize * kWaveSize % 64 == 0 ? 29 : 0);
   }
 }
+
+template <int Bit>
+void exchangeFromOn(float *data) {
+  if constexpr (Bit < kWaveSize) {
+    data[thread()] = float(arch::exchange<Bit, false>(thread()));
+    data[kThreads + thread()] = float(arch::exchange<Bit, true>(thread() / Bit));
+    exchangeFromOn<2 * Bit>(data + 2 * kThreads);
+  }
+}
+
+TEST_F(Emulator, ExchangeCrossesOneBitOfTheLane) {
+  ASSERT_EQ(run(exchangeFromOn<1>), "");
+  const float *next = data;
+  for (int bit = 1; bit < kWaveSize; bit *= 2)
+    for (int agreeing : {1, bit})
+      for (int t = 0; t < kThreads; ++t)
+        ASSERT_EQ(*next++, (t ^ bit) / agreeing) << "bit " << bit << ", thread " << t;
+}
+
+#if defined(GFX942) || defined(GFX1100)
+TEST_F(Emulator, BufferLoadsGiveZerosWhereInvalidAndAreCheckedElsewhere) {
+  std::fill_n(data, kFloats, 7.0F);
+  data[kFloats - 1] = 3;
+  ASSERT_EQ(run([](float *data) {
+              bool isValid = thread() % 2 == 0;
+              Chunk chunk = arch::loadOrZero(data, isValid ? 2048 : -16, isValid);
+              data[thread()] =
+                  bitCast<float>(chunk[3]) + arch::loadShifted(data, 4, 4 * kFloats - 8);
+            }),
+            "");
+  for (int t = 0; t < kThreads; ++t)
+    EXPECT_EQ(data[t], t % 2 == 0 ? 10 : 3);
+  expectFault("out of bounds", [](float *data) { arch::loadOrZero(data, 4 * kFloats, true); });
+}
+#endif
 
 TEST_F(Emulator, ShuffleFromAReturnedLaneIsPoison) {
   ASSERT_EQ(run([](float *data) {
