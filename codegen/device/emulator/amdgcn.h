@@ -108,6 +108,7 @@ inline unsigned crossRows(unsigned value, uint64_t selectors) {
 struct Buffer {
   const char *base;
   unsigned bytes;
+  int flags;
 };
 
 } // namespace rx::emulator
@@ -121,7 +122,7 @@ struct Buffer {
   rx::emulator::multiplyAdd(rx::emulator::Wmma<_Float16>{__VA_ARGS__})
 
 #define __builtin_amdgcn_make_buffer_rsrc(base, stride, bytes, flags)                              \
-  rx::emulator::Buffer { static_cast<const char *>(base), bytes }
+  rx::emulator::Buffer { static_cast<const char *>(base), bytes, flags }
 // `loadOne` is declared later, and announces the access. Every lane makes one, so that the counters
 // can tell which go together.
 #define RX_LOAD_FROM_BUFFER(Type, buffer, offset, shift)                                           \
@@ -154,5 +155,5 @@ struct Buffer {
 // Fibers run one at a time, so ordering and scheduling hints have nothing to do.
 #define __builtin_amdgcn_fence(...) void()
 #define __builtin_amdgcn_sched_barrier(mask) void()
-#define __builtin_amdgcn_sched_group_barrier(mask, size, group) void()
+#define __builtin_amdgcn_sched_group_barrier(mask, size, group) void(mask)
 #define __builtin_amdgcn_s_setprio(priority) void()
