@@ -155,5 +155,5 @@ struct Buffer {
 // Fibers run one at a time, so ordering and scheduling hints have nothing to do.
 #define __builtin_amdgcn_fence(...) void()
 #define __builtin_amdgcn_sched_barrier(mask) void()
-#define __builtin_amdgcn_sched_group_barrier(mask, size, group) void(mask)
+#define __builtin_amdgcn_sched_group_barrier(mask, size, group) static_cast<void>(mask)
 #define __builtin_amdgcn_s_setprio(priority) void()
