@@ -84,8 +84,10 @@ struct Draft {
                   function_ref<void(OpPassManager &)> addPasses) {
     scheduled = RX_TRY(workspace.transform(module, addPasses));
     emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
-    // NVRTC is slow for each kernel but quick to start; clang is the reverse.
-    size_t count = unitCountFor(emitted, target->isAmd ? 6 : 1);
+    // NVRTC is slow for each kernel but quick to start; clang is the reverse, but still
+    // gains from a second core.
+    size_t half = std::max<size_t>(llvm::divideCeil(emitted.kernels.size(), 2), 1);
+    size_t count = unitCountFor(emitted, target->isAmd ? std::min<size_t>(half, 6) : 1);
     std::vector<std::string> before = std::exchange(units, splitIntoUnits(emitted, count));
     before.resize(count);
     program.codeObjects.resize(count);
