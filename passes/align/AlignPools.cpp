@@ -13,7 +13,7 @@ namespace rx {
 
 namespace {
 
-constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 6;
+constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 6, kMinColumns = 32;
 
 bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
   return llvm::any_of(labels, [&](int64_t label) {
@@ -87,13 +87,19 @@ Value contractAt(TensorBuilder &builder, ContractOp contract, ArrayRef<int64_t> 
   return result;
 }
 
+/// The last result axis that is longer than 1; -1 for a scalar.
+int64_t innermostLabelOf(ContractOp contract) {
+  int64_t innermost = rankOf(contract) - 1;
+  while (innermost > 0 && shapeOf(contract)[innermost] == 1)
+    --innermost;
+  return innermost;
+}
+
 /// Loading columns window by window is slower than in order. That is made up for where windows run
 /// along the innermost axis, and the depth is small beside the rows of sums that go unwritten.
-bool pays(ContractOp contract, const Indices &indices, int64_t lastWindowAxis) {
+bool poolingPays(ContractOp contract, const Indices &indices, int64_t lastWindowAxis) {
   Shape extents = contract.getLabelExtents();
-  int64_t innermost = rankOf(contract) - 1, rows = 1;
-  while (innermost > 0 && extents[innermost] == 1)
-    --innermost;
+  int64_t innermost = innermostLabelOf(contract), rows = 1;
   if (innermost < 0 || !indices[innermost].isFunctionOfDim(lastWindowAxis))
     return false;
   bool inLhs = llvm::is_contained(contract.getLhsLabels(), innermost);
@@ -102,26 +108,23 @@ bool pays(ContractOp contract, const Indices &indices, int64_t lastWindowAxis) {
   return countOf(ArrayRef(extents).drop_front(rankOf(contract))) <= kMaxDepthPerRow * rows;
 }
 
-/// reduce(windows(f(contract(a, b)))) => reduce(f(contract(windows(a), b)))
-/// Bit-exact. Pays when windows do not overlap and nothing else reads f: each window's sums are
-/// then neighbours in a tile, and its epilogue pools them.
-void align(ReduceOp pool) {
-  auto windows = pool.getSource().getDefiningOp<ViewOp>();
-  if (!windows || pool.getAxes().empty() || pool.getAxes().front() != rankOf(pool) ||
-      pool.getReducedCount() > kMaxWindow)
-    return;
-  std::optional<Epilogue> epilogue = Epilogue::leadingTo(windows);
-  if (!epilogue || !epilogue->servesOnly(pool))
+/// view(f(contract(a, b))) => f(contract(view(a), view(b))), if nothing but `view` reads f, and
+/// `pays` likes the indices at which the contract is read. Bit-exact.
+void computeInOrderOf(ViewOp view, function_ref<bool(ContractOp, const Indices &)> pays) {
+  std::optional<Epilogue> epilogue = Epilogue::leadingTo(view);
+  if (!epilogue)
     return;
   SmallVector<Operation *> ops = llvm::to_vector(epilogue->ops);
   llvm::sort(ops, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  auto read = traceBack(windows, ops);
-  if (failed(read) || !pays(epilogue->contract, read->at(ops.front()), rankOf(windows) - 1))
+  epilogue->ops.remove(view);
+  auto read = traceBack(view, ops);
+  if (!epilogue->servesOnly(view) || failed(read) ||
+      !pays(epilogue->contract, read->at(ops.front())))
     return;
 
-  TensorBuilder builder(pool);
+  TensorBuilder builder(view);
   builder.setLoc(epilogue->contract.getLoc());
-  Value sums = contractAt(builder, epilogue->contract, shapeOf(windows), read->at(ops.front()));
+  Value sums = contractAt(builder, epilogue->contract, shapeOf(view), read->at(ops.front()));
   if (!sums)
     return;
   IRMapping aligned;
@@ -130,13 +133,49 @@ void align(ReduceOp pool) {
     builder.setLoc(op->getLoc());
     auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return aligned.contains(operand) ? aligned.lookup(operand)
-                                       : builder.view(operand, shapeOf(windows), read->at(op));
+                                       : builder.view(operand, shapeOf(view), read->at(op));
     });
     aligned.map(op->getResult(0), isa<ViewOp>(op) ? operands[0] : builder.reapply(op, operands));
   }
-  pool.getSourceMutable().assign(aligned.lookup(pool.getSource()));
+  view.replaceAllUsesWith(aligned.lookup(view.getResult()));
   for (Operation *op : llvm::reverse(ops))
     op->erase();
+}
+
+/// Where windows do not overlap, this makes each one's sums neighbours in a tile, and its epilogue
+/// pools them.
+void align(ReduceOp pool) {
+  auto windows = pool.getSource().getDefiningOp<ViewOp>();
+  if (!windows || !windows->hasOneUse() || pool.getAxes().empty() ||
+      pool.getAxes().front() != rankOf(pool) || pool.getReducedCount() > kMaxWindow)
+    return;
+  computeInOrderOf(windows, [&](ContractOp contract, const Indices &indices) {
+    return poolingPays(contract, indices, rankOf(windows) - 1);
+  });
+}
+
+/// A transpose that makes a product's rows its innermost axis would scatter the epilogue's stores,
+/// and so ends the epilogue. Unless a contraction reads it, rows and columns trade places instead.
+void alignTranspose(ViewOp view) {
+  if (rankOf(view) < 2 || shapeOf(view).back() < kMinColumns ||
+      countOf(view) != countOf(view.getSource()) ||
+      !llvm::any_of(view->getUsers(), [](Operation *user) {
+        return isElementwise(user) || isa<ReduceOp, func::ReturnOp>(user);
+      }))
+    return;
+  computeInOrderOf(view, [&](ContractOp contract, const Indices &indices) {
+    // Only columns share the elements of overlapping windows.
+    if (llvm::any_of(contract->getOperands(), [](Value operand) {
+          auto windows = operand.getDefiningOp<ViewOp>();
+          return windows && countOf(windows) > countOf(windows.getSource());
+        }))
+      return false;
+    int64_t innermost = innermostLabelOf(contract);
+    return !uses(indices,
+                 llvm::is_contained(contract.getLhsLabels(), innermost) ? contract.getLhsLabels()
+                                                                        : contract.getRhsLabels(),
+                 rankOf(view) - 1);
+  });
 }
 
 /// A reduction over the filters of a transposed convolution finds them apart, with the phases
@@ -171,6 +210,7 @@ struct AlignPools : impl::AlignPoolsPassBase<AlignPools> {
     composeViews(getOperation());
     getOperation().walk(align);
     getOperation().walk(alignFilters);
+    getOperation().walk(alignTranspose);
     composeViews(getOperation());
   }
 };

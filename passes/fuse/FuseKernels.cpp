@@ -222,8 +222,7 @@ Slots placeConcatenations(func::FuncOp function) {
   if (function.getOps<ConcatOp>().empty())
     return none;
   Grouping trial(function, none);
-  return chooseSlots(function,
-                     [&](Value value) { return trial.ownerOf(value) != Grouping::kNone; });
+  return chooseSlots(function, [&](Value value) { return trial.isComputedOnce(value); });
 }
 
 struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {

@@ -10,6 +10,9 @@ namespace {
 
 /// Work this cheap is repeated rather than stored, when its elements are read many times.
 constexpr int64_t kMaxRereadCost = 4;
+/// So is work up to this cost and this many loads, if a matmul loads it about once, as it does when
+/// its other operand has this few rows.
+constexpr int64_t kMaxLoaderCost = 24, kMaxLoaderTerms = 4, kRowsPerLoad = 128;
 /// These two bound the size of a kernel's text.
 constexpr int64_t kMaxFloatingCost = 256;
 constexpr size_t kMaxMembers = 256;
@@ -19,6 +22,8 @@ constexpr int64_t kMaxInlineReduction = 32, kMinInlineRows = 1024;
 constexpr int64_t kMaxInlineWindow = 128;
 /// A cell must fit a tile that fits LDS.
 constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
+/// An epilogue may reduce a part of its sums that is more than one in this many.
+constexpr int64_t kMaxCropped = 4;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
 constexpr int64_t kMinStoreRun = 8, kMaxInterleave = 4;
 
@@ -28,8 +33,8 @@ Value beneathViews(Value value) {
   return value;
 }
 
-bool isOnlyForRepair(ViewOp view) {
-  return llvm::all_of(view->getUsers(), llvm::IsaPred<RepairOp>);
+bool isOnlyForProducts(ViewOp view) {
+  return llvm::all_of(view->getUsers(), llvm::IsaPred<MatmulOp, RepairOp>);
 }
 
 /// Whether neighbouring results of `op` combine mostly the same elements.
@@ -50,12 +55,27 @@ bool slidesWindow(ReduceOp op) {
   });
 }
 
-/// Whether `value` is materialized, after at most a few elementwise steps.
-bool endsInStore(Value value, int depth = 8) {
+/// Whether `op` is a matmul that loads each element beneath `operand` about once.
+bool loadsOnce(Operation *op, Value operand) {
+  auto matmul = dyn_cast<MatmulOp>(op);
+  return matmul && operand == matmul.getFresh() && !matmul.getWindow() &&
+         shapeOf(matmul.getPacked()[0])[1] <= kRowsPerLoad &&
+         countOf(operand) * 4 <= countOf(beneathViews(operand)) * 5;
+}
+
+/// Whether `value` reaches an `Op`, after at most a few elementwise steps.
+template <class Op>
+bool leadsTo(Value value, int depth) {
   return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
-           return isa<MaterializeOp>(user) ||
-                  (isElementwise(user) && endsInStore(user->getResult(0), depth - 1));
+           return isa<Op>(user) ||
+                  (isElementwise(user) && leadsTo<Op>(user->getResult(0), depth - 1));
          });
+}
+
+/// Whether an epilogue over `points` sums should work on `crop`, though it discards the others.
+bool isWorthCropping(ViewOp crop, int64_t points) {
+  return countOf(crop) * 2 > points || leadsTo<MaterializeOp>(crop, 8) ||
+         (countOf(crop) * kMaxCropped > points && leadsTo<ReduceOp>(crop, 3));
 }
 
 /// How many steps along `axis` of the domain move at most `stride` elements of `value` each.
@@ -110,9 +130,12 @@ void Grouping::visit(Operation *op) {
   Value result = op->getResult(0);
   int last = lastGroupNeeded(op);
   int64_t cost = instructionsOf(op);
-  for (Value operand : op->getOperands())
+  int64_t terms = 1;
+  for (Value operand : op->getOperands()) {
     cost += facts.lookup(operand).cost;
-  facts[result] = {.after = last, .cost = cost};
+    terms = std::max(terms, facts.lookup(operand).terms);
+  }
+  facts[result] = {.after = last, .cost = cost, .terms = terms};
 
   if (auto reduce = dyn_cast<ReduceOp>(op))
     return visitReduce(reduce);
@@ -143,27 +166,31 @@ void Grouping::visit(Operation *op) {
 /// Stores the operands that `op` would otherwise compute too often or at too great a length.
 void Grouping::limitRecomputing(Operation *op) {
   auto view = dyn_cast<ViewOp>(op);
-  if (isa<RepairOp>(op) || (view && isOnlyForRepair(view)))
+  if (isa<RepairOp>(op) || (view && isOnlyForProducts(view)))
     return;
   // Padding alone rereads nothing.
   bool rereads = view && countOf(view) > countOf(view.getSource()) * (view.getGuard() ? 2 : 1) &&
                  !view.getMap().isIdentity();
   auto anchor = dyn_cast<AnchorOpInterface>(op);
-  for (OpOperand &use : op->getOpOperands())
-    if (rereads || isa<MatmulOp>(op) || (anchor && anchor.rereads(use)))
-      prepareForRereading(beneathViews(use.get()));
+  for (OpOperand &use : op->getOpOperands()) {
+    Value source = beneathViews(use.get());
+    if (loadsOnce(op, use.get()) && facts.lookup(source).terms <= kMaxLoaderTerms)
+      prepareForRereading(source, kMaxLoaderCost);
+    else if (rereads || isa<MatmulOp>(op) || (anchor && anchor.rereads(use)))
+      prepareForRereading(source, kMaxRereadCost);
     else if (facts.lookup(use.get()).cost > kMaxFloatingCost)
-      store(beneathViews(use.get()));
+      store(source);
+  }
 }
 
-void Grouping::prepareForRereading(Value value) {
+void Grouping::prepareForRereading(Value value, int64_t affordable) {
   if (ownerOf(value) != kNone)
     facts[value].mustBeLoaded = true;
-  else if (facts.lookup(value).cost > kMaxRereadCost)
+  else if (facts.lookup(value).cost > affordable)
     store(value);
   else if (facts.lookup(value).cost > 0 || value.getDefiningOp<ViewOp>())
     for (Value operand : value.getDefiningOp()->getOperands())
-      prepareForRereading(operand);
+      prepareForRereading(operand, affordable);
 }
 
 void Grouping::store(Value value) {
@@ -224,6 +251,7 @@ void Grouping::visitReduce(ReduceOp op) {
       (hasEnoughRows && !isConcatenated && domain[1] <= kMaxInlineReduction &&
        unrolledCost <= kMaxFloatingCost && !isSpreadBack(result, countOf(source)))) {
     facts[result].cost = unrolledCost;
+    facts[result].terms *= domain[1];
     return;
   }
   if (hasEnoughRows && domain[1] <= kMaxInlineWindow && unrolledCost <= kMaxFloatingCost &&
@@ -242,7 +270,7 @@ std::optional<Indices> Grouping::placeInCell(int group, ReduceOp op) {
   Value source = op.getSource();
   int64_t count = op.getReducedCount();
   if (into.skeleton != Skeleton::Contract || into.members.size() >= kMaxMembers || count <= 1 ||
-      ownerOf(source) != group || countOf(source) * 2 <= countOf(into.domain))
+      ownerOf(source) != group || countOf(source) * kMaxCropped <= countOf(into.domain))
     return std::nullopt;
   Indices place = into.members.lookup(source);
   for (int64_t axis : op.getAxes())
@@ -280,6 +308,7 @@ void Grouping::addMember(int group, Value value, Indices place) {
   groups[group].members.insert({value, std::move(place)});
   facts[value].owner = group;
   facts[value].cost = 0;
+  facts[value].terms = 1;
 }
 
 /// Makes members of the floating producers of `value` that `group` computes exactly once.
@@ -306,7 +335,7 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
 }
 
 /// A reshape or transpose of a member is a member, unless storing it would scatter. So is a crop
-/// of a contraction's sums that keeps most of them, or that is stored anyway.
+/// of a contraction's sums that is worth it.
 bool Grouping::joinView(int group, ViewOp view) {
   Group &into = groups[group];
   Value source = view.getSource();
@@ -315,7 +344,7 @@ bool Grouping::joinView(int group, ViewOp view) {
     return false;
   std::optional<AffineMap> inverse = invertRelayout(view);
   if (!inverse && into.skeleton == Skeleton::Contract &&
-      (countOf(view) * 2 > countOf(into.domain) || endsInStore(view)))
+      isWorthCropping(view, countOf(into.domain)))
     inverse = invertCrop(view);
   if (!inverse)
     return false;
@@ -329,6 +358,7 @@ bool Grouping::joinView(int group, ViewOp view) {
     if (runAlong(into, source, from, axis, 1) == kMinStoreRun &&
         runAlong(into, view, to, axis, slack) < kMinStoreRun / 2)
       return false;
+  into.isCropped |= countOf(view) < countOf(source);
   addMember(group, view, to);
   return true;
 }

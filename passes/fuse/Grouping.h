@@ -17,7 +17,7 @@ struct Group {
   /// Whether some points of the domain fall outside `member`.
   bool overhangs(Value member) const {
     return skeleton == Skeleton::Contract && countOf(member) != countOf(domain) &&
-           countOf(member) * countOf(cell) != countOf(domain);
+           (isCropped || countOf(member) * countOf(cell) != countOf(domain));
   }
 
   Skeleton skeleton;
@@ -25,6 +25,7 @@ struct Group {
   IndexSimplifier simplifier;
   /// In a contract group that reduces: the rows and columns that one reduction spans.
   Shape cell;
+  bool isCropped = false;
   /// The element of each member that a point of the domain computes.
   llvm::MapVector<Value, Indices> members;
   /// Likewise for the tensors that a reduce group reads once each, members or not.
@@ -41,6 +42,10 @@ public:
   int ownerOf(Value value) const { return facts.lookup(value).owner; }
   /// The last group that must have run before `value` can be had.
   int readyAfter(Value value) const { return facts.lookup(value).after; }
+  /// Whether `value` is a member, or floats on a reduction that is best done once.
+  bool isComputedOnce(Value value) const {
+    return ownerOf(value) != kNone || facts.lookup(value).terms > 1;
+  }
   /// Whether `value` can only come from memory, for a kernel other than its owner.
   bool mustBeLoaded(Value value) const { return facts.lookup(value).mustBeLoaded; }
   /// Whether a skeleton computes `value`, rather than an expression.
@@ -57,6 +62,8 @@ private:
     int sweptBy = kNone;
     /// Operations per element, back to the nearest members and buffers.
     int64_t cost = 0;
+    /// How many elements of one tensor its unrolled reductions combine.
+    int64_t terms = 1;
     bool mustBeLoaded = false, isAnchor = false;
   };
 
@@ -66,7 +73,7 @@ private:
   int lastGroupNeeded(Operation *op) const;
   int lastSweepOf(Value value, int depth = 4) const;
   void limitRecomputing(Operation *op);
-  void prepareForRereading(Value value);
+  void prepareForRereading(Value value, int64_t affordable);
   void store(Value value);
 
   int startGroup(Skeleton skeleton, Shape domain);

@@ -25,7 +25,7 @@ inline bool isConcatenatedInPlace(const Slots &slots, Value value) {
 }
 
 /// Chooses slots. A source that must also be elsewhere is replaced by a copy. `isComputedOnce`
-/// tells which values a kernel has at hand anyway, so that storing them needs no launch.
+/// tells which values would be stored anyway.
 Slots chooseSlots(func::FuncOp function, function_ref<bool(Value)> isComputedOnce);
 
 } // namespace rx

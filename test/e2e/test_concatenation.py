@@ -1,6 +1,9 @@
 """Concatenations whose sources are stored side by side, against NumPy in float64."""
 
+from random import Random
+
 import numpy as np
+import pytest
 from test_kernels import FORCE, convolve, labels, model, normal, seed, softmax
 
 __all__ = ["model", "seed"]
@@ -59,3 +62,37 @@ def test_sources_that_are_needed_twice(model):
     model.compile("gfx1100")
     model.check()
     model.rocm_graph("verify", model.folder / "model.onnx", "--sample-blocks")
+
+
+@pytest.mark.parametrize("graph", [9, 12])
+def test_random_concatenations(model, graph):
+    random, x = Random(graph), normal(2, 3, 9)
+    values, lists = [(model.input(x), x)], [[]]
+
+    def join(name, x):
+        axis = random.choice([1, 1, 1, 0, 2])
+        # Often an earlier list again, or a part of it, with something more at either end.
+        parts = [*random.choice(lists)[random.randrange(2) :], random.choice(values)]
+        parts.insert(random.choice([0, len(parts)]), (name, x))
+        others = np.delete(x.shape, axis).tolist()
+        lists.append([part for part in parts if np.delete(part[1].shape, axis).tolist() == others])
+        return concatenate(model, lists[-1], axis)
+
+    def mix(name, x):
+        w = normal(random.randint(2, 9), x.shape[1]) / x.shape[1]
+        return model.op("Tanh", model.op("MatMul", model.weight(w), name)), np.tanh(w @ x)
+
+    def normalize(name, x):
+        return model.op("Softmax", name, axis=2), softmax(x, 2)
+
+    def crop(name, x):
+        start = random.randrange(x.shape[1])
+        bounds = (model.weight(np.int64([n])) for n in (start, 999, 1))
+        return model.op("Slice", name, *bounds), x[:, start:]
+
+    for step in random.choices([join, mix, normalize, crop], [4, 2, 3, 1], k=24):
+        values.append(step(*random.choice(values[-4:])))
+    for expected in (*random.sample(values[1:], 5), *values[-2:]):
+        model.expect(*expected)
+    model.compile("gfx1100")
+    model.check(4e-6)

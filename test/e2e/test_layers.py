@@ -1,0 +1,64 @@
+"""Work between the layers of a model that needs no launch, against NumPy in float64."""
+
+import numpy as np
+from test_kernels import FORCE, convolve, labels, model, normal, seed, softmax, windows
+
+__all__ = ["model", "seed"]
+
+
+def cut(model, source, axis, start, end):
+    return model.op("Slice", source, *(model.weight(np.int64([n])) for n in (start, end, axis)))
+
+
+def reshape(model, source, *shape):
+    return model.op("Reshape", source, model.weight(np.int64(shape)))
+
+
+def test_roll_is_read_by_the_product(model):
+    x, w = normal(7, 9, 24), normal(24, 17)
+    rolled = model.input(x)
+    for axis, shift in ((0, 2), (1, 5)):
+        parts = cut(model, rolled, axis, shift, 99), cut(model, rolled, axis, 0, shift)
+        rolled = model.op("Concat", *parts, axis=axis)
+    model.expect(model.op("MatMul", rolled, model.weight(w)), np.roll(x, (-2, -5), (0, 1)) @ w)
+    assert labels(model.compile("gfx942", FORCE)) == ["gemm"]
+    model.check()
+
+
+def test_pool_is_computed_as_the_product_loads(model):
+    x, w = normal(3, 24, 26, 30), normal(17, 24, 1, 1)
+    pooled = model.op(
+        "MaxPool", model.op("Abs", model.input(x)), kernel_shape=[2, 2], strides=[2, 2]
+    )
+    expected = convolve(windows(abs(x), (2, 2), 2).max((4, 5)), w)
+    model.expect(model.op("Conv", pooled, model.weight(w)), expected)
+    assert labels(model.compile("gfx942", FORCE)) == ["gemm"]
+    model.check()
+
+
+def test_transposed_product_keeps_its_epilogue(model, target):
+    x, w = normal(2, 11, 45), normal(37, 11)
+    product = model.op("MatMul", model.weight(w), model.input(x))
+    turned = model.op("Transpose", product, perm=[0, 2, 1])
+    model.expect(model.op("Softmax", turned), softmax((w @ x).transpose(0, 2, 1), 2))
+    assert labels(model.compile(target)) == ["gemm"]
+    model.check(4e-6)
+
+
+def test_a_third_of_the_sums_is_reduced_in_the_epilogue(model, target):
+    x, w = normal(5, 7, 19), normal(19, 3 * 2 * 12)
+    product = model.op("MatMul", model.input(x), model.weight(w))
+    for part, values in enumerate(np.split(x @ w, 3, axis=2)):
+        heads = reshape(model, cut(model, product, 2, 24 * part, 24 * part + 24), 5, 7, 2, 12)
+        model.expect(model.op("Softmax", heads), softmax(values.reshape(5, 7, 2, 12), 3))
+    assert labels(model.compile(target)) == ["gemm"]
+    model.check(4e-6)
+
+
+def test_lanes_of_ragged_rows_lie_along_an_outer_axis(model):
+    x = normal(2, 4, 449, 451)
+    padded = model.op("Pad", model.input(x), model.weight(np.int64([0, 0, 1, 2, 0, 0, 1, 0])))
+    model.expect(padded, np.pad(x, [(0, 0), (0, 0), (1, 1), (2, 0)]))
+    model.compile("gfx1100", "--emit-dir", model.folder)
+    assert "storeOne(out0 + (e * 204303 + " in (model.folder / "gfx1100-0.hip").read_text()
+    model.check(0)
