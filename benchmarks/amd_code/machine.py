@@ -88,6 +88,8 @@ def _lane_bytes(opcode: str) -> int:
 
 def _matrix_cost(machine: Machine, opcode: str) -> Cost:
     flops = 2 * math.prod(map(int, re.findall(r"(\d+)x(\d+)x(\d+)", opcode)[0]))
+    if blocks := re.search(r"_(\d+)b_", opcode):
+        flops *= int(blocks[1])
     is_half = "f16" in opcode
     cycles = flops / (machine.half_rate if is_half else machine.single_rate)
     held = machine.issue_cycles if is_half and machine.overlaps else cycles

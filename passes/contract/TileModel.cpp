@@ -52,6 +52,10 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
     factor = kWindowMatrix;
     leftReads = 8.0 * tiles.rows * tiles.waves();
     rightReads = 0;
+  } else if (target.isAmd && target.waveSize == 32 && shape.elementBytes == 4) {
+    // Lanes that read the same chunk for their FMAs still take their turns on RDNA's two buses.
+    leftReads *= 4;
+    rightReads *= 2;
   }
   return overlapped({factor * flops / rate * target.processors * kClock,
                      kLds * (leftReads + rightReads) * chunks * 16 / kLdsBytesPerClock});

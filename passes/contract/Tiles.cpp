@@ -187,9 +187,11 @@ void Candidates::addPipelines(Tiles tiles) {
 
   // A band of staged rows holds whole cells, and whole fragments.
   int rowBytes = (tiles.columns + kStagingPadding) * 4;
-  int fewestRows = llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows)
-                       ? std::min(std::max(shape.cellRows, 16), tiles.rows)
-                       : tiles.rows;
+  int fewestRows =
+      llvm::isPowerOf2_32(shape.cellRows) && llvm::isPowerOf2_32(tiles.rows)
+          ? std::min(std::max(shape.cellRows, tiles.unit == MatrixUnit::Window ? 4 : 16),
+                     tiles.rows)
+          : tiles.rows;
   // Room for more blocks than there are would only take registers from each.
   int64_t most = std::min<int64_t>(
       {target.registersPerProcessor / (registers * tiles.waves() * target.waveSize), kMaxResidents,

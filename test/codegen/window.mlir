@@ -9,7 +9,8 @@
 // CHECK:   tile.finish(NoRepair{}, epilogue);
 
 // ISA-LABEL: {{^}}conv_{{[0-9]+}}:
-// ISA:     v_{{(pk_|dual_)?fmac?}}_f32
+// GFX942:  v_mfma_f32_4x4x1
+// GFX1100: v_{{(dual_)?fmac?}}_f32
 // GFX942:  global_store_dwordx4
 // GFX1100: global_store_b128
 // ISA: .amdhsa_private_segment_fixed_size 0

@@ -49,4 +49,31 @@ struct MatrixF16 {
   }
 };
 
+/// FMAs, of which two issue together if they take each operand from different register banks. So a
+/// lane has two sums, and the second takes its k in another order.
+struct MatrixF32 {
+  static constexpr int kRows = 4, kColumns = 16, kChunks = 1, kRun = 1, kRunDown = 1;
+  static constexpr bool kInFlight = false;
+  using Operand = Vec<float, 4>;
+  using Sums = Vec<float, 2>;
+
+  RX_DEVICE static int rowOf(int lane, int /*sum*/) { return lane / 8; }
+  RX_DEVICE static int columnOf(int lane, int sum) { return lane % 8 + 8 * sum; }
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int /*stride*/, int lane) {
+    return bitCast<Operand>(loadOne(tile + rowOf(lane, 0)));
+  }
+  RX_DEVICE static Vec<Operand, 2> loadRhs(const Chunk *tile, int /*stride*/, int lane) {
+    return {{bitCast<Operand>(loadOne(tile + columnOf(lane, 0))),
+             bitCast<Operand>(loadOne(tile + columnOf(lane, 1)))}};
+  }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Vec<Operand, 2> rhs, Sums sums) {
+#pragma unroll
+    for (int k = 0; k < 4; ++k) {
+      sums[0] = fma(lhs[k], rhs[0][k], sums[0]);
+      sums[1] = fma(lhs[k ^ 1], rhs[1][k ^ 1], sums[1]);
+    }
+    return sums;
+  }
+};
+
 } // namespace rx::arch

@@ -78,4 +78,16 @@ struct MatrixF32 : Mfma16x16 {
   }
 };
 
+/// Multiplies a weight for each of `kRows` rows by each lane's own value. A lane brings the weight
+/// of the row that is its number modulo `kRows`.
+struct OuterProduct {
+  static constexpr int kRows = 4;
+  using Sums = Vec<float, kRows>;
+
+  RX_DEVICE static Sums multiplyAdd(float weight, float value, Sums sums) {
+    auto c = bitCast<Native<float, 4>>(sums);
+    return bitCast<Sums>(__builtin_amdgcn_mfma_f32_4x4x1f32(weight, value, c, 0, 0, 0));
+  }
+};
+
 } // namespace rx::arch

@@ -177,6 +177,29 @@ RX_DEVICE float divide(float a, float b) {
   return abs(correction) < abs(rough) ? rough + correction : rough;
 }
 
+/// A matrix "instruction" made of FMAs.
+struct MatrixF32 {
+  static constexpr int kRows = 4, kColumns = 8, kChunks = 1, kRun = 1;
+  static constexpr bool kInFlight = false;
+  using Operand = Vec<float, 4>;
+  using Sums = Vec<float, 1>;
+
+  RX_DEVICE static int rowOf(int lane, int /*sum*/) { return lane / kColumns; }
+  RX_DEVICE static int columnOf(int lane, int /*sum*/) { return lane % kColumns; }
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int /*stride*/, int lane) {
+    return bitCast<Operand>(loadOne(tile + rowOf(lane, 0)));
+  }
+  RX_DEVICE static Operand loadRhs(const Chunk *tile, int /*stride*/, int lane) {
+    return bitCast<Operand>(loadOne(tile + columnOf(lane, 0)));
+  }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i)
+      sums[0] = fma(lhs[i], rhs[i], sums[0]);
+    return sums;
+  }
+};
+
 /// Two 16x8 instructions side by side.
 struct MatrixF16 {
   static constexpr int kRows = 16, kColumns = 16, kChunks = 2, kRun = 2, kRunDown = 1;

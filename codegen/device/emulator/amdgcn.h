@@ -1,5 +1,5 @@
-// clang's AMDGPU builtins. In all matrix instructions, a lane's row of A and its column of B and C
-// are its number modulo 16.
+// clang's AMDGPU builtins. In 16x16 matrix instructions, a lane's row of A and its column of B and
+// C are its number modulo 16.
 #pragma once
 
 #include "emulator/lanes.h"
@@ -38,6 +38,23 @@ struct Mfma {
         auto *rows = product.c + 4 * group;
         lanes[16 * group + i]->c = {at(rows[0], i), at(rows[1], i), at(rows[2], i), at(rows[3], i)};
       }
+    return nullptr;
+  }
+};
+
+/// Each four lanes hold a column of A and a row of B, and each of them a column of C.
+struct OuterMfma {
+  static constexpr const char *kName = "an MFMA";
+  static constexpr bool kNeedsEveryLane = true;
+  float a, b;
+  Vector<float, 4> c;
+
+  static const char *perform(OuterMfma *const *lanes, unsigned waveSize) {
+    for (unsigned lane = 0; lane < waveSize; ++lane) {
+      OuterMfma &own = *lanes[lane];
+      for (unsigned row = 0; row < 4; ++row)
+        own.c[row] = __builtin_fmaf(lanes[lane / 4 * 4 + row]->a, own.b, own.c[row]);
+    }
     return nullptr;
   }
 };
@@ -118,6 +135,8 @@ struct Buffer {
   rx::emulator::multiplyAdd(rx::emulator::Mfma<_Float16, 4>{a, b, c})
 #define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, cbsz, abid, blgp)                            \
   rx::emulator::multiplyAdd(rx::emulator::Mfma<float, 1>{{a}, {b}, c})
+#define __builtin_amdgcn_mfma_f32_4x4x1f32(a, b, c, cbsz, abid, blgp)                              \
+  rx::emulator::multiplyAdd(rx::emulator::OuterMfma{a, b, c})
 #define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(...)                                            \
   rx::emulator::multiplyAdd(rx::emulator::Wmma<_Float16>{__VA_ARGS__})
 

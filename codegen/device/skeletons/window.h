@@ -12,6 +12,7 @@ template <class Config>
 class WindowProduct {
   using Index = typename Config::Index;
   using Filters = TileLoader<Config, Config::kTileRows, 8, false>;
+  using Unit = arch::OuterProduct;
   using Four = Vec<float, 4>;
   static constexpr int kRows = Config::kTileRows, kChunks = Config::kTileChunks;
   static constexpr int kColumns = Config::kTileColumns / Config::kThreads;
@@ -54,13 +55,17 @@ public:
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       Vec<Sink, kColumns> pixels = next;
       fetch(lesser(chunk + 1, kChunks - 1));
+      arch::pinSchedule();
 #pragma unroll
-      for (int row = 0; row < kRows; ++row) {
-        auto weights = bitCast<Four>(loadOne(filters + chunk * kRows + row));
+      for (int row = 0; row < kRows; row += Unit::kRows) {
+        auto weights =
+            bitCast<Four>(loadOne(filters + chunk * kRows + row + arch::thread() % Unit::kRows));
+        auto &own = sums[row / Unit::kRows];
 #pragma unroll
         for (int k = 0; k < 4; ++k)
-          RX_EACH(kColumns) sums[row][e] = fma(weights[k], pixels[e].values[k], sums[row][e]);
+          RX_EACH(kColumns) own[e] = Unit::multiplyAdd(weights[k], pixels[e].values[k], own[e]);
       }
+      arch::pinSchedule();
     }
   }
 
@@ -71,12 +76,13 @@ public:
     for (int row = 0; row < kRows; ++row)
       if (row - row % Rows == first) {
         float *to = staged + row % Rows * Stride + arch::thread();
-        RX_EACH(kColumns) storeOne(to + e * Config::kThreads, sums[row][e]);
+        RX_EACH(kColumns)
+        storeOne(to + e * Config::kThreads, sums[row / Unit::kRows][e][row % Unit::kRows]);
       }
   }
 
 private:
-  float sums[kRows][kColumns] = {};
+  Unit::Sums sums[kRows / Unit::kRows][kColumns] = {};
 };
 
 } // namespace rx
