@@ -254,13 +254,25 @@ Bounds PointwiseEvaluator::scan(Operation *op, int64_t offset) {
   return accumulator.finish();
 }
 
+/// Rounds to 11 bits, as a half does once it has been scaled into range.
+static Bounds highHalves(Bounds bounds) {
+  for (double &bound : llvm::concat<double>(bounds.low.floats, bounds.high.floats)) {
+    int exponent = 0;
+    double fraction = std::frexp(bound, &exponent);
+    bound = std::ldexp(std::nearbyint(std::ldexp(fraction, 11)), exponent - 11);
+  }
+  return bounds;
+}
+
 Bounds PointwiseEvaluator::product(Value result, ValueRange lhs, ValueRange rhs, AffineMap mask,
                                    int64_t offset) {
   int64_t rows = shapeOf(result)[1], columns = shapeOf(result)[2], depth = shapeOf(lhs[0])[2];
   int64_t lhsStart = offset / columns * depth;
   int64_t batch = offset / columns / rows, column = offset % columns, tapDepth = shapeOf(rhs[0])[2];
   Column rowOfTap = {column};
-  if (auto matmul = result.getDefiningOp<MatmulOp>(); matmul && matmul.getWindow()) {
+  auto matmul = result.getDefiningOp<MatmulOp>();
+  Value fresh = matmul ? matmul.getFresh() : Value();
+  if (matmul && matmul.getWindow()) {
     int64_t taps = matmul.getTaps();
     rowOfTap = Points(consecutive(column * taps, taps), {columns, taps})
                    .valuesOf(matmul.getWindow()->getResult(0));
@@ -278,10 +290,16 @@ Bounds PointwiseEvaluator::product(Value result, ValueRange lhs, ValueRange rhs,
       term = (batch * shapeOf(rhs[0])[1] + rowOfTap[k / tapDepth]) * tapDepth + k % tapDepth;
     }
     Request left{lhsOffsets}, right{rhsOffsets};
+    // A fresh operand meets the last plane with its high half alone.
+    auto factor = [&](Value plane, Request &request, bool meetsLast) {
+      Bounds bounds = at(plane, request);
+      return plane == fresh && meetsLast ? highHalves(std::move(bounds)) : bounds;
+    };
     for (auto [i, lhsPlane] : llvm::enumerate(lhs))
       for (auto [j, rhsPlane] : llvm::enumerate(rhs))
         if (i == 0 || j == 0)
-          accumulator.addProducts(at(lhsPlane, left), at(rhsPlane, right));
+          accumulator.addProducts(factor(lhsPlane, left, j + 1 == rhs.size()),
+                                  factor(rhsPlane, right, i + 1 == lhs.size()));
   }
   return accumulator.finish();
 }

@@ -1,5 +1,6 @@
 #include "SyntheticInput.h"
 
+#include "rx/IR/Attention.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Recurrence.h"
 
@@ -23,6 +24,11 @@ SyntheticInput::SyntheticInput(BlockArgument input, uint64_t seed)
   suitTo(input, seen);
 }
 
+static bool hasFreshOperand(RepairOp repair) {
+  return llvm::any_of(repair->getBlock()->getOps<MatmulOp>(),
+                      [](MatmulOp matmul) { return bool(matmul.getFresh()); });
+}
+
 /// Follows `value` through the ops that keep its sign and its size.
 void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
   auto log2 = [](int64_t count) { return static_cast<int>(llvm::Log2_64_Ceil(count | 1)); };
@@ -36,7 +42,11 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
     unsigned position = use.getOperandNumber();
     auto repair = dyn_cast<RepairOp>(user);
     auto reduce = dyn_cast<ReduceOp>(user);
-    if (repair && value == repair.getDoubtful()) {
+    if (repair && value == repair.getDoubtful() && hasFreshOperand(repair)) {
+      // The kernel compares this threshold with sums in a scale of its own. Zero suits any scale.
+      least = fractionBits = 0;
+      choices = 1;
+    } else if (repair && value == repair.getDoubtful()) {
       // A threshold. The longer a repair takes, the fewer there are.
       isSigned = false;
       limit(std::min(-6, 3 - log2(shapeOf(repair.getLhs())[2])));
@@ -45,6 +55,10 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
       limit(2 - log2(shapeOf(value)[2]) / 4);
     } else if (isa<MatmulOp>(user)) {
       summedOver(shapeOf(value)[2]);
+    } else if (auto attention = dyn_cast<AttentionOp>(user)) {
+      // Small scores, and values that do not cancel, keep the bounds of halves close.
+      isSigned &= value != attention.getValues();
+      summedOver(shapeOf(attention.getKeys())[2]);
     } else if (auto recurrence = dyn_cast<RecurrenceOp>(user)) {
       // Larger weights would let an unbounded state overflow.
       if (value == recurrence.getWeights() || value == recurrence.getFeed())

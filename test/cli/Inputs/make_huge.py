@@ -27,6 +27,10 @@ MODELS = {
       scaled = Div(x, root)
       pooled = MaxPool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]>(image)
     }""",
+    "fresh": f"""g (float[2, 32, 300] x) => (float[2, 16, 298] y)
+      <float[16, 32, 3] w = {{{", ".join(str(i % 7 - 3) for i in range(16 * 32 * 3))}}}> {{
+      y = Conv(x, w)
+    }}""",
     "map": "g (float[1100000, 1024] x) => (float[1100000, 1024] y) { y = Neg(x) }",
 }
 for name, graph in MODELS.items():
