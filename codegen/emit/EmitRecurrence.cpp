@@ -82,12 +82,12 @@ std::string emitWrite(KernelOp kernel, RecurrenceOp op) {
 KernelText emitRecurrence(KernelOp kernel) {
   RecurrenceOp op = *kernel.getBody()->getOps<RecurrenceOp>().begin();
   Value feed = op.getFeed();
-  int64_t teamRows = parameterOf(kernel, "team_rows");
+  int64_t teamRows = std::max<int64_t>(parameterOf(kernel, "team_rows"), 1);
   int64_t teams = llvm::divideCeilSigned(op.getRows(), teamRows) * op.getLayers();
+  int64_t posts = teams * (2 + (feed ? op.getSteps() : 0)) * teamRows * op.getUnits();
   KernelText text{.headers = {"skeletons/recurrence.h"},
                   .ldsBytes = parameterOf(kernel, "lds_bytes"),
-                  .exchangeSlots =
-                      teams * (2 + (feed ? op.getSteps() : 0)) * teamRows * op.getUnits(),
+                  .exchangeSlots = llvm::divideCeilSigned(posts, 2),
                   .linkedBlocks = parameterOf(kernel, "members") * (feed ? op.getLayers() : 1)};
   text.addExtent("kSteps", op.getSteps());
   text.addExtent("kRows", op.getRows());

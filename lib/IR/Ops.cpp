@@ -251,8 +251,14 @@ LogicalResult KernelOp::verifyRegions() {
   if (!yield || !llvm::equal(yield.getOperandTypes(), getResultTypes()))
     return emitOpError("body must yield the results");
   size_t axes = getSkeleton() == Skeleton::Map ? 1 : getSkeleton() == Skeleton::Reduce ? 2 : 3;
-  for (auto anchor : getBody()->getOps<AnchorOpInterface>())
-    axes = anchor.getDomain().size();
+  auto anchors = getBody()->getOps<AnchorOpInterface>();
+  if (getSkeleton() > Skeleton::Contract) {
+    if (!llvm::hasSingleElement(anchors) || (*anchors.begin()).getSkeleton() != getSkeleton())
+      return emitOpError("needs exactly one op that its skeleton computes");
+    axes = (*anchors.begin()).getDomain().size();
+  } else if (!anchors.empty()) {
+    return emitOpError("holds an op that needs another skeleton");
+  }
   if (getDomain().size() != axes)
     return emitOpError() << "domain must have " << axes << " axes";
   if (llvm::any_of(getDomain(), [&](int64_t extent) { return extent < (axes == 1 ? 0 : 1); }))

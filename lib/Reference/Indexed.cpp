@@ -23,8 +23,10 @@ bool precedes(SortOp op, const Tensor &left, int64_t a, const Tensor &right, int
 Column orderOf(SortOp op, const Tensor &keys, int64_t start) {
   Column order(op.getLength());
   std::iota(order.begin(), order.end(), 0);
-  llvm::stable_sort(
-      order, [&](int64_t a, int64_t b) { return precedes(op, keys, start + a, keys, start + b); });
+  llvm::sort(order, [&](int64_t a, int64_t b) {
+    return a < b ? !precedes(op, keys, start + b, keys, start + a)
+                 : precedes(op, keys, start + a, keys, start + b);
+  });
   return order;
 }
 

@@ -235,7 +235,7 @@ Result<> Session::wait(Stream stream) {
   RX_TRY(clear(Space::FaultFlag));
   if (flags.stalled)
     return fail("a kernel's blocks waited too long for one another; give the run a GPU, or a part "
-                "of one, with 16 free processors");
+                "of one, with 32 free processors");
   return fail("an index is out of range in ", describeFaulting(program().plan),
               "; check the inputs that hold indices");
 }

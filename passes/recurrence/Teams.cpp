@@ -8,8 +8,8 @@ namespace {
 using llvm::divideCeilSigned;
 
 /// A team must be resident all at once; see skeletons/team.h.
-constexpr int64_t kMostMembers = 16;
-constexpr int64_t kMostTeamRows = 16, kMostAwaited = 12, kMostLdsBytes = 64 << 10;
+constexpr int64_t kMostMembers = 32;
+constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6;
 /// What a lane can address, and what the cell and the addresses take of it.
 constexpr int64_t kMostRegisters = 256, kOtherRegisters = 56;
 /// Stacked layers keep all that they post.
@@ -26,19 +26,19 @@ bool complete(Teams &teams, const RecurrenceSizes &sizes, const Target &target) 
   int64_t fold = teams.threadUnits * teams.threadRows, parts = teams.slices / fold;
   int64_t depth = divideCeilSigned(sizes.units, teams.slices * teams.width) * teams.width;
   int64_t cells = teams.passes * teams.groups * teams.threadUnits * teams.teamRows;
-  int64_t posts = teams.teamRows * sizes.units, columns = teams.threadUnits * sizes.gates;
+  int64_t posts = teams.teamRows * sizes.units / teams.width, columns = teams.threadUnits * sizes.gates;
   teams.awaited = std::min(kMostAwaited, divideCeilSigned(posts, threads));
   teams.blocks = divideCeilSigned(sizes.rows, teams.teamRows) * sizes.layers * teams.members;
   int64_t sumWidth = sizes.gates == 3 ? 4 : sizes.gates;
   teams.ldsBytes = 4 * (sides * (teams.teamRows * depth * teams.slices + parts * cells * sumWidth) +
                         sizes.states * cells) +
                    64;
-  int64_t registers = kOtherRegisters + 3 * sizes.inputs + 2 * teams.awaited + fold * sizes.gates +
+  int64_t registers = kOtherRegisters + 3 * sizes.inputs + teams.width * teams.awaited + fold * sizes.gates +
                       teams.threadRows * teams.width +
                       columns * (teams.isHeld ? sides * depth : 2 * teams.width);
   // A SIMD holds whole waves.
   int64_t lanes = llvm::alignTo(threads, 4 * target.waveSize);
-  if (parts == 0 || threads % target.waveSize != 0 || teams.ldsBytes > kMostLdsBytes ||
+  if (parts == 0 || threads % target.waveSize != 0 || teams.ldsBytes > target.ldsBytes ||
       registers > std::min(kMostRegisters, target.registersPerProcessor / lanes) ||
       (sizes.isStacked && (cells > threads || posts > teams.awaited * threads)))
     return false;
@@ -56,7 +56,7 @@ bool complete(Teams &teams, const RecurrenceSizes &sizes, const Target &target) 
     product += std::max(4 * visits * columns * threads / kCacheBytesPerCycle,
                         visits / (2 * teams.width) * kLoadCycles);
   }
-  double traffic = 8.0 * posts / kCacheBytesPerCycle;
+  double traffic = 4.0 * teams.width * posts / kCacheBytesPerCycle;
   double exchange =
       teams.members == 1
           ? 0
@@ -112,7 +112,7 @@ double secondsOfMatmul(int64_t terms, const Target &target) {
 
 std::optional<Teams> chooseTeams(const RecurrenceSizes &sizes, const Target &target) {
   if (sizes.isStacked &&
-      8.0 * sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryBytes)
+      4.0 * sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryBytes)
     return std::nullopt;
   std::optional<Teams> best;
   auto consider = [&](Teams teams) {

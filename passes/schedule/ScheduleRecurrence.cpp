@@ -16,6 +16,7 @@ Schedule scheduleRecurrence(KernelOp kernel, const Target &target) {
            {"awaited", teams.awaited},
            {"held", teams.isHeld},
            {"ask_at", teams.teamRows / teams.threadRows * 3 / 5},
+           {"seconds", 1 + static_cast<int64_t>(teams.seconds)},
            {"lds_bytes", teams.ldsBytes}},
           teams.threads(),
           teams.blocks};

@@ -6,6 +6,7 @@
 // are on their way, a block multiplies those that the layer below has posted.
 #pragma once
 
+#include "skeletons/mailbox.h"
 #include "skeletons/team.h"
 
 namespace rx {
@@ -27,7 +28,7 @@ class Recurrence {
   static constexpr Index kSteps = Config::kSteps;
 
   static constexpr int kSlices = kThreads / Config::kGroups;
-  static constexpr int kDepthVectors = ceilDiv(kUnits, kSlices *kWidth);
+  static constexpr int kDepthVectors = ceilDiv(kUnits / kWidth, kSlices);
   static constexpr int kPitch = kDepthVectors * kSlices * kWidth;
   /// This many neighbouring lanes add up their sums by shuffles, and are left with one cell's each.
   /// What remains of a sum is in `kParts` parts, which meet in LDS.
@@ -35,15 +36,16 @@ class Recurrence {
   static constexpr int kBatches = kTeamRows / kThreadRows, kBatchCells = Config::kGroups * kFold;
   static constexpr int kCells = Config::kPasses * kBatches * kBatchCells;
   static constexpr bool kHasOneCell = kCells <= kThreads;
-  /// The values of state 0 that a team posts in a step, and how many a thread awaits at once.
-  static constexpr int kPosts = kTeamRows * kUnits, kAwaited = Config::kAwaited;
-  static_assert(!kStacked || (kHeld && kHasOneCell && kAwaited * kThreads >= kPosts));
+  /// The values of state 0 that a team posts in a step, and how many vectors of them a thread
+  /// awaits at once.
+  static constexpr int kPosts = kTeamRows * kUnits, kVectors = kPosts / kWidth, kAwaited = Config::kAwaited;
+  static_assert(!kStacked || (kHeld && kHasOneCell && kAwaited * kThreads >= kVectors));
 
   static constexpr int kSumWidth = kGates == 3 ? 4 : kGates, kSides = kStacked ? 2 : 1;
   using Sums = Vec<float, kSumWidth>;
   using Weights = Vec<Vec<float, kWidth>, kThreadUnits * kGates>;
   using Held = Vec<Weights, kHeld ? kDepthVectors : 1>;
-  using Arrivals = Vec<U64, kAwaited>;
+  using Arrivals = Vec<Vec<U32, kWidth>, kAwaited>;
   /// Side 0 is for the layer's own state, and side 1 for that of the layer below.
   struct Shared {
     alignas(16) float operands[kSides][ceilDiv(kTeamRows * kPitch, 4) * 4];
@@ -79,14 +81,14 @@ public:
       Arrivals arrivals;
       auto askTeam = [&]() RX_LAMBDA {
         if constexpr (kMembers > 1)
-          ask(arrivals, ringSlot(step), 0);
+          ask(arrivals, entering(step), 0);
       };
       if (isFed)
-        multiply(kSides - 1, [&](int, int e) RX_LAMBDA { return fed[e]; }, askTeam);
+        multiply(kSides - 1, [&](int, int e) RX_LAMBDA { return fed[e]; }, Config::kAskAt, askTeam);
       else
         askTeam();
       if constexpr (kMembers > 1)
-        receive(0, arrivals, ringSlot(step), step);
+        receive(0, arrivals, entering(step));
       arch::barrier();
 
       Index next = lesser<Index>(step + 1, kSteps - 1);
@@ -98,17 +100,19 @@ public:
       multiply(
           0,
           [&](int pass, int e)
-              RX_LAMBDA { return kHeld ? own[e] : weightsOf(f.weights, layer, pass, e); },
+              RX_LAMBDA { return kHeld ? own[e] : weightsOf(f.weights, layer, pass, e); }, 0,
           [&]() RX_LAMBDA {
             if (isFed)
-              ask(arrivals, historySlot(teamIndex - 1, next), 0);
+              ask(arrivals, leaving(teamIndex - 1, next), 0);
           });
       if (isFed)
-        receive(kSides - 1, arrivals, historySlot(teamIndex - 1, next), next);
+        receive(kSides - 1, arrivals, leaving(teamIndex - 1, next));
       arch::barrier();
 
-      for (int cell = thread; cell < kCells; cell += kThreads)
-        advance(f, step, cell, kHasOneCell ? given : read(f, step, cell));
+      if (thread < kCells)
+        advance(f, step, thread, given);
+      for (int cell = thread + kThreads; !kHasOneCell && cell < kCells; cell += kThreads)
+        advance(f, step, cell, read(f, step, cell));
       given = givenNext;
     }
   }
@@ -127,13 +131,17 @@ private:
     return kLayers - layer <= Config::kReversed ? kSteps - 1 - step : step;
   }
 
-  /// A team's slots: two steps for itself, then all steps for the layer above, which may start
-  /// late.
-  static constexpr I64 kTeamSlots = (kStacked ? 2 + I64(kSteps) : 2) * kPosts;
-  RX_DEVICE I64 ringSlot(Index step) const { return teamIndex * kTeamSlots + step % 2 * kPosts; }
-  RX_DEVICE static I64 historySlot(int team, Index step) {
-    return team * kTeamSlots + I64(2 + step) * kPosts;
+  /// A team has two boxes that its steps use in turn. Stacked layers add one for each step, for the
+  /// layer above, which may start late.
+  RX_DEVICE Mailbox boxOf(int owner, Index box, U32 use) const {
+    constexpr I64 kBoxes = kStacked ? 2 + I64(kSteps) : 2;
+    return {reinterpret_cast<U32 *>(team.slots) + (owner * kBoxes + box) * kPosts, use};
   }
+  RX_DEVICE Mailbox entering(Index step) const {
+    U32 count = team.run * U32(kSteps + 1) + U32(step);
+    return boxOf(teamIndex, count % 2, count / 2);
+  }
+  RX_DEVICE Mailbox leaving(int owner, Index step) const { return boxOf(owner, 2 + step, team.run); }
 
   /// A thread's unit `i` is its group's `i ^ lane`, and likewise for rows. So in every shuffle, all
   /// lanes keep the lower half of their sums and give away the upper.
@@ -151,16 +159,16 @@ private:
     return weights;
   }
 
-  /// Leaves the products of one side in `parts`. Calls `meanwhile` past the middle of the work.
+  /// Leaves the products of one side in `parts`. Calls `meanwhile` before batch `pause`.
   template <class WeightsAt, class Meanwhile>
-  RX_DEVICE void multiply(int side, WeightsAt weightsAt, Meanwhile meanwhile) const {
+  RX_DEVICE void multiply(int side, WeightsAt weightsAt, int pause, Meanwhile meanwhile) const {
     constexpr int kUnrolledBatches = kHeld ? kBatches : 1;
     constexpr int kUnrolledDepth = kHeld ? kDepthVectors : 2;
 #pragma unroll 1
     for (int pass = 0; pass < Config::kPasses; ++pass)
 #pragma unroll kUnrolledBatches
       for (int batch = 0; batch < kBatches; ++batch) {
-        if (batch == Config::kAskAt)
+        if (batch == pause)
           meanwhile();
         Vec<Sums, kFold> sums = {};
 #pragma unroll kUnrolledDepth
@@ -208,40 +216,40 @@ private:
     return sums;
   }
 
-  /// A thread past the last post asks for that one again.
-  RX_DEVICE int postAt(int first, int e) const {
-    int post = first + e * kThreads + thread;
-    return kPosts % (kAwaited * kThreads) == 0 ? post : lesser(post, kPosts - 1);
-  }
-  RX_DEVICE void ask(Arrivals &arrivals, I64 slot, int first) const {
-    RX_EACH(kAwaited) arrivals[e] = team.peek(slot + postAt(first, e));
+  /// A thread past the last vector asks for that one again.
+  RX_DEVICE void ask(Arrivals &arrivals, Mailbox box, int first) const {
+    RX_EACH(kAwaited) {
+      int start = first + e * kThreads;
+      int vector = start + kThreads <= kVectors ? thread + start : lesser(thread + start, kVectors - 1);
+      if (kVectors >= kThreads || thread < kVectors)
+        arrivals[e] = box.peek<kWidth>(vector * kWidth);
+    }
   }
 
   /// Brings a step's posts to LDS. The first `arrivals` have been asked for.
-  RX_DEVICE void receive(int side, Arrivals &arrivals, I64 slot, Index step) {
+  RX_DEVICE void receive(int side, Arrivals &arrivals, Mailbox box) {
 #pragma unroll 1
-    for (int first = 0; first < kPosts; first += kAwaited * kThreads) {
+    for (int first = 0; first < kVectors && thread < kVectors; first += kAwaited * kThreads) {
       bool mustAsk = first > 0;
       team.waitUntil([&]() RX_LAMBDA {
         if (mustAsk)
-          ask(arrivals, slot, first);
+          ask(arrivals, box, first);
         mustAsk = true;
-        bool areHere = true;
-        RX_EACH(kAwaited) areHere &= team.isOfRound(arrivals[e], U32(step));
-        return areHere;
+        return box.areFresh(bitCast<Vec<U32, kAwaited * kWidth>>(arrivals));
       });
-      RX_EACH(kAwaited)
-      if (int post = first + e * kThreads + thread; post < kPosts)
-        storeOne(shared.operands[side] +
-                     (kPitch == kUnits ? post : post / kUnits * kPitch + post % kUnits),
-                 bitCast<float>(U32(arrivals[e])));
+      RX_EACH(kAwaited) {
+        int post = (first + e * kThreads + thread) * kWidth;
+        int at = kPitch == kUnits ? post : post / kUnits * kPitch + post % kUnits;
+        if (post < kPosts)
+          store(shared.operands[side] + at, Mailbox::valuesOf(arrivals[e]));
+      }
     }
   }
 
   /// Passes on the state that enters `step`.
   RX_DEVICE void share(Place place, Index step, float state) const {
     if constexpr (kMembers > 1)
-      team.post(ringSlot(step) + (place.row * kUnits + place.unit), state, U32(step));
+      entering(step).post(place.row * kUnits + place.unit, state);
     else
       storeOne(shared.operands[0] + place.row * kPitch + place.unit, state);
   }
@@ -259,8 +267,8 @@ private:
       }
     if (kStacked && layer > 0) {
       Arrivals arrivals;
-      ask(arrivals, historySlot(teamIndex - 1, 0), 0);
-      receive(kSides - 1, arrivals, historySlot(teamIndex - 1, 0), 0);
+      ask(arrivals, leaving(teamIndex - 1, 0), 0);
+      receive(kSides - 1, arrivals, leaving(teamIndex - 1, 0));
       arch::barrier();
     }
   }
@@ -282,8 +290,7 @@ private:
     states = f.cell(given, total(0, cell), states);
     share(place, step + 1, states[0]);
     if (kStacked && layer + 1 < kLayers)
-      team.post(historySlot(teamIndex, step) + (place.row * kUnits + place.unit), states[0],
-                U32(step));
+      leaving(teamIndex, step).post(place.row * kUnits + place.unit, states[0]);
     RX_EACH(Config::kStates) storeOne(&shared.states[e][cell], states[e]);
     if (firstRow + place.row < Config::kRows)
       RX_EACH(Config::kStates)
@@ -291,8 +298,10 @@ private:
   }
 
   Shared &shared;
-  Team<ceilDiv<Index>(Config::kRows, kTeamRows) * kLayers * kMembers, U32(kSteps) + 1> team;
-  const int thread = int(arch::thread()), slice = thread / kBatchCells * kFold + thread % kFold;
+  Team<ceilDiv<Index>(Config::kRows, kTeamRows) * kLayers * kMembers, Config::kSeconds> team;
+  /// The bound tells the compiler what it may fold.
+  const int thread = int(lesser<U32>(arch::thread(), kThreads - 1));
+  const int slice = thread / kBatchCells * kFold + thread % kFold;
   const int member = int(team.block % kMembers), teamIndex = int(team.block / kMembers);
   const int layer = teamIndex % kLayers;
   const Index firstRow = Index(teamIndex / kLayers) * kTeamRows;

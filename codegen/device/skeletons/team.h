@@ -1,11 +1,11 @@
 // Lets the blocks of one launch pass values to one another through global memory.
 //
-// A value travels in one atomic word with a tag that names the run and the round, so it needs no
-// fence, and nothing is cleared between runs.
+// A value travels in one atomic word with a tag that names the run, so it needs no fence, and
+// nothing is cleared between runs.
 //
 // Blocks are numbered in the order in which they start. So a block may always wait for lower ones.
-// It may wait for higher ones within a team of neighbours that 16 processors can hold, as the
-// smallest part of a supported GPU has that many. A wait that lasts for seconds fails the run.
+// It may wait for higher ones within a team of neighbours that 32 processors can hold, as every
+// supported GPU, and one XCD of an MI300X, has that many. A wait of seconds fails the run.
 #pragma once
 
 #include "arch/coherent.h"
@@ -13,13 +13,13 @@
 
 namespace rx {
 
-/// Each slot that is awaited must be posted in every run. `Rounds` is how many values one slot may
-/// hold in turn; a round may be posted only when all readers are done with the one it replaces.
-template <U32 Blocks, U32 Rounds = 1>
+/// Each slot that is awaited must be posted once in every run. A member may start only when a block
+/// of another team ends, so `Seconds` is about how long one can run.
+template <U32 Blocks, U32 Seconds = 1>
 class Team {
   /// The counter of started blocks has a cache line to itself.
   static constexpr int kFirstSlot = 16;
-  static constexpr U32 kPollsPerCheck = 1 << 10, kMostPolls = 1 << 24;
+  static constexpr U32 kPollsPerCheck = 1 << 10, kMostPolls = (Seconds < 255 ? Seconds : 255) << 24;
 
 public:
   /// All of the block's threads call this once. `word` is LDS, free again after the next barrier.
@@ -30,32 +30,26 @@ public:
     arch::barrier();
     U64 ticket = loadOne(word);
     block = U32(ticket % Blocks);
-    firstTag = U32(ticket / Blocks) * Rounds + 1;
+    run = U32(ticket / Blocks);
   }
 
   /// A value takes one slot for every 4 bytes.
   template <class T>
-  RX_DEVICE void post(I64 slot, T value, U32 round = 0) const {
+  RX_DEVICE void post(I64 slot, T value) const {
     auto words = bitCast<Words<T>>(value);
     RX_EACH(int(sizeof(T) / 4))
-    arch::storeCoherent(slots + slot + e, U64(firstTag + round) << 32 | words[e]);
-  }
-
-  /// A slot as it is now. Its value is in the low half, once it `isOfRound`.
-  RX_DEVICE U64 peek(I64 slot) const { return arch::loadCoherent(slots + slot); }
-  RX_DEVICE bool isOfRound(U64 tagged, U32 round) const {
-    return U32(tagged >> 32) == firstTag + round;
+    arch::storeCoherent(slots + slot + e, U64(run + 1) << 32 | words[e]);
   }
 
   /// Whether the value has been posted. If not, `value` is garbage.
   template <class T>
-  RX_DEVICE bool poll(I64 slot, T &value, U32 round = 0) const {
+  RX_DEVICE bool poll(I64 slot, T &value) const {
     Words<T> words;
     bool isPosted = true;
     RX_EACH(int(sizeof(T) / 4)) {
-      U64 tagged = peek(slot + e);
+      U64 tagged = arch::loadCoherent(slots + slot + e);
       words[e] = U32(tagged);
-      isPosted &= isOfRound(tagged, round);
+      isPosted &= U32(tagged >> 32) == run + 1;
     }
     value = bitCast<T>(words);
     return isPosted;
@@ -72,27 +66,29 @@ public:
       if (polls % kPollsPerCheck != 0)
         continue;
       if (polls == kMostPolls)
-        arch::storeCoherent(stalled, 1);
+        arch::storeCoherent(stalled, U64(1));
       hasGivenUp = arch::loadCoherent(stalled) != 0;
     }
   }
 
   template <class T>
-  RX_DEVICE T await(I64 slot, U32 round = 0) {
+  RX_DEVICE T await(I64 slot) {
     T value;
-    waitUntil([&]() RX_LAMBDA { return poll(slot, value, round); });
+    waitUntil([&]() RX_LAMBDA { return poll(slot, value); });
     return value;
   }
 
   /// Takes the place of `arch::block()`.
   U32 block;
+  /// How many launches came before this one.
+  U32 run;
+  U64 *slots;
 
 private:
   template <class T>
   using Words = Vec<U32, sizeof(T) / 4>;
 
-  U64 *slots, *stalled;
-  U32 firstTag;
+  U64 *stalled;
   bool hasGivenUp = false;
 };
 

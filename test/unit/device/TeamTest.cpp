@@ -1,16 +1,18 @@
 #include "emulator/emulator.h"
 
 #include "arch/gfx1100.h"
+#include "skeletons/mailbox.h"
 #include "skeletons/team.h"
 
 #include <gtest/gtest.h>
+#include <numeric>
 #include <string>
 #include <vector>
 
 using namespace rx;
 
-constexpr int kThreads = 64, kBlocks = 200, kRounds = 5;
-using Links = Team<kBlocks, kRounds>;
+constexpr int kThreads = 64, kBlocks = 200;
+using Links = Team<kBlocks>;
 using Body = void (*)(Links &team, I64 *data);
 
 RX_KERNEL(kThreads, 1) linked(Body body, I64 *data, int *fault, U64 *exchange) {
@@ -33,33 +35,43 @@ protected:
   }
 
   std::vector<I64> data = std::vector<I64>(size_t{kBlocks} * kThreads);
-  std::vector<U64> exchange = std::vector<U64>(16 + 4 * data.size());
+  std::vector<U64> exchange = std::vector<U64>(16 + 2 * data.size());
   U64 flags[2] = {};
 };
 
-/// In each round, a thread takes the value of the opposite thread in the next block of its four.
-void rotate(Links &team, I64 *data) {
-  U32 self = team.block * kThreads + arch::thread();
-  U32 other = (team.block / 4 * 4 + (team.block + 1) % 4) * kThreads + 63 - arch::thread();
-  auto slotOf = [](U32 thread, U32 round) { return (I64{thread} * 2 + round % 2) * 2; };
-  for (U32 round = 0; round < kRounds; ++round) {
-    team.post(slotOf(self, round), data[self], round);
-    // Hearing from all of the team shows that it has read the round before.
-    for (U32 block = team.block / 4 * 4; block < team.block / 4 * 4 + 4; ++block)
-      team.await<I64>(slotOf(block * kThreads + 63 - arch::thread(), round), round);
-    data[self] = team.await<I64>(slotOf(other, round), round);
+TEST_F(TeamTest, NoRunSeesTheValuesOfAnother) {
+  auto swapWithNeighbour = [](Links &team, I64 *data) {
+    I64 self = team.block * kThreads + arch::thread();
+    team.post(2 * self, data[self]);
+    data[self] = team.await<I64>(2 * (self ^ 127));
+  };
+  // The tag wraps around in the second run.
+  exchange[0] = ((U64{1} << 32) - 2) * kBlocks;
+  for (I64 run = 1; run <= 3; ++run) {
+    std::iota(data.begin(), data.end(), run << 40);
+    ASSERT_EQ(this->run(swapWithNeighbour), "");
+    for (I64 i = 0; i < std::ssize(data); ++i)
+      ASSERT_EQ(data[i], (run << 40) + (i ^ 127));
   }
 }
 
-TEST_F(TeamTest, NoRunSeesTheValuesOfAnother) {
-  // The tags wrap around in the second run.
-  exchange[0] = (U64{1} << 32) / kRounds * kBlocks - kBlocks;
-  for (I64 run = 1; run <= 3; ++run) {
-    for (size_t i = 0; i < data.size(); ++i)
-      data[i] = (run << 40) + I64(i);
-    ASSERT_EQ(this->run(rotate), "");
-    for (I64 i = 0; i < std::ssize(data); ++i)
-      ASSERT_EQ(data[i], (run << 40) + i / 256 * 256 + ((i + kThreads) % 256 ^ 63));
+TEST_F(TeamTest, AMailboxTellsItsUsesApartAndKeepsEveryKindOfFloat) {
+  auto passOn = [](Links &team, I64 *data) {
+    Mailbox box(reinterpret_cast<U32 *>(team.slots), team.run);
+    int self = int(team.block * kThreads + arch::thread());
+    box.post(self, bitCast<float>(U32(data[self])));
+    Vec<U32, 1> word;
+    team.waitUntil([&] { return box.areFresh(word = box.peek<1>(self ^ kThreads)); });
+    data[self] = bitCast<U32>(Mailbox::valuesOf(word));
+  };
+  // Ties go up and down alike. The largest float stays finite, and the least NaN a NaN.
+  const std::pair<U32, U32> cases[] = {{0x3f800001, 0x3f800002}, {0x3f800003, 0x3f800002},
+                                       {0x7f7fffff, 0x7f7ffffe}, {0x7f800001, 0x7f800002},
+                                       {0xff800000, 0xff800000}, {0, 0}};
+  for (auto [posted, read] : cases) {
+    data[kThreads] = posted;
+    ASSERT_EQ(run(passOn), "");
+    EXPECT_EQ(data[0], read);
   }
 }
 
