@@ -35,17 +35,17 @@ Value thresholdedRelu(Arithmetic &b, Value x, double alpha) {
 }
 
 constexpr Activation kActivations[] = {
-    {"Affine", 1, 0, affine},
-    {"Elu", 1, {}, withAlpha<elu>},
+    {"Affine", 1.0, 0.0, affine},
+    {"Elu", 1.0, {}, withAlpha<elu>},
     {"HardSigmoid", 0.2F, 0.5, ramp},
     {"LeakyRelu", 0.01F, {}, withAlpha<leakyRelu>},
     {"Relu", {}, {}, plain<relu>},
-    {"ScaledTanh", 1, 1, scaledTanh},
+    {"ScaledTanh", 1.0, 1.0, scaledTanh},
     {"Sigmoid", {}, {}, plain<sigmoid>},
     {"Softplus", {}, {}, plain<softplus>},
     {"Softsign", {}, {}, plain<softsign>},
     {"Tanh", {}, {}, plain<tanh>},
-    {"ThresholdedRelu", 1, {}, withAlpha<thresholdedRelu>},
+    {"ThresholdedRelu", 1.0, {}, withAlpha<thresholdedRelu>},
 };
 
 /// One for each of `defaults` in each direction, with the parameters that the node gives it.
