@@ -79,6 +79,8 @@ class Wave:
 
     def __init__(self, first_thread: int) -> None:
         self.values: dict[str, int | None] = {"v0": first_thread, "exec_lo": WORD, "exec_hi": WORD}
+        # Lanes that may be active are taken to be, but no branch relies on that.
+        self.guesses_exec = False
         # One of these is the block's number.
         self.values |= {f"s{i}": 0 for i in range(16)}
 
@@ -94,8 +96,8 @@ class Wave:
         return value - (1 << bits) if signed and value >> bits - 1 else value
 
     def write(self, operand: str, value: int | None) -> None:
-        if value is None and operand.startswith("exec"):
-            value = -1
+        if operand.startswith("exec"):
+            self.guesses_exec, value = value is None, -1 if value is None else value
         for position, name in enumerate(_registers(operand)):
             self.values[name] = None if value is None else value >> 32 * position & WORD
 
@@ -104,7 +106,7 @@ class Wave:
             return True
         condition = opcode.removeprefix("s_cbranch_")
         tested = "scc" if "scc" in condition else "vcc_lo" if "vcc" in condition else "exec_lo"
-        value = self.values.get(tested)
+        value = None if tested == "exec_lo" and self.guesses_exec else self.values.get(tested)
         return value is not None and (value != 0) == condition.endswith(("1", "nz"))
 
     def execute(self, instruction: Instruction) -> None:

@@ -57,7 +57,7 @@ std::string emitFetch(KernelOp kernel, Value fresh) {
   auto buffer = dyn_cast<BlockArgument>(stream.value);
   if (buffer && stride > 1 && stride * 7 < countOf(buffer) && !code.variesByLane(first) &&
       llvm::none_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
-    code.line(kInner, "return loadEvery<{0}, {1}>(in{2}, {3} ? {4} : 0);", stride, countOf(buffer),
+    code.line(kInner, "return loadEvery<{0}, {1}>(in{2}, {4}, {3});", stride, countOf(buffer),
               buffer.getArgNumber(), code.printGuard(guard).name, code.print(first));
   else
     returnChunk(code, evaluator.evaluate(stream.value, stream.indices));

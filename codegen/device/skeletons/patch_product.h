@@ -9,10 +9,11 @@
 
 namespace rx {
 
-/// Elements `Stride` apart, from `first` on, of a buffer of `Count`. A scalar unit adds the
-/// strides, so that all eight loads share one register for their address.
+/// Elements `Stride` apart, from `first` on if that is `valid`, of a buffer of `Count`. A scalar
+/// unit adds the strides, so that all eight loads share one register for their address.
 template <I64 Stride, I64 Count, class Float, class Offset>
-RX_DEVICE Eight loadEvery(const Float *buffer, Offset first) {
+RX_DEVICE Eight loadEvery(const Float *buffer, Offset first, bool valid) {
+  first = valid ? first : 0;
   Eight values;
   if constexpr (arch::kHasScalarUnit && Count <= 1 << 29)
     RX_EACH(8) values[e] = arch::loadShifted(buffer, U32(first) * 4, U32(e * Stride * 4));

@@ -94,7 +94,8 @@ public:
   template <class Operand>
   RX_DEVICE void fetch(Operand operand, Index step, Chunk *stage) {
     constexpr Index kDepthChunks = Config::kDepthChunks;
-    forEachChunk([&](int visit, int row, int chunk) RX_LAMBDA {
+    // Under a branch, AMD's compiler takes a buffer's descriptor to differ between lanes.
+    forEachChunk<arch::kHasScalarUnit>([&](int visit, int row, int chunk) RX_LAMBDA {
       Index k = step * kChunks + chunk;
       bool inDepth = kDepthChunks % kChunks == 0 || k < kDepthChunks;
       Sink sink{stage + chunk * TileRows + row, waiting[visit], inDepth};
@@ -106,7 +107,7 @@ public:
   /// Finishes what `fetch` started, short of waiting for asynchronous copies.
   RX_DEVICE void commit(Chunk *stage) {
     if constexpr (!Config::kAsync)
-      forEachChunk([&](int visit, int row, int chunk) RX_LAMBDA {
+      forEachChunk<false>([&](int visit, int row, int chunk) RX_LAMBDA {
 #pragma unroll
         for (int plane = 0; plane < kPlanes; ++plane) {
           Chunk bits = waiting[visit].planes[plane];
@@ -117,13 +118,17 @@ public:
   }
 
 private:
-  template <class Visit>
+  /// If it `Repeats`, a thread with nothing left visits the last row again.
+  template <bool Repeats, class Visit>
   RX_DEVICE void forEachChunk(Visit visit) const {
     RX_EACH(kVisits) {
       TilePlace place = placeInTile<Config::kThreads, kRun, kChunks>(e);
       if constexpr (kIsScalar)
         place.chunk = int((wave + e * kWaves) % kChunks);
-      if ((e + 1) * Config::kThreads <= kPlaneSize || place.row < TileRows)
+      bool isWhole = (e + 1) * Config::kThreads <= kPlaneSize;
+      if (Repeats && !isWhole)
+        visit(e, lesser(place.row, TileRows - 1), place.chunk);
+      else if (isWhole || place.row < TileRows)
         visit(e, place.row, place.chunk);
     }
   }
