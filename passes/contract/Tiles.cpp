@@ -151,7 +151,7 @@ int Candidates::registersOf(const Tiles &tiles, const Loop &loop) const {
     return 0;
   if (paces() && waits) {
     int operands = shape.planes * (loop.left / tiles.wavesDown / 4 + 20);
-    int registers = held + operands + (loop.steps > 1 ? 10 : 4) * loop.visits + 36;
+    int registers = held + operands + (loop.steps > 1 ? 13 : 4) * loop.visits + 36;
     return registers > kMaxRegisters ? 0 : std::max(registers, 80);
   }
   if (shape.fresh != FreshSide::None) {

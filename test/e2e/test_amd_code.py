@@ -79,7 +79,7 @@ def test_nested_loops_are_followed():
     assert model.issued_flops(GFX942, kernel) == 4 * 3 * (1 + 5 * 2) * 2 * 16**3
 
 
-@pytest.mark.parametrize("name", ["gemm-fp16", "gemm-fp32", "convolution-fp16"])
+@pytest.mark.parametrize("name", ["gemm-fp16", "gemm-fp32", "convolution-fp16", "attention-fp16"])
 def test_main_loops_are_level_with_the_peers(tools, tmp_path, name):
     problem = PROBLEM[name]
     path = ours.write_model(problem, tmp_path)
