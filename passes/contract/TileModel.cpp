@@ -14,17 +14,17 @@ constexpr double kClock = 1.75e9, kSimds = 4;
 constexpr double kLdsBytesPerClock = 128;
 
 // Fitted: how much longer than at its peak each part of a processor takes.
-constexpr double kGroupMatrix = 0.7, kWaveMatrix = 0.95, kFloatMatrix = 0.9, kWindowMatrix = 0.8,
-                 kLds = 1.1, kCache = 0.45, kMemory = 1.0, kNarrowTile = 12;
+constexpr double kGroupMatrix = 0.25, kWaveMatrix = 0.34, kFloatMatrix = 0.83, kWindowMatrix = 1.8,
+                 kLds = 0.75, kCache = 0.31, kMemory = 0.85, kNarrowTile = 9.4;
 // Fitted: instructions, and the clocks that each takes.
-constexpr double kPerValue = 6, kPerPlane = 2, kPerGather = 12, kPerStep = 90, kPerTurn = 40,
-                 kPerCopy = 5, kPerFloatCopy = 30, kPerProduct = 3, kPerCarry = 3.5,
-                 kPerBlock = 200;
-constexpr double kPerSum = 6, kPerEpilogueOp = 0.6, kPerCellSum = 10, kIssue = 1.2, kLoneIssue = 3;
+constexpr double kPerValue = 7.2, kPerPlane = 2.2, kPerGather = 12, kPerStep = 76, kPerTurn = 27,
+                 kPerCopy = 4.1, kPerFloatCopy = 30, kPerProduct = 3, kPerCarry = 3.3,
+                 kPerBlock = 79;
+constexpr double kPerSum = 6.7, kPerEpilogueOp = 0.82, kPerCellSum = 16, kIssue = 1.4, kLoneIssue = 1.9;
 // Fitted: clocks of waiting.
-constexpr double kLoneMatrix = 0.3, kStepWait = 500, kTurnWait = 100, kLoadWait = 1200,
-                 kBandWait = 500, kBlockWait = 2500, kLoneFetch = 0.022, kOverlap = 3,
-                 kLaunch = 1.5e-6;
+constexpr double kLoneMatrix = 0.26, kStepWait = 390, kTurnWait = 76, kLoadWait = 520,
+                 kBandWait = 420, kBlockWait = 970, kLoneFetch = 0.011, kOverlap = 2.2,
+                 kLaunch = 1.1e-06;
 
 /// The time of work that would take these times apart: more than the longest, less than the sum.
 double overlapped(std::initializer_list<double> times) {
