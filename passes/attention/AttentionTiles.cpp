@@ -37,7 +37,7 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
                 const AttentionTiles &tiles) {
   int threads = tiles.waves * target.waveSize;
   double perColumn = 1.0 * tiles.rows / threads;
-  int fresh = shape.halves == 2 && shape.keys > tiles.keys ? tiles.columns : 0;
+  int fresh = shape.halves == 2 && shape.keys > tiles.keys ? tiles.columns / tiles.passes : 0;
   double strips =
       tiles.columns + (tiles.depth + tiles.keys) * unit.operandShare + std::max(tiles.keys, fresh);
   int keyChunks = divideCeilSigned(tiles.keys * tiles.depth, 8 * threads);
@@ -56,8 +56,13 @@ bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
     return false;
   tiles.missingRegisters = std::max(registers + shape.spareRegisters - most, 0);
   registers += shape.spareRegisters - tiles.missingRegisters;
+  // Eight threads write at once, and padding or MFMA's swizzle gives each its own banks.
+  tiles.keyRun = std::gcd(tiles.depth / (shape.halves == 0 ? 4 : 8), 4);
+  bool swizzles = shape.halves != 0 && target.waveSize == 64;
+  tiles.keyStride = tiles.keys + (swizzles ? 0 : 8 / tiles.keyRun % 8);
   auto bytes = [&] {
-    return tiles.keys * (tiles.keyStages * tiles.depth + tiles.valueStages * tiles.columns) *
+    return (tiles.keyStages * tiles.keyStride * tiles.depth +
+            tiles.valueStages * tiles.keys * tiles.columns) *
            (shape.halves == 1 ? 2 : 4);
   };
   if (shape.keys > tiles.keys) {

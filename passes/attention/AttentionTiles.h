@@ -20,7 +20,12 @@ struct AttentionTiles {
   int rows, keys, depth, columns;
   /// Each wave takes this many times the rows of its matrix unit.
   int fragments;
-  int waves, keyStages = 1, valueStages = 1, ldsBytes = 0;
+  int waves;
+  /// A tile of values is multiplied in this many parts of its columns.
+  int passes = 1;
+  /// How many neighbouring threads load one key, and the padded length of a row of keys in LDS.
+  int keyRun = 1, keyStride = 0;
+  int keyStages = 1, valueStages = 1, ldsBytes = 0;
   /// How many blocks should fit one processor.
   int residents = 0;
   /// How many of the spare registers it cannot leave.

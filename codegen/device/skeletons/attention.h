@@ -272,7 +272,8 @@ private:
   template <class AdvanceKeys>
   RX_DEVICE void attend(Index tile, AdvanceKeys advanceKeys) {
     Scores scores;
-    Unit::template multiply<kTileKeys, kDepth, false>(scores, queries, keysOf(tile));
+    Unit::template multiply<kTileKeys, kDepth, false, Config::kKeyStride>(scores, queries,
+                                                                          keysOf(tile));
     advanceKeys();
     Unit::settle(scores);
     if constexpr (!Weights::kTakesDots)
@@ -283,16 +284,25 @@ private:
     RX_EACH(kLaneRows) factors[e] = weights[e].factor();
     auto operand = Unit::template toOperand<kTileKeys>(scores, factors);
     if constexpr (kAddsTiles) {
-      Sums fresh;
-      Unit::template multiply<kColumns, kTileKeys, false>(fresh, operand, valuesOf(tile));
-      if constexpr (Unit::kInFlight)
-        advanceValues(tile);
-      Unit::settle(fresh);
+      // Several passes over the columns take fewer registers.
+      constexpr int kPasses = Config::kPasses, kPart = kColumns / kPasses;
+      constexpr int kRuns = kPart / (Unit::kSharers * kRun);
 #pragma unroll
-      for (int run = 0; run < kColumns / (Unit::kSharers * kRun); ++run)
+      for (int pass = 0; pass < kPasses; ++pass) {
+        Strip<Unit, kPart> own;
+        Unit::template multiply<kPart, kTileKeys, false, kColumns>(own, operand,
+                                                                   valuesOf(tile) + pass * kPart);
+        if (Unit::kInFlight && pass + 1 == kPasses)
+          advanceValues(tile);
+        Unit::settle(own);
 #pragma unroll
-        for (int row = 0; row < kLaneRows; ++row)
-          RX_EACH(kRun) sums[run][row][e] = fma(sums[run][row][e], fade[row], fresh[run][row][e]);
+        for (int run = 0; run < kRuns; ++run)
+#pragma unroll
+          for (int row = 0; row < kLaneRows; ++row) {
+            auto &total = sums[pass * kRuns + run][row];
+            RX_EACH(kRun) total[e] = fma(total[e], fade[row], own[run][row][e]);
+          }
+      }
     } else {
       Unit::template multiply<kColumns, kTileKeys, !kLoneTile>(sums, operand, valuesOf(tile));
       if constexpr (Unit::kInFlight)

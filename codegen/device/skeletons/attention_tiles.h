@@ -42,15 +42,16 @@ struct ScaleGuess {
 };
 
 /// A thread's chunks of one tile, on their way to LDS. Each has a scale of its own if `OwnScales`.
-template <class Config, int Columns, int Depth, bool OwnScales>
+/// In LDS, one chunk of k is `Stride` after the other.
+template <class Config, int Columns, int Stride, int Depth, bool OwnScales>
 class StagedTile {
 protected:
   using Unit = typename Config::Unit;
-  static constexpr int kChunks = Depth / Unit::kChunkDepth, kPlaneSize = kChunks * Columns;
-  static constexpr int kVisits = ceilDiv(kPlaneSize, Config::kThreads);
+  static constexpr int kChunks = Depth / Unit::kChunkDepth, kCount = kChunks * Columns;
+  static constexpr int kVisits = ceilDiv(kCount, Config::kThreads);
 
 public:
-  static constexpr int kSize = Unit::kPlanes * kPlaneSize;
+  static constexpr int kSize = Unit::kPlanes * kChunks * Stride;
 
   /// Takes the fetched tile's magnitudes into account.
   RX_DEVICE void measure() {
@@ -78,7 +79,7 @@ protected:
   template <class Visit>
   RX_DEVICE void forEachChunk(Visit visit) const {
     constexpr int kWaveSize = arch::kWaveSize, kThreads = Config::kThreads;
-    constexpr int kSpare = kVisits * kThreads - kPlaneSize;
+    constexpr int kSpare = kVisits * kThreads - kCount;
     constexpr int kShift = OwnScales ? 0 : kSpare / kWaveSize * kWaveSize;
     RX_EACH(kVisits - 1) visit(e, arch::thread() % kThreads + e * kThreads);
     U32 own = arch::thread() % kThreads - kShift;
@@ -88,13 +89,14 @@ protected:
       visit(kVisits - 1, own + (kVisits - 1) * kThreads);
   }
 
-  RX_DEVICE void write(int visit, Chunk *to) {
+  RX_DEVICE void write(int visit, Chunk *tile, int chunk, int slot) {
+    Chunk *to = tile + chunk * Stride + Unit::swizzle(slot, chunk);
     if constexpr (Config::kHalves == 0) {
       storeOne(to, bitCast<Chunk>(waiting[visit]));
     } else {
       measure(visit);
       auto planes = split<Unit::kPlanes>(waiting[visit], guesses[visit % kGuesses].scale.factor());
-      RX_EACH(Unit::kPlanes) storeOne(to + e * kPlaneSize, planes[e]);
+      RX_EACH(Unit::kPlanes) storeOne(to + e * kChunks * Stride, planes[e]);
     }
   }
 
@@ -121,22 +123,26 @@ RX_DEVICE typename Config::Index keyInTile(typename Config::Index origin, int of
   return origin + offset;
 }
 
-/// All keys share one scale. Eight neighbouring threads take neighbouring keys.
+/// All keys share one scale. `kKeyRun` neighbouring threads take neighbouring chunks of one key, so
+/// that they share a cache line.
 template <class Config>
-class KeyTile : public StagedTile<Config, Config::kTileKeys, Config::kTileDepth, false> {
+class KeyTile
+    : public StagedTile<Config, Config::kTileKeys, Config::kKeyStride, Config::kTileDepth, false> {
   using Index = typename Config::Index;
   using Unit = typename Config::Unit;
-  static constexpr int kChunks = Config::kTileDepth / Unit::kChunkDepth;
+  static constexpr int kRun = Config::kKeyRun;
 
-  RX_DEVICE static int keyOf(U32 index) { return int(index % 8 + index / (8 * kChunks) * 8); }
-  RX_DEVICE static int chunkOf(U32 index) { return int(index / 8 % kChunks); }
+  RX_DEVICE static int slotOf(U32 index) { return int(index / kRun % Config::kTileKeys); }
+  RX_DEVICE static int chunkOf(U32 index) {
+    return int(index % kRun + index / (kRun * Config::kTileKeys) * kRun);
+  }
 
 public:
   /// `keys(key, vector)` reads along the depth.
   template <class Keys>
   RX_DEVICE void fetch(Keys keys, Index origin) {
     this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
-      Index key = keyInTile<Config>(origin, keyOf(index));
+      Index key = keyInTile<Config>(origin, Unit::columnAt(slotOf(index)));
 #pragma unroll
       for (int first = 0; first < Unit::kChunkDepth; first += 4) {
         auto run = readRun<4, Config::kKeyWidth, Config::kDepth, Config::kTileDepth>(
@@ -148,9 +154,8 @@ public:
   }
 
   RX_DEVICE void commit(Chunk *tile) {
-    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
-      this->write(visit, tile + chunkOf(index) * Config::kTileKeys + keyOf(index));
-    });
+    this->forEachChunk([&](int visit, U32 index)
+                           RX_LAMBDA { this->write(visit, tile, chunkOf(index), slotOf(index)); });
   }
 
   RX_DEVICE auto &guess() { return this->guesses[0]; }
@@ -158,7 +163,8 @@ public:
 
 /// Each column of the values has a scale. Neighbouring threads take neighbouring columns.
 template <class Config>
-class ValueTile : public StagedTile<Config, Config::kTileColumns, Config::kTileKeys, true> {
+class ValueTile : public StagedTile<Config, Config::kTileColumns, Config::kTileColumns,
+                                    Config::kTileKeys, true> {
   using Index = typename Config::Index;
   using Unit = typename Config::Unit;
   static constexpr int kColumns = Config::kTileColumns;
@@ -170,13 +176,15 @@ public:
     this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
       RX_EACH(Unit::kChunkDepth) {
         Index key = keyInTile<Config>(origin, Unit::depthOf(int(index / kColumns), e));
-        this->waiting[visit][e] = values(key, int(index % kColumns));
+        this->waiting[visit][e] = values(key, Unit::columnAt(int(index % kColumns)));
       }
     });
   }
 
   RX_DEVICE void commit(Chunk *tile) {
-    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA { this->write(visit, tile + index); });
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      this->write(visit, tile, int(index / kColumns), int(index % kColumns));
+    });
   }
 
   /// With a barrier between them, these two give each thread what all know of its columns.
@@ -203,7 +211,7 @@ public:
   RX_DEVICE void forEachColumn(Visit visit) const {
     static_assert(kColumns <= Config::kThreads);
     if (arch::thread() < kColumns)
-      visit(int(arch::thread()), this->guesses[0]);
+      visit(Unit::columnAt(int(arch::thread())), this->guesses[0]);
   }
 };
 

@@ -40,18 +40,22 @@ RX_DEVICE void forEachIn(Vec<Vec<Vec<float, Run>, Rows>, Runs> &strip, Visit vis
       RX_EACH(Run) visit(strip[run][row][e], row);
 }
 
-/// A unit whose products need no waiting for.
-struct ImmediateUnit {
+/// What most units have in common: products need no waiting for, and a tile in LDS is in order.
+struct PlainUnit {
   static constexpr bool kInFlight = false;
   template <class Sums>
   RX_DEVICE static void settle(Sums & /*sums*/) {}
   RX_DEVICE static void publish() {}
+
+  /// Which column a tile has in this slot, and where that chunk of the slot lies.
+  RX_DEVICE static int columnAt(int slot) { return slot; }
+  RX_DEVICE static int swizzle(int slot, int /*chunk*/) { return slot; }
 };
 
 /// MFMA and WMMA give a lane one column of their sums, so they compute the transpose: the tile in
 /// LDS is their left operand. A wave has `Fragments` times 16 rows.
 template <class Matrix, int Planes, int Fragments>
-struct TransposedUnit : ImmediateUnit {
+struct TransposedUnit : PlainUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 8 * Matrix::kChunks;
   static constexpr int kLaneRows = Fragments, kWaveRows = 16 * Fragments;
   static constexpr int kSharers = arch::kWaveSize / 16, kSharerStride = 16, kRun = 16 / kSharers;
@@ -64,6 +68,14 @@ struct TransposedUnit : ImmediateUnit {
   /// Which k element `e` of a chunk holds: a chunk is what one lane has of a step.
   RX_DEVICE static int depthOf(int chunk, int e) {
     return chunk / kSharers * kStepDepth + e / kRun * 16 + chunk % kSharers * kRun + e % kRun;
+  }
+  /// WMMA's lanes take turns down the sums. A tile whose columns take turns too undoes that.
+  RX_DEVICE static int columnAt(int slot) {
+    return kSharers == 2 ? (slot & ~15) + (slot & 1) * 8 + (slot >> 1 & 7) : slot;
+  }
+  /// MFMA's reads allow no padding. This spreads neighbouring chunks over the banks instead.
+  RX_DEVICE static int swizzle(int slot, int chunk) {
+    return kSharers == 4 ? slot ^ (chunk & 3) * 2 : slot;
   }
 
   template <int Depth>
@@ -82,13 +94,12 @@ struct TransposedUnit : ImmediateUnit {
     return operand;
   }
 
-  template <int Columns, int Depth, bool Adds>
+  /// The tile in LDS has `Stride` columns in all.
+  template <int Columns, int Depth, bool Adds, int Stride = Columns>
   RX_DEVICE static void multiply(Strip<TransposedUnit, Columns> &sums,
                                  const Operand<Depth> &operand, const Chunk *tile) {
     int lane = int(arch::thread() % arch::kWaveSize);
-    // WMMA's lanes take turns down the sums. Reading the tile's rows in turns too undoes that.
-    if constexpr (kSharers == 2)
-      lane = lane % 2 * 8 + lane % 16 / 2;
+    lane = swizzle(lane, lane / 16);
     if constexpr (!Adds)
       sums = {};
     // Reads run a few fragments ahead, and other waves' vector work waits for the gaps.
@@ -99,9 +110,9 @@ struct TransposedUnit : ImmediateUnit {
 #pragma unroll
     for (int i = -kAhead; i < kCount; ++i) {
       if (int next = i + kAhead; next < kCount) {
-        const Chunk *from = tile + next / kRuns * Matrix::kChunks * Columns + next % kRuns * 16;
+        const Chunk *from = tile + next / kRuns * Matrix::kChunks * Stride + next % kRuns * 16;
         RX_EACH(Planes)
-        read[next][e] = Matrix::loadLhs(from + e * Depth / 8 * Columns, Columns, lane);
+        read[next][e] = Matrix::loadLhs(from + e * Depth / 8 * Stride, Stride, lane);
       }
       if constexpr (arch::kPaces)
         arch::pinSchedule();
@@ -143,7 +154,7 @@ private:
 /// An instruction of four waves, whose left operand is in registers. Sums are in flight until they
 /// are settled.
 template <template <int> class Matrix, int Planes>
-struct GroupUnit {
+struct GroupUnit : PlainUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 16;
   static constexpr int kLaneRows = 2, kWaveRows = 16, kSharers = 4, kSharerStride = 1, kRun = 2;
   static constexpr bool kInFlight = true, kScalesFreely = false;
@@ -164,15 +175,15 @@ struct GroupUnit {
   }
 
   /// The small products come first, so that few roundings are of a large sum.
-  template <int Columns, int Depth, bool Adds>
+  template <int Columns, int Depth, bool Adds, int Stride = Columns>
   RX_DEVICE static void multiply(Strip<GroupUnit, Columns> &strip, const Operand<Depth> &operand,
                                  const Chunk *tile) {
     auto &sums = reinterpret_cast<typename Matrix<Columns>::Sums &>(strip);
     // A description's low bits count chunks.
-    U64 first = Any::loadRhs(tile, Columns, 0);
+    U64 first = Any::loadRhs(tile, Stride, 0);
     auto add = [&](int ownPlane, int tilePlane, bool isFirst) RX_LAMBDA {
       RX_EACH(Depth / kStepDepth) {
-        U64 rhs = first + (tilePlane * Depth / 8 + e * 2) * Columns;
+        U64 rhs = first + (tilePlane * Depth / 8 + e * 2) * Stride;
         sums = isFirst && e == 0 ? Matrix<Columns>::multiply(operand[e][ownPlane], rhs)
                                  : Matrix<Columns>::multiplyAdd(operand[e][ownPlane], rhs, sums);
       }
@@ -205,7 +216,7 @@ private:
 };
 
 /// FMAs on fp32. A lane has a row to itself, and the whole wave reads one chunk of the tile.
-struct LaneUnit : ImmediateUnit {
+struct LaneUnit : PlainUnit {
   static constexpr int kPlanes = 1, kChunkDepth = 4, kStepDepth = 4;
   static constexpr int kLaneRows = 1, kWaveRows = arch::kWaveSize;
   static constexpr int kSharers = 1, kSharerStride = 1, kRun = 4;
@@ -222,7 +233,7 @@ struct LaneUnit : ImmediateUnit {
     return strip;
   }
 
-  template <int Columns, int Depth, bool Adds>
+  template <int Columns, int Depth, bool Adds, int Stride = Columns>
   RX_DEVICE static void multiply(Operand<Columns> &sums, const Operand<Depth> &operand,
                                  const Chunk *tile) {
     if constexpr (!Adds)
@@ -233,7 +244,7 @@ struct LaneUnit : ImmediateUnit {
       for (int run = 0; run < Columns / kRun; ++run) {
         auto &own = sums[run][0];
         auto factors =
-            bitCast<Vec<Vec<float, 4>, kRun>>(load<kRun>(tile + step * Columns + run * kRun));
+            bitCast<Vec<Vec<float, 4>, kRun>>(load<kRun>(tile + step * Stride + run * kRun));
 #pragma unroll
         for (int k = 0; k < kChunkDepth; ++k)
           RX_EACH(kRun) own[e] = fma(operand[step][0][k], factors[e][k], own[e]);
