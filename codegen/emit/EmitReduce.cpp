@@ -8,6 +8,11 @@ namespace {
 using Scope = Code::Scope;
 using llvm::formatv;
 
+int64_t parkedBytesOf(KernelOp kernel) {
+  return kernel.getScheduleAttr().contains("parked_bytes") ? parameterOf(kernel, "parked_bytes")
+                                                           : 0;
+}
+
 /// Prints one sweep of the row per level of dependent reductions.
 class ReduceEmitter {
 public:
@@ -21,7 +26,13 @@ private:
   struct Carried {
     size_t sweep;
     Lanes value;
-    std::string array;
+    std::optional<size_t> array;
+  };
+  /// Holds a value from the sweep that computes it to the last that reads it.
+  struct Array {
+    std::string name, type;
+    size_t first, last;
+    bool isParkable;
   };
 
   bool isPerRow(unsigned result) {
@@ -29,6 +40,7 @@ private:
     return code.scopeOf(code.simplifier.apply(place, point)) == Scope::Outer;
   }
   void sweep(int level);
+  std::string declareArrays();
   std::optional<Lanes> recall(const Evaluator::Element &element, Type type);
 
   KernelOp kernel;
@@ -41,7 +53,7 @@ private:
   DenseMap<Value, int> levels;
   SmallVector<Sweep> sweeps;
   std::map<Evaluator::Element, Carried> carried;
-  std::string keptArrays;
+  SmallVector<Array> arrays;
   int64_t keptInThisSweep = 0;
 };
 
@@ -66,13 +78,27 @@ std::optional<Lanes> ReduceEmitter::recall(const Evaluator::Element &element, Ty
     return std::nullopt;
   ++keptInThisSweep;
   auto &[origin, value, array] = found->second;
-  if (array.empty()) {
-    array = code.freshName("kept");
-    keptArrays += formatv("auto {1} = row.kept<{0}>();\n",
-                          code.declare(typeName(type), value.isVector), array);
-    sweeps[origin].body += formatv("{0}[slot] = {1};\n", array, value.name);
+  if (!array) {
+    array = arrays.size();
+    arrays.push_back({code.freshName("kept"), code.declare(typeName(type), value.isVector), origin,
+                      origin, type.isF32() && (value.isVector || code.width == 1)});
+    sweeps[origin].body += formatv("{0}.put(slot, {1});\n", arrays.back().name, value.name);
   }
-  return Lanes{array + "[slot]", value.isVector};
+  arrays[*array].last = sweeps.size();
+  return Lanes{arrays[*array].name + "[slot]", value.isVector};
+}
+
+/// Arrays that are live one after another take turns at the LDS, if the schedule has any.
+std::string ReduceEmitter::declareArrays() {
+  std::string text;
+  size_t freeFrom = 0;
+  for (const Array &array : arrays) {
+    bool parks = parkedBytesOf(kernel) > 0 && array.isParkable && array.first >= freeFrom;
+    freeFrom = parks ? array.last : freeFrom;
+    text +=
+        formatv("auto {0} = row.{1}<{2}>();\n", array.name, parks ? "parked" : "kept", array.type);
+  }
+  return text;
 }
 
 void ReduceEmitter::sweep(int level) {
@@ -110,7 +136,7 @@ std::string ReduceEmitter::run(StringRef prologue) {
     if (isPerRow(result))
       evaluator.store(result, point, Scope::Inner);
 
-  std::string text = keptArrays;
+  std::string text = declareArrays();
   bool isBackward = false;
   for (const auto &[before, body] : sweeps) {
     text += before;
@@ -150,6 +176,7 @@ KernelText emitReduce(KernelOp kernel) {
     text.addExtent("kPosts", posts);
     text.exchangeSlots = kernel.getDomain()[0] * team * posts;
     text.linkedBlocks = team;
+    text.ldsBytes += parkedBytesOf(kernel) * static_cast<int64_t>(*kernel.getThreads());
   }
   text.body += emitSweeps(kernel, evaluator, point, parameterOf(kernel, "keep"), "");
   text.addExtent("kRows", kernel.getDomain()[0]);

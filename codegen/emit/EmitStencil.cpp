@@ -29,15 +29,18 @@ private:
   Stencil stencil;
   Shape tile, tiles, strips;
   Stencil::Box box;
-  size_t stripLoop = parameterOf(kernel, "strip_loop");
-  int64_t strip = parameterOf(kernel, "strip"), boxRun = parameterOf(kernel, "box_run");
+  bool hasBox = parameterOf(kernel, "lds_bytes") > 0;
+  size_t stripLoop = parameterOf(kernel, "strip_loop") % stencil.loops.size();
+  int64_t strip = std::clamp<int64_t>(parameterOf(kernel, "strip"), 1, stencil.loops[stripLoop]);
+  int64_t boxRun = parameterOf(kernel, "box_run");
   DenseMap<AffineExpr, Lanes> boxElements;
 };
 
 StencilEmitter::StencilEmitter(KernelOp kernel, Stencil found)
     : kernel(kernel), stencil(std::move(found)) {
   for (auto [loop, extent] : llvm::enumerate(stencil.loops)) {
-    tile.push_back(parameterOf(kernel, kTileParameters[stencil.loops.size() - 1 - loop]));
+    StringRef name = kTileParameters[stencil.loops.size() - 1 - loop];
+    tile.push_back(std::max(parameterOf(kernel, name), stripAlong(loop)));
     tiles.push_back(llvm::divideCeilSigned(extent, tile.back()));
     strips.push_back(tile.back() / stripAlong(loop));
   }
@@ -122,7 +125,7 @@ void StencilEmitter::emitStrip(Evaluator &evaluator) {
   }
 
   evaluator.staged = [&](ViewOp view, const Indices &source) {
-    return view == stencil.view ? readBox(code, source, point, inTile) : std::nullopt;
+    return hasBox && view == stencil.view ? readBox(code, source, point, inTile) : std::nullopt;
   };
   SmallVector<Indices> elements;
   for ([[maybe_unused]] int64_t step : llvm::seq(strip)) {
@@ -145,11 +148,9 @@ KernelText StencilEmitter::run() {
   text.addExtent("kBox", countOf(box.extents));
   text.addExtent("kBoxWidth", box.width);
   Evaluator evaluator(kernel, 1);
-  if (text.ldsBytes == 0)
-    stencil.view = nullptr;
   emitStrip(evaluator);
   text.body = evaluator.code.take(Scope::Outer);
-  if (text.ldsBytes > 0)
+  if (hasBox)
     text.body +=
         formatv("const {0} *box = stageBox<Config, {0}>([&](int vector) RX_LAMBDA {{\n{1}});\n",
                 typeName(elementOf(stencil.view)), indented(emitRead()));

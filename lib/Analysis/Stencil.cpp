@@ -120,12 +120,17 @@ std::optional<Stencil> matchStencil(KernelOp kernel, Read read, IndexSimplifier 
 
 /// Whether threads that take neighbouring points would read elements again, or far apart.
 bool readsBadly(const Stencil &stencil) {
+  constexpr int64_t kWidestVector = 8;
   auto loops = llvm::seq(stencil.loops.size());
   // Lanes a large power of two apart would all meet in one bank of LDS.
   if (int64_t step = stencil.axes.back().factors.back(); step != 0)
     return step % 8 != 0 &&
            llvm::any_of(loops, [&](size_t loop) { return stencil.slidesAlong(loop); });
-  return stencil.strideOf(stencil.loops.size() - 1) > 1 &&
+  // Where one vector spans the innermost loop, lanes lie along the next.
+  size_t lanes = stencil.loops.size() - 1;
+  if (lanes > 0 && kWidestVector % stencil.loops.back() == 0)
+    --lanes;
+  return stencil.strideOf(lanes) > 1 &&
          llvm::any_of(loops, [&](size_t loop) { return stencil.strideOf(loop) == 1; });
 }
 

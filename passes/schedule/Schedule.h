@@ -25,8 +25,8 @@ inline constexpr int64_t kThreads = 256, kMaxThreads = 1024;
 /// The elements per access: up to 16 bytes of the narrowest result, and a divisor of `count`.
 int64_t vectorWidth(KernelOp kernel, int64_t count);
 
-/// Tiles for a map that slides a window or transposes, if some fit.
-std::optional<Schedule> scheduleStencil(KernelOp kernel, const Target &target);
+/// Tiles for a map that slides a window or transposes, if they beat vectors of `flatWidth`.
+std::optional<Schedule> scheduleStencil(KernelOp kernel, const Target &target, int64_t flatWidth);
 Schedule scheduleMap(KernelOp kernel, const Target &target);
 Schedule scheduleReduce(KernelOp kernel, const Target &target);
 Schedule scheduleScan(KernelOp kernel, const Target &target);

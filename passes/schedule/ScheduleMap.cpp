@@ -72,13 +72,13 @@ static int64_t lapsOf(KernelOp kernel) {
 }
 
 Schedule scheduleMap(KernelOp kernel, const Target &target) {
-  if (std::optional<Schedule> tiled = scheduleStencil(kernel, target))
-    return *tiled;
   // Where each element is a reduction, threads matter more than wide stores.
   int64_t count = kernel.getDomain()[0];
   bool isLarge = count >= target.processors * kThreads * 64;
   bool reduces = !kernel.getBody()->getOps<ReduceOp>().empty();
   int64_t width = reduces && !isLarge ? 1 : vectorWidth(kernel, count);
+  if (std::optional<Schedule> tiled = scheduleStencil(kernel, target, width))
+    return *tiled;
   if (isLarge && width > 1)
     spreadLanes(kernel, width);
   // Narrow accesses need more of them in flight.

@@ -12,6 +12,8 @@ using llvm::divideCeilSigned;
 
 /// Registers per thread that may hold a row between sweeps.
 constexpr int64_t kKeptRegisters = 64;
+/// About how many more it needs to compute with.
+constexpr int64_t kWorkingRegisters = 24;
 
 /// The bytes that `accesses` read from neighbouring addresses as `axis` of the domain advances.
 /// A short run of another stride may come first, as in a packed operand.
@@ -70,21 +72,29 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
   if (columns <= kLongestBlockRow || columns > kLongestTeamRow || !postsWords ||
       (rows >= target.processors && !sweepsAgain(kernel)))
     return std::nullopt;
-  int64_t threads = kThreads;
-  int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (threads * 16));
-  int64_t team =
-      std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, kLongestTeamShare), toFill)),
-               kLargestTeam);
-  int64_t perThread = divideCeilSigned(columns / width, team * threads) * width;
-  int64_t residents = target.isAmd ? divideCeilSigned(team, 32) : 3;
+  // Blocks stand still while they exchange, so speed grows with how much of the rows is on chip.
+  // Where LDS is about as large as the registers, it takes half.
+  bool parks = target.ldsBytes > 2 * target.registersPerProcessor;
+  int64_t share = parks ? kLongestTeamShare * 3 / 2 : kLongestTeamShare;
+  int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (kThreads * 16));
+  int64_t team = std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, share), toFill)),
+                          parks ? kLargestTeam / 2 : kLargestTeam);
+  int64_t slots = divideCeilSigned(columns / width, team * kThreads), perThread = slots * width;
+  int64_t parked = parks ? slots / 2 * width : 0;
+  // A team must fit its processors. Asking for more residents than that could spill on AMD.
+  int64_t residents = divideCeilSigned(team, kTeamProcessors);
+  if (!target.isAmd)
+    residents = std::max<int64_t>(
+        target.registersPerProcessor / kThreads / (perThread - parked + kWorkingRegisters), 3);
   return Schedule{{{"width", width},
                    {"row_lanes", 1},
-                   {"column_lanes", threads},
+                   {"column_lanes", kThreads},
                    {"across_rows", 0},
                    {"keep", std::max<int64_t>(1, kKeptRegisters / 2 / perThread)},
                    {"team", team},
+                   {"parked_bytes", parked * sizeof(float)},
                    {"residents", residents}},
-                  threads,
+                  kThreads,
                   rows * team};
 }
 

@@ -1,6 +1,7 @@
 """Memory-bound kernels on the emulator against NumPy in float64, at sizes that fit no tile."""
 
 import numpy as np
+import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from test_kernels import model, normal, rng, seed  # noqa: F401
 
@@ -71,7 +72,8 @@ def count_tiled(model, target):
 def test_windows_run_in_tiles(model, target):
     model.expect(*slide(model, "MaxPool", (1, 3, 2501), [8], dilation=3, pad=4))
     model.expect(*slide(model, "MaxPool", (2, 3, 24, 20), [4, 4], pad=1))
-    model.expect(*slide(model, "MaxPool", (1, 2, 21, 22, 26), [3, 3, 3], 2, 2, 1))
+    # These taps are too sparse to pay for a box.
+    model.expect(*slide(model, "MaxPool", (1, 2, 21, 22, 27), [3, 3, 3], 2, 3, 1))
     model.expect(*slide(model, "AveragePool", (1, 3, 70, 84), [11, 11], 3))
     model.expect(*slide(model, "Conv", (3, 11, 7, 7), [5, 5], pad=2))
     model.expect(*slide(model, "Conv", (1, 5, 30, 28), [7, 7], pad=3))
@@ -79,7 +81,7 @@ def test_windows_run_in_tiles(model, target):
     result, expected = slide(model, "Conv", (2, 3, 133, 601), [3, 3])
     residual = normal(*expected.shape)
     model.expect(model.op("Add", result, model.input(residual)), expected + residual)
-    assert count_tiled(model, target) == 7
+    assert count_tiled(model, target) == 6
     model.check()
 
 
@@ -96,6 +98,8 @@ def test_transposes_run_in_tiles(model, target):
     model.check(bound=0)
 
 
+# Only sm_90 has the LDS to park part of a row there.
+@pytest.mark.parametrize("target", ["gfx942", "gfx1100", "sm_90"])
 def test_a_team_keeps_a_long_row(model, target):
     x = normal(3, 40001)
     x[1, :30000], x[2, 39999] = -np.inf, np.nan

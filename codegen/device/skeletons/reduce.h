@@ -6,15 +6,40 @@
 
 namespace rx {
 
+/// A value for each of a thread's `Slots`. The first `Parked` are in LDS, `Stride` apart.
+template <class T, int Slots, int Parked = 0, int Stride = 0>
+struct Kept {
+  RX_DEVICE T operator[](int slot) const {
+    if constexpr (Parked > 0)
+      if (slot < Parked)
+        return loadOne(parked + slot * Stride);
+    return held[slot];
+  }
+  RX_DEVICE void put(int slot, const T &value) {
+    held[slot] = value;
+    if constexpr (Parked > 0)
+      if (slot < Parked)
+        storeOne(parked + slot * Stride, value);
+  }
+
+  T *parked;
+  Vec<T, Slots> held;
+};
+
 /// One thread's share of one row. `Config` gives `Index`, `kColumns`, `kWidth`, `kKeep`,
 /// and the block's shape: `kRowLanes` rows of `kColumnLanes` threads, where neighbouring threads
-/// take neighbouring rows if `kAcrossRows`. `Blocks` such blocks share the row.
-template <class Config, int Blocks = 1>
+/// take neighbouring rows if `kAcrossRows`. `Blocks` such blocks share the row, and each
+/// thread has `ParkedBytes` of LDS for it.
+template <class Config, int Blocks = 1, int ParkedBytes = 0>
 class Row {
   using Index = typename Config::Index;
   static constexpr int kLanes = Config::kColumnLanes, kThreads = kLanes * Config::kRowLanes;
   static constexpr Index kVectors = Config::kColumns / Config::kWidth;
   static constexpr Index kSpan = kLanes * Blocks, kWholeSlots = kVectors / kSpan;
+
+  RX_DEVICE static constexpr int slots() {
+    return Config::kKeep != 0 ? ceilDiv(kVectors, kSpan) : 1;
+  }
 
 public:
   /// From one thread of a row to the next.
@@ -26,7 +51,14 @@ public:
   /// Room for a value from each of this thread's visits in a sweep.
   template <class T>
   RX_DEVICE static auto kept() {
-    return Vec<T, Config::kKeep != 0 ? ceilDiv(kVectors, kSpan) : 1>{};
+    return Kept<T, slots()>{};
+  }
+  /// Likewise, with the first of them in LDS. All such share it, so a slot of one must be done with
+  /// before that of the next is put.
+  template <class T>
+  RX_DEVICE static auto parked() {
+    T *first = reinterpret_cast<T *>(scratch() + kThreads * sizeof(U64));
+    return Kept<T, slots(), ParkedBytes / sizeof(T), kThreads>{first + arch::thread()};
   }
 
   /// Which of the block's `kRowLanes` rows this thread works on.
@@ -96,7 +128,7 @@ public:
   bool exists;
 
 protected:
-  RX_DEVICE static U8 *scratch() { return lds<kThreads * sizeof(U64)>(); }
+  RX_DEVICE static U8 *scratch() { return lds<kThreads * (sizeof(U64) + ParkedBytes)>(); }
 };
 
 } // namespace rx

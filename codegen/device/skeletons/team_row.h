@@ -9,9 +9,9 @@ namespace rx {
 /// Like `Row`, where `Config` also gives `kTeam` blocks to each of `kRows` rows, and `kPosts` slots
 /// of the exchange to each block. `kTeam` is a power of two, and at most `kThreads`.
 template <class Config>
-class TeamRow : public Row<Config, Config::kTeam> {
+class TeamRow : public Row<Config, Config::kTeam, Config::kParkedBytes> {
   using Index = typename Config::Index;
-  using Share = Row<Config, Config::kTeam>;
+  using Share = Row<Config, Config::kTeam, Config::kParkedBytes>;
   static constexpr int kTeam = Config::kTeam;
   using Blocks = Team<Config::kRows * kTeam>;
 
