@@ -101,11 +101,14 @@ struct Draft {
     return {};
   }
 
-  /// Adds one to the spills of each AMD kernel that uses scratch memory. False if there is none.
+  /// Adds one to the spills of each kernel that uses scratch memory. False if there is none.
+  /// NVIDIA's L1 holds a few spilled registers at less cost than a smaller tile.
   bool countSpills() {
+    constexpr int64_t kCheapSpillBytes = 96;
     bool spills = false;
     for (auto [op, index] : emitted.kernelIndex)
-      if (target->isAmd && program.kernels[index].scratchBytes > 0) {
+      if ((target->isAmd || cast<KernelOp>(op).getSkeleton() == Skeleton::Contract) &&
+          program.kernels[index].scratchBytes > (target->isAmd ? 0 : kCheapSpillBytes)) {
         op->setAttr(kSpillsAttr, Builder(op).getI64IntegerAttr(spillsOf(cast<KernelOp>(op)) + 1));
         spills = true;
       }

@@ -132,7 +132,10 @@ Patch::Patch(Product viewed, int side, ArrayRef<Slide> shared)
   auto *chunked = llvm::find(depthLabels, product.chunkLabel);
   int64_t extent = chunked == depthLabels.end() ? 1 : product.extents[*chunked];
   auto padded = static_cast<int64_t>(llvm::alignTo(extent, kHalvesPerChunk));
-  bool isWorthPadding = padded * 5 <= extent * 6;
+  int64_t depth = product.sizeOf(depthLabels);
+  bool isWorthPadding = chunked != depthLabels.end() &&
+                        depth / extent * padded * 5 <=
+                            static_cast<int64_t>(llvm::alignTo(depth, kHalvesPerChunk)) * 6;
   if (isWorthPadding)
     std::rotate(chunked, chunked + 1, depthLabels.end());
   depthExtents = product.extentsOf(depthLabels);

@@ -13,25 +13,27 @@ using llvm::divideCeilSigned;
 constexpr double kClock = 1.75e9, kSimds = 4;
 constexpr double kLdsBytesPerClock = 128;
 
-// Fitted: how much longer than at its peak each part of a processor takes.
-constexpr double kGroupMatrix = 0.25, kWaveMatrix = 0.34, kFloatMatrix = 0.83, kWindowMatrix = 1.8,
-                 kLds = 0.75, kCache = 0.31, kMemory = 0.85, kNarrowTile = 9.4;
+// Fitted: how much longer than at the target's rate each part of a processor takes.
+constexpr double kGroupMatrix = 0.54, kWaveMatrix = 0.79, kFloatMatrix = 0.81, kWindowMatrix = 1.5,
+                 kLds = 1.1, kCache = 0.18, kMemory = 0.57, kNarrowTile = 6.2;
 // Fitted: instructions, and the clocks that each takes.
-constexpr double kPerValue = 7.2, kPerPlane = 2.2, kPerGather = 12, kPerStep = 76, kPerTurn = 27,
-                 kPerCopy = 4.1, kPerFloatCopy = 30, kPerProduct = 3, kPerCarry = 3.3,
-                 kPerBlock = 79;
-constexpr double kPerSum = 6.7, kPerEpilogueOp = 0.82, kPerCellSum = 16, kIssue = 1.4, kLoneIssue = 1.9;
-// Fitted: clocks of waiting.
-constexpr double kLoneMatrix = 0.26, kStepWait = 390, kTurnWait = 76, kLoadWait = 520,
-                 kBandWait = 420, kBlockWait = 970, kLoneFetch = 0.011, kOverlap = 2.2,
-                 kLaunch = 1.1e-06;
+constexpr double kPerValue = 8.1, kPerPlane = 1.9, kPerGather = 14, kPerStep = 43, kPerTurn = 36,
+                 kPerCopy = 3.4, kPerFloatCopy = 32, kPerProduct = 1.1, kPerCarry = 6.1,
+                 kPerBlock = 42, kPerSum = 6.3, kPerEpilogueOp = 1.5, kPerCellSum = 21,
+                 kIssue = 1.3, kLoneIssue = 1.7;
+// Fitted: clocks of waiting, and the seconds of a launch.
+constexpr double kBatchWait = 35, kStepWait = 260, kTurnWait = 55, kLoadWait = 370, kBandWait = 290,
+                 kBlockWait = 500, kLoneFetch = 0.0087, kLaunch = 1.5e-06;
+// Fitted: how well the parts of a processor, and its blocks, overlap.
+constexpr double kPartsOverlap = 1.8, kPackedOverlap = 1.4, kHiding = 0.46, kLastRound = 0.56;
 
-/// The time of work that would take these times apart: more than the longest, less than the sum.
-double overlapped(std::initializer_list<double> times) {
+/// The time of work that would take these times apart. It is their sum at an `overlap` of 1, and
+/// nears the longest as that grows.
+double overlapped(double overlap, std::initializer_list<double> times) {
   double sum = 0;
   for (double time : times)
-    sum += std::pow(time, kOverlap);
-  return std::pow(sum, 1 / kOverlap);
+    sum += std::pow(time, overlap);
+  return std::pow(sum, 1 / overlap);
 }
 
 /// Clocks of one block's products, which the matrix unit or LDS limits.
@@ -57,13 +59,13 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
     leftReads *= 4;
     rightReads *= 2;
   }
-  return overlapped({factor * flops / rate * target.processors * kClock,
-                     kLds * (leftReads + rightReads) * chunks * 16 / kLdsBytesPerClock});
+  return std::max(factor * flops / rate * target.processors * kClock,
+                  kLds * (leftReads + rightReads) * chunks * 16 / kLdsBytesPerClock);
 }
 
-/// Instructions of one thread.
-double instructionsOf(const Target &target, const MatmulShape &shape, const Tiles &tiles,
-                      const Loop &loop) {
+/// Instructions of one thread's main loop.
+double loopInstructions(const Target &target, const MatmulShape &shape, const Tiles &tiles,
+                        const Loop &loop) {
   double threads = tiles.waves() * target.waveSize, sums = tiles.rows * tiles.columns / threads;
   double perStep =
       kPerStep +
@@ -75,11 +77,16 @@ double instructionsOf(const Target &target, const MatmulShape &shape, const Tile
                     (tiles.unit == MatrixUnit::Group ? tiles.groupColumns : 16);
   double perTurn = kPerTurn + copies * (shape.elementBytes == 4 ? kPerFloatCopy : kPerCopy) +
                    kPerProduct * products;
+  double carries = loop.carries ? static_cast<double>(shape.depth) / 128 : 0;
+  return static_cast<double>(loop.steps) * perStep + static_cast<double>(loop.turns) * perTurn +
+         carries * sums * kPerCarry;
+}
+
+/// Its other instructions.
+double epilogueInstructions(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
   double perSum = kPerSum + kPerEpilogueOp * static_cast<double>(shape.epilogueCost) +
-                  (shape.cellRows * shape.cellColumns > 1 ? kPerCellSum : 0) +
-                  (loop.carries ? kPerCarry * static_cast<double>(shape.depth) / 128 : 0);
-  return kPerBlock + static_cast<double>(loop.steps) * perStep +
-         static_cast<double>(loop.turns) * perTurn + sums * perSum;
+                  (shape.cellRows * shape.cellColumns > 1 ? kPerCellSum : 0);
+  return kPerBlock + perSum * tiles.rows * tiles.columns / (tiles.waves() * target.waveSize);
 }
 
 } // namespace
@@ -107,27 +114,38 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double wavesPerSimd = tiles.waves() / kSimds, clocksPerIssue = target.waveSize == 64 ? 4 : 1;
 
   double multiply = multiplyClocks(target, shape, tiles, loop);
-  double instructions = instructionsOf(target, shape, tiles, loop);
-  double issue = kIssue * instructions * wavesPerSimd * clocksPerIssue;
+  double inLoop = loopInstructions(target, shape, tiles, loop),
+         after = epilogueInstructions(target, shape, tiles);
+  double sharedIssue = kIssue * wavesPerSimd * clocksPerIssue,
+         loneIssue = std::max(sharedIssue, kLoneIssue);
   double fetched = steps * tiles.patch.rows * tiles.chunks * 32 + turns * loop.stageBytes +
                    4.0 * tiles.rows * tiles.columns;
   double perProcessor = std::ceil(blocks / target.processors);
   double share = blocks / (perProcessor * target.processors);
+  double cache = kCache * fetched * clocksPerByte * share;
   double memory = kMemory * (1 + kNarrowTile / tiles.columns) *
-                  static_cast<double>(shape.trafficBytes) / blocks;
-  double busy = overlapped(
-      {multiply, issue, kCache * fetched * clocksPerByte * share, memory * clocksPerByte * share});
+                  static_cast<double>(shape.trafficBytes) / blocks * clocksPerByte * share;
+  double busy =
+      overlapped(kPartsOverlap, {multiply, (inLoop + after) * sharedIssue, cache, memory});
 
-  // By itself, a block does one thing after another.
-  double work = multiply * (1 + kLoneMatrix / wavesPerSimd) +
-                overlapped({issue, kLoneIssue * instructions}) + steps * kStepWait +
-                turns * kTurnWait;
-  double alone = overlapped({work, turns * kLoadWait / std::max(tiles.stages - 1, 1),
-                             steps * kLoadWait, kLoneFetch * fetched}) +
-                 kBandWait * tiles.rows / tiles.stagedRows + kBlockWait;
-  double rounds = std::max(perProcessor / tiles.residents, 1.0);
-  rounds = (rounds + std::ceil(rounds)) / 2;
-  return kLaunch + overlapped({perProcessor * busy, rounds * alone}) / kClock;
+  // By itself, a block with a fresh operand does one thing after another.
+  double work = turns * kTurnWait;
+  if (shape.fresh == FreshSide::None)
+    work += overlapped(kPackedOverlap, {multiply, inLoop * loneIssue});
+  else
+    work +=
+        multiply + inLoop * loneIssue + steps * kStepWait +
+        turns * std::ceil(tiles.stageTaps * tiles.chunks / 2.0 / tiles.operandBatch) * kBatchWait;
+  double alone =
+      overlapped(kPackedOverlap, {work, turns * kLoadWait / std::max(tiles.stages - 1, 1),
+                                  steps * kLoadWait, kLoneFetch * fetched, memory}) +
+      after * loneIssue + kBandWait * tiles.rows / tiles.stagedRows + kBlockWait;
+
+  // Blocks that share a processor hide each other's waiting.
+  double together = std::min<double>(tiles.residents, perProcessor);
+  double rounds = perProcessor / together, waiting = std::max(alone - busy, 0.0);
+  rounds += kLastRound * (std::ceil(rounds) - rounds);
+  return kLaunch + (perProcessor * busy + rounds * waiting / std::pow(together, kHiding)) / kClock;
 }
 
 } // namespace rx

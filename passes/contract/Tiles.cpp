@@ -13,9 +13,11 @@ constexpr int kStagingPadding = 8;
 constexpr int kMaxResidents = 6, kMaxRegisters = 256;
 /// The deepest filters that the window skeleton keeps in LDS, in chunks.
 constexpr int kMaxWindowChunks = 64;
-constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36;
+constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36, kMaxOperandBatch = 8;
 /// Room for a patch product's reductions over its block.
 constexpr int kPatchHeaderBytes = 128;
+/// The most slots by which it pads each chunk of the depth.
+constexpr int kPatchPadding = 4;
 
 /// Lists the tiles that fit a target, with their modelled times.
 class Candidates {
@@ -40,6 +42,7 @@ private:
   void addPatch(MatrixUnit unit, int down, int across, int waveFresh, int wavePacked);
   PatchLayout layOut(int indices);
   int registersOf(const Tiles &tiles, const Loop &loop) const;
+  int operandBatchOf(const Tiles &tiles, const Loop &loop, int used) const;
   void addPipelines(Tiles tiles);
 
   const Target &target;
@@ -155,17 +158,30 @@ int Candidates::registersOf(const Tiles &tiles, const Loop &loop) const {
     return registers > kMaxRegisters ? 0 : std::max(registers, 80);
   }
   if (shape.fresh != FreshSide::None) {
-    int operands = loop.left / tiles.wavesDown / 16 * shape.planes * (target.asyncCopy ? 4 : 8);
-    int registers = held + operands + (loop.steps > 1 ? 11 : 4) * loop.visits +
+    int operands = loop.left / tiles.wavesDown / 2 * shape.planes;
+    int registers = held + operands + (loop.steps > 1 ? 12 : 4) * loop.visits +
                     (target.isAmd                      ? 72
-                     : tiles.unit == MatrixUnit::Group ? 24
-                                                       : 44);
+                     : tiles.unit == MatrixUnit::Group ? 16
+                                                       : 36);
     return registers > kMaxRegisters ? 0 : std::max(registers, 80);
   }
   int working = tiles.unit == MatrixUnit::Group ? 32 : waits ? 96 : 64;
   int registers = std::max(held + working, tiles.unit == MatrixUnit::Window ? 128 : 80);
   // Spilling is worse than fewer blocks, and the count is only an estimate.
   return std::min(target.isAmd ? registers + 48 : registers, kMaxRegisters);
+}
+
+/// As many instructions' left operands as the registers left over from `used` hold. The next batch
+/// loads while one is in flight, unless a stage has only one.
+int Candidates::operandBatchOf(const Tiles &tiles, const Loop &loop, int used) const {
+  if (shape.fresh == FreshSide::None || tiles.unit != MatrixUnit::Group)
+    return 1;
+  int threads = tiles.residents * tiles.waves() * target.waveSize;
+  int each = loop.left / tiles.wavesDown / 4 * shape.planes,
+      depths = tiles.stageTaps * tiles.chunks / 2;
+  int room = 2 + (std::min(target.registersPerProcessor / threads, kMaxRegisters) - used) / each;
+  return depths <= std::min(room, kMaxOperandBatch) ? depths
+                                                    : std::clamp(room / 2, 1, kMaxOperandBatch / 2);
 }
 
 /// Adds `tiles` with each occupancy that fits, and the most stages that it leaves room for.
@@ -178,8 +194,10 @@ void Candidates::addPipelines(Tiles tiles) {
   tiles.missingRegisters = std::max(registers + shape.spareRegisters - kMaxRegisters, 0);
   registers += shape.spareRegisters - tiles.missingRegisters;
   bool isFresh = shape.fresh != FreshSide::None;
-  int patchBytes =
-      isFresh ? tiles.patch.slots * tiles.chunks * shape.planes * 16 + kPatchHeaderBytes : 0;
+  int patchBytes = isFresh ? (tiles.patch.slots + (paces() ? 0 : kPatchPadding)) * tiles.chunks *
+                                     shape.planes * 16 +
+                                 kPatchHeaderBytes
+                           : 0;
   int fewestStages = !tiles.isAsync ? 1 : isFresh ? 2 : tiles.unit == MatrixUnit::Group ? 4 : 3;
   int mostStages = !tiles.isAsync ? 2 : isFresh ? 5 : fewestStages + 2;
   if (tiles.unit == MatrixUnit::Window || (isFresh && loop.turns == 1))
@@ -196,14 +214,16 @@ void Candidates::addPipelines(Tiles tiles) {
   int64_t most = std::min<int64_t>(
       {target.registersPerProcessor / (registers * tiles.waves() * target.waveSize), kMaxResidents,
        divideCeilSigned(tiles.blocks(shape), target.processors)});
-  int stagesSoFar = 0;
+  std::pair<int, int> gainsSoFar;
   for (tiles.residents = static_cast<int>(most); tiles.residents > 0; --tiles.residents) {
     // NVIDIA's driver keeps 1 KiB beside each block's.
     int budget = target.ldsBytes / tiles.residents - (target.isAmd ? 0 : 1024);
     tiles.stages = std::min((budget - patchBytes) / loop.stageBytes, mostStages);
-    if (tiles.stages < std::max(fewestStages, stagesSoFar + 1) || fewestRows * rowBytes > budget)
+    tiles.operandBatch = operandBatchOf(tiles, loop, registers);
+    if (tiles.stages < fewestStages || fewestRows * rowBytes > budget ||
+        gainsSoFar == std::pair(tiles.stages, tiles.operandBatch))
       continue;
-    stagesSoFar = tiles.stages;
+    gainsSoFar = {tiles.stages, tiles.operandBatch};
     for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes > budget;)
       tiles.stagedRows /= 2;
     tiles.ldsBytes =

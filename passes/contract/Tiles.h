@@ -67,6 +67,8 @@ struct Tiles {
   int groupColumns = 0;
   /// With a fresh operand, whose waves go down it: the taps in one stage.
   int stageTaps = 1;
+  /// For how many instructions along k it is read from LDS at a time.
+  int operandBatch = 1;
   PatchLayout patch;
   /// The modelled time of the whole launch.
   double seconds = 0;

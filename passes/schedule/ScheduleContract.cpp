@@ -8,17 +8,17 @@
 namespace rx {
 namespace {
 
-/// How many neighbouring lanes load neighbouring rows of `operand`: all where rows are contiguous
-/// in memory, and otherwise just enough for conflict-free LDS writes.
-int64_t loadRun(Value operand, int64_t tileRows) {
+/// Whether neighbouring rows of `operand` are close in memory, so that neighbouring lanes should
+/// load them. Otherwise just enough do for conflict-free writes to LDS.
+bool rowsAreNeighbours(Value operand) {
   IndexSimplifier simplifier(operand.getContext(), shapeOf(operand));
   Indices identity(AffineMap::getMultiDimIdentityMap(3, operand.getContext()).getResults());
   int64_t chunk = 16 / bytesOf(elementOf(operand));
   for (const Access &access : collectAccesses(operand, identity, simplifier))
     if (std::abs(evaluateAt(access.offset, {0, 1, 0}) - evaluateAt(access.offset, {0, 0, 0})) <=
         2 * chunk)
-      return tileRows;
-  return 8;
+      return true;
+  return false;
 }
 
 /// How many rows have their elements alternate in memory, as a transposed convolution's phases do.
@@ -136,6 +136,14 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   }
   Tiles tiles = chooseTiles(target, shape);
   int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
+  // A fresh chunk is 32 bytes, so eight rows of them would be eight requests to the cache. The
+  // 64-lane targets' reads of LDS cannot take the padding that fewer rows need.
+  int64_t freshRun = target.waveSize == 64 ? 8 : std::max(8 / tiles.chunks, 2);
+  auto runOf = [&](Value operand, int64_t tileRows) -> int64_t {
+    if (operand == fresh)
+      return rowsAreNeighbours(operand) ? target.waveSize : freshRun;
+    return rowsAreNeighbours(operand) ? tileRows : 8;
+  };
   Schedule schedule{{{"unit", static_cast<int64_t>(tiles.unit)},
                      {"tile_rows", tiles.rows},
                      {"tile_columns", tiles.columns},
@@ -148,8 +156,8 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                      {"staged_rows", tiles.stagedRows},
                      {"lds_bytes", tiles.ldsBytes},
                      {"batch", epilogueBatch(kernel, tiles)},
-                     {"lhs_run", loadRun(lhs, lhs == fresh ? target.waveSize : tiles.rows)},
-                     {"rhs_run", loadRun(rhs, rhs == fresh ? target.waveSize : tiles.columns)},
+                     {"lhs_run", runOf(lhs, tiles.rows)},
+                     {"rhs_run", runOf(rhs, tiles.columns)},
                      {"lhs_reused", isReused(lhs)},
                      {"rhs_reused", isReused(rhs)}},
                     threads,
@@ -159,6 +167,7 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   schedule.parameters.push_back({"touched_bytes", isOneRound ? threads * 64 : 0});
   if (fresh)
     schedule.parameters.append({{"stage_taps", tiles.stageTaps},
+                                {"operand_batch", tiles.operandBatch},
                                 {"patch_rows", tiles.patch.rows},
                                 {"slots", tiles.patch.slots},
                                 {"lead", tiles.patch.lead},

@@ -29,7 +29,7 @@ RX_DEVICE Repair<Depth, Estimate, Term> makeRepair(Estimate estimate, Term term)
 /// Brings a small buffer into the cache, so that the epilogue need not wait for memory.
 template <U32 Bytes>
 RX_DEVICE U32 touch(const void *buffer) {
-  return loadOne(static_cast<const U8 *>(buffer) + lesser(arch::thread() * 64, Bytes - 1));
+  return prefetch(static_cast<const U8 *>(buffer) + lesser(arch::thread() * 64, Bytes - 1));
 }
 
 /// Configures the reduce skeleton for one cell of a contraction.

@@ -54,6 +54,7 @@ class PatchProduct {
   static constexpr int kStageTaps = Config::kStageTaps, kStepTurns = Config::kTaps / kStageTaps;
   static constexpr Index kSteps = ceilDiv<Index>(Config::kDepthChunks, kChunks);
   static constexpr Index kTurns = kSteps * kStepTurns;
+  static constexpr int kStageDepths = kStageTaps * kChunks / Matrix::kChunks;
   static constexpr int kStages = Config::kStages, kAhead = greater(kStages - 1, 1);
   static constexpr int kRunTurns = stepsPerRun(kTurns, kStageTaps *kChunks);
   static constexpr bool kCarries = kPlanes == 2 && kRunTurns < kTurns;
@@ -68,8 +69,10 @@ class PatchProduct {
   /// The patch is [plane][chunk][slot]. A strided window's phases lie apart, so that its lanes read
   /// neighbouring slots.
   static constexpr int kPhases = Config::kPhases, kSlots = Config::kSlots;
-  static constexpr int kPlaneSize = kChunks * kSlots, kVisits = ceilDiv(kPlaneSize, kThreads);
+  static constexpr int kVisits = ceilDiv(kChunks * kSlots, kThreads);
   static constexpr int kLoadRun = kTransposed ? Config::kRhsRun : Config::kLhsRun;
+  /// Where neighbouring lanes load along k, padding keeps their writes in different banks.
+  static constexpr int kPitch = kSlots + kLoadRun % 8, kPlaneSize = kChunks * kPitch;
   static constexpr int kPatchSize = kPlanes * kPlaneSize;
   static_assert(kChunks % Matrix::kChunks == 0 && kSlots % kLoadRun == 0);
   static_assert((kPatchSize + kStages * Loader::kSize) * sizeof(Chunk) + 2 * kWaves * sizeof(U32) <=
@@ -127,10 +130,14 @@ public:
         values[visit] = fresh.fetch(tile.batch, position, exists(chunk) ? chunk : 0);
       });
     };
-    fetchPatch(0);
+    // Whichever load the thread must wait for comes last.
+    if constexpr (Config::kAsync == 0)
+      fetchPatch(0);
     RX_EACH(kAhead) {
       fetchStage(e);
       commitStage(e);
+      if (Config::kAsync != 0 && e == 0)
+        fetchPatch(0);
     }
     if constexpr (arch::kPaces)
       fetchStage(1);
@@ -173,10 +180,7 @@ public:
           if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
             fetchPatch(step + 1);
           arch::pinSchedule();
-          RX_EACH(kStageTaps) {
-            accumulate(patchOf(e), slots, stageOf(turn) + e * kChunks * kPackedTile);
-            arch::pinSchedule();
-          }
+          accumulate(patchOf, slots, stageOf(turn));
           sums.settle();
           refill();
         }
@@ -274,48 +278,60 @@ private:
     }
     RX_EACH(kVisits) {
       TilePlace place = placeInTile<kThreads, kLoadRun, kChunks>(e);
-      if ((e + 1) * kThreads > kPlaneSize && place.row >= kSlots)
+      if ((e + 1) * kThreads > kChunks * kSlots && place.row >= kSlots)
         continue;
       auto planes = split<kPlanes>(values[e], factor);
 #pragma unroll
       for (int plane = 0; plane < kPlanes; ++plane)
-        storeOne(patch + plane * kPlaneSize + place.chunk * kSlots + slotOf(place.row),
+        storeOne(patch + plane * kPlaneSize + place.chunk * kPitch + slotOf(place.row),
                  planes[plane]);
     }
   }
 
-  /// Adds one tap's products. One group may stay in flight while the next one's operands load.
-  RX_DEVICE void accumulate(const Chunk *tap, const Vec<int, Sums::kDown> &slots,
-                            const Chunk *packed) {
+  /// Where the left operand of a stage's instruction number `depth` starts.
+  template <class PatchOf>
+  RX_DEVICE static const Chunk *lhsOf(PatchOf patchOf, int depth, int plane) {
+    constexpr int kTapDepths = kChunks / Matrix::kChunks;
+    return patchOf(depth / kTapDepths) + plane * kPlaneSize +
+           depth % kTapDepths * Matrix::kChunks * kPitch;
+  }
+
+  /// Adds a stage's products. A read of LDS queues behind those of the products in flight, so
+  /// several instructions' operands are read together.
+  template <class PatchOf>
+  RX_DEVICE void accumulate(PatchOf patchOf, const Vec<int, Sums::kDown> &slots,
+                            const Chunk *stage) {
+    constexpr int kBatch = Config::kOperandBatch;
 #pragma unroll
-    for (int chunk = 0; chunk < kChunks; chunk += Matrix::kChunks) {
-      typename Matrix::Operand lhs[kPlanes][Sums::kDown];
-#pragma unroll
-      for (int plane = 0; plane < kPlanes; ++plane)
-        RX_EACH(Sums::kDown) {
-          lhs[plane][e] = Matrix::loadLhs(tap + plane * kPlaneSize + chunk * kSlots + slots[e],
-                                          kSlots, sums.lane);
-        }
+    for (int first = 0; first < kStageDepths; first += kBatch) {
+      typename Matrix::Operand lhs[kBatch][kPlanes][Sums::kDown];
+      RX_EACH(lesser(kBatch, kStageDepths - first) * kPlanes * Sums::kDown) {
+        int depth = e / (kPlanes * Sums::kDown), plane = e / Sums::kDown % kPlanes,
+            i = e % Sums::kDown;
+        lhs[depth][plane][i] =
+            Matrix::loadLhs(lhsOf(patchOf, first + depth, plane) + slots[i], kPitch, sums.lane);
+      }
       if constexpr (Matrix::kInFlight)
         Matrix::begin();
-      sums.add(lhs, packed + chunk * kPackedTile, Loader::kSize / kPlanes);
+      RX_EACH(lesser(kBatch, kStageDepths - first)) {
+        sums.add(lhs[e], stage + (first + e) * Matrix::kChunks * kPackedTile,
+                 Loader::kSize / kPlanes);
+      }
       if constexpr (Matrix::kInFlight) {
         Matrix::commit();
         Matrix::template await<1>();
       }
+      arch::pinSchedule();
     }
   }
 
-  /// The same for a whole stage, with a `refill` of LDS among the last products.
+  /// The same, with a `refill` of LDS among the last products.
   template <class PatchOf, class Refill>
   RX_DEVICE void pace(PatchOf patchOf, const Vec<int, Sums::kDown> &slots, const Chunk *stage,
                       Refill refill) {
-    constexpr int kTapDepths = kChunks / Matrix::kChunks;
-    sums.template addStage<kStageTaps * kTapDepths, kSlots, Loader::kMoves>(
-        [&](int depth, int plane, int i) RX_LAMBDA {
-          return patchOf(depth / kTapDepths) + plane * kPlaneSize +
-                 depth % kTapDepths * Matrix::kChunks * kSlots + slots[i];
-        },
+    sums.template addStage<kStageDepths, kPitch, Loader::kMoves>(
+        [&](int depth, int plane, int i)
+            RX_LAMBDA { return lhsOf(patchOf, depth, plane) + slots[i]; },
         [&](int depth, int plane) RX_LAMBDA {
           return stage + plane * (Loader::kSize / kPlanes) + depth * Matrix::kChunks * kPackedTile;
         },

@@ -4,7 +4,7 @@
 
 namespace rx {
 
-/// Only the AMDGPU compiler knows what registers a kernel takes. This attribute counts how often it
+/// Only the GPU's compiler knows what registers a kernel takes. This attribute counts how often it
 /// has spilled a kernel to scratch memory, and each time scheduling leaves it more room.
 inline constexpr StringLiteral kSpillsAttr = "rx.spills";
 
