@@ -40,6 +40,9 @@ void buildAlgebraPipeline(OpPassManager &passes, bool force, std::unique_ptr<Pas
   addCleanup(passes);
   passes.addPass(createDropUnreadPass({force}));
   addCleanup(passes);
+  // What is left of a contraction may be cheaper in the other order.
+  passes.addPass(createReassociatePass({force}));
+  addCleanup(passes);
   if (beforeMasks)
     passes.addPass(std::move(beforeMasks));
   passes.addPass(createShrinkMaskedPass({force}));

@@ -2,8 +2,9 @@
 //
 //   (a . b) . c => a . (b . c)
 //
-// Holds for fp32 and fp64, with any view in between that has no guard. A result that was not
-// finite stays so, though NaN and infinity may trade places.
+// Holds for fp32 and fp64, with any view in between that pads at most a batch axis of a . b, with
+// zeros: both a and b are then padded. A result that was not finite stays so, though NaN and
+// infinity may trade places.
 // Pays when nothing else reads a . b, and b . c is cheap: both are weights, or it is small.
 
 #include "Product.h"
@@ -22,8 +23,10 @@ bool regroup(Graph &graph, ContractOp outer, const Domain &domain, const Read &a
              const Read &paired, const Read &other) {
   DimSet early = domain.reducedDims() & ~domain.dimsOf(alone);
   DimSet pairDims = domain.dimsOf(paired) | domain.dimsOf(other);
-  // With nothing to sum, the new pair would be an outer product.
-  if (!early.anyCommon(pairDims))
+  // With nothing to sum, the new pair would be an outer product, unless weights scale weights.
+  bool isScale = graph.isConstant(paired.source) && graph.isConstant(other.source) &&
+                 !domain.dimsOf(other).test(domain.dimsOf(paired));
+  if (!early.anyCommon(pairDims) && !isScale)
     return false;
 
   Trial trial(graph, outer);
@@ -47,12 +50,13 @@ void reassociate(Graph &graph, ContractOp outer) {
       std::swap(read, other);
     read = domain.throughViews(read);
     auto inner = read.source.getDefiningOp<ContractOp>();
-    if (!inner || graph.isConstant(inner) || !graph.mayConsume(inner) || !read.guard.empty() ||
+    if (!inner || graph.isConstant(inner) || !graph.mayConsume(inner) ||
         countOf(inner.getLhs()) == 0)
       continue;
     auto [a, b] = domain.enter(inner, read.indices);
-    if (domain.isHuge())
+    if (domain.isHuge() || domain.dimsOf(read.guard).test(domain.dimsOf(a) & domain.dimsOf(b)))
       continue;
+    a.guard = b.guard = read.guard;
     if (graph.isConstant(a.source))
       std::swap(a, b);
     if (regroup(graph, outer, domain, a, b, other) || regroup(graph, outer, domain, b, a, other))

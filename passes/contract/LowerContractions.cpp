@@ -14,7 +14,10 @@ constexpr int64_t kFloatsPerChunk = 4;
 constexpr double kLeastGainForAccuracy = 1.25;
 constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768;
 
-/// Whether tiles would mostly multiply padding.
+/// A product with a short side and this few terms takes less time than the latency of tiles.
+constexpr int64_t kMaxThinTerms = 3 << 20, kShortSide = 4, kNarrowSide = 32, kWideSide = 128;
+
+/// Whether tiles would mostly multiply padding, or wait.
 bool isThin(const Product &product, bool force) {
   if (!product.mask.empty())
     return false;
@@ -22,7 +25,11 @@ bool isThin(const Product &product, bool force) {
   int64_t columns = product.sizeOf(product.sides[1].free);
   if (!elementOf(product.sides[0].operand).isF32() || std::min(rows, columns) == 1)
     return true;
-  return !force && (rows * columns <= 32 || product.sizeOf(product.summed) <= 4);
+  auto [narrow, wide] = std::minmax(rows, columns);
+  bool isSmall = countOf(product.extents) <= kMaxThinTerms &&
+                 product.sides[0].windowLabels.empty() && product.sides[1].windowLabels.empty() &&
+                 (narrow <= kShortSide || (narrow <= kNarrowSide && wide >= kWideSide));
+  return !force && (isSmall || rows * columns <= 32 || product.sizeOf(product.summed) <= 4);
 }
 
 Value multiplyAndReduce(TensorBuilder &builder, const Product &product) {

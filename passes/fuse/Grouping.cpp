@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t kMaxRereadCost = 4;
 /// So is work up to this cost and this many loads, if a matmul loads it about once, as it does when
 /// its other operand has this few rows.
-constexpr int64_t kMaxLoaderCost = 24, kMaxLoaderTerms = 4, kRowsPerLoad = 128;
+constexpr int64_t kMaxLoaderCost = 24, kMaxLoaderTerms = 4, kRowsPerLoad = 128,
+                  kMinLoadedRows = 16384;
 /// These two bound the size of a kernel's text.
 constexpr int64_t kMaxFloatingCost = 256;
 constexpr size_t kMaxMembers = 256;
@@ -48,18 +49,26 @@ bool slidesWindow(ReduceOp op) {
            llvm::any_of(view.getMap().getResults(),
                         [&](AffineExpr index) {
                           auto moves = [&](int64_t axis) { return index.isFunctionOfDim(axis); };
-                          return llvm::count_if(llvm::seq(rankOf(view)), moves) == 2 &&
+                          return llvm::all_of(
+                                     LinearForm::of(index).terms,
+                                     [](auto term) { return isa<AffineDimExpr>(term.atom); }) &&
+                                 llvm::count_if(llvm::seq(rankOf(view)), moves) == 2 &&
                                  llvm::count_if(op.getAxes(), moves) == 1;
                         }) &&
            countOf(view.getSource()) * 4 > countOf(op.getResult());
   });
 }
 
-/// Whether `op` is a matmul that loads each element beneath `operand` about once.
-bool loadsOnce(Operation *op, Value operand) {
-  auto matmul = dyn_cast<MatmulOp>(op);
-  return matmul && operand == matmul.getFresh() && !matmul.getWindow() &&
-         shapeOf(matmul.getPacked()[0])[1] <= kRowsPerLoad &&
+/// Whether `use` is by a matmul that loads each element beneath it about once, in so many blocks
+/// that slower loads hide behind one another.
+bool loadsOnce(OpOperand &use) {
+  auto matmul = dyn_cast<MatmulOp>(use.getOwner());
+  Value operand = use.get();
+  if (!matmul || matmul.getWindow() || !elementOf(operand).isF32())
+    return false;
+  Value other = use.getOperandNumber() == 0 ? matmul.getRhs()[0] : matmul.getLhs()[0];
+  return shapeOf(other)[1] <= kRowsPerLoad &&
+         countOf(shapeOf(operand).drop_back()) >= kMinLoadedRows &&
          countOf(operand) * 4 <= countOf(beneathViews(operand)) * 5;
 }
 
@@ -174,7 +183,7 @@ void Grouping::limitRecomputing(Operation *op) {
   auto anchor = dyn_cast<AnchorOpInterface>(op);
   for (OpOperand &use : op->getOpOperands()) {
     Value source = beneathViews(use.get());
-    if (loadsOnce(op, use.get()) && facts.lookup(source).terms <= kMaxLoaderTerms)
+    if (loadsOnce(use) && facts.lookup(source).terms <= kMaxLoaderTerms)
       prepareForRereading(source, kMaxLoaderCost);
     else if (rereads || isa<MatmulOp>(op) || (anchor && anchor.rereads(use)))
       prepareForRereading(source, kMaxRereadCost);

@@ -51,3 +51,19 @@ func.func @unchanged_across_padding(%x: tensor<16x3xf32>) -> tensor<16x2xf32> {
   %y = rx.contract %p [0, 2], %b [2, 1] : tensor<16x8xf32>, tensor<8x2xf32> to tensor<16x2xf32>
   return %y : tensor<16x2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: @weighted_sum_of_padded_batches
+// CHECK:       %[[SCALED:.+]] = rx.contract {{.*}} to tensor<2x3x4xf32>
+// CHECK:       %[[X:.+]] = rx.view %arg0 {{.*}} where
+// CHECK-NEXT:  rx.contract %[[X]] {{.*}}, %[[SCALED]]
+// CHECK-NEXT:  return
+func.func @weighted_sum_of_padded_batches(%x: tensor<2x16x4xf32>) -> tensor<16x2xf32> {
+  %a = rx.weight "a" : tensor<2x4x2xf32>
+  %s = rx.weight "s" : tensor<3xf32>
+  %h = rx.contract %x [0, 1, 3], %a [0, 3, 2] : tensor<2x16x4xf32>, tensor<2x4x2xf32> to tensor<2x16x2xf32>
+  %p = rx.view %h at affine_map<(c, i, j) -> (c - 1, i, j)> where affine_map<(c, i, j) -> (c - 1)> else (0.0 : f32) : tensor<2x16x2xf32> to tensor<3x16x2xf32>
+  %y = rx.contract %p [2, 0, 1], %s [2] : tensor<3x16x2xf32>, tensor<3xf32> to tensor<16x2xf32>
+  return %y : tensor<16x2xf32>
+}

@@ -26,7 +26,7 @@ def test_roll_is_read_by_the_product(model):
 
 
 def test_pool_is_computed_as_the_product_loads(model):
-    x, w = normal(3, 24, 26, 30), normal(17, 24, 1, 1)
+    x, w = normal(1, 8, 254, 262), normal(17, 8, 1, 1)
     pooled = model.op(
         "MaxPool", model.op("Abs", model.input(x)), kernel_shape=[2, 2], strides=[2, 2]
     )
@@ -62,3 +62,14 @@ def test_lanes_of_ragged_rows_lie_along_an_outer_axis(model):
     model.compile("gfx1100", "--emit-dir", model.folder)
     assert "storeOne(out0 + (e * 204303 + " in (model.folder / "gfx1100-0.hip").read_text()
     model.check(0)
+
+
+def test_weighted_sum_of_products_after_a_zero_state(model):
+    x, w, decay = normal(3, 2, 21, 16), normal(3, 2, 16, 9), normal(3, 3)
+    states = model.op("MatMul", model.input(x), model.weight(w))
+    zero = model.op("ConstantOfShape", model.weight(np.int64([3, 1, 21, 9])))
+    operands = model.weight(decay), model.op("Concat", zero, states, axis=1)
+    total = model.op("Einsum", *operands, equation="bc,bcpn->bpn")
+    model.expect(total, np.einsum("bc,bcpn->bpn", decay[:, 1:], x @ w))
+    assert labels(model.compile("gfx942", FORCE)) == ["gemm"]
+    model.check()
