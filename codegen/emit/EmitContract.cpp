@@ -34,6 +34,28 @@ std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
       evaluator);
 }
 
+/// What `repair` compares magnitudes with, where it also doubts all that is not finite; else null.
+Value thresholdOf(RepairOp repair) {
+  auto either = repair.getDoubtful().getDefiningOp<arith::OrIOp>();
+  if (!either)
+    return {};
+  for (Value test : either->getOperands())
+    if (auto compare = test.getDefiningOp<arith::CmpFOp>();
+        compare && compare.getPredicate() == arith::CmpFPredicate::OLT)
+      return compare.getRhs();
+  return {};
+}
+
+std::string emitThreshold(KernelOp kernel, RepairOp repair) {
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Code &code = evaluator.code;
+  Value threshold = thresholdOf(repair);
+  Lanes lanes =
+      threshold ? evaluator.evaluate(threshold, pointInLine(code, kernel)) : Lanes{"0.0f"};
+  code.line(kInner, "return {0};", code.define(kInner, "float", true, lanes.element()).name);
+  return defineFunctor("threshold", "Index vector", evaluator);
+}
+
 std::string emitTerm(KernelOp kernel, RepairOp repair) {
   Evaluator evaluator(kernel, 1);
   Code &code = evaluator.code;
@@ -61,7 +83,7 @@ std::string emitEpilogue(KernelOp kernel, Value sums) {
 /// An epilogue that runs each cell as a row of the reduce skeleton.
 std::string emitCells(KernelOp kernel, Value sums) {
   ArrayRef<int64_t> domain = kernel.getDomain(), cell = *kernel.getCell();
-  Evaluator evaluator(kernel, parameterOf(kernel, "cell_width"));
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Code &code = evaluator.code;
   auto outer = [&](const char *name, int64_t extent) {
     return code.variable({name}, extent, Code::Scope::Outer);
@@ -122,8 +144,9 @@ KernelText emitContract(KernelOp kernel) {
   std::string check = "NoRepair{}";
   for (auto repair : kernel.getBody()->getOps<RepairOp>()) {
     text.body += emitEstimate(kernel, matmul, repair);
+    text.body += emitThreshold(kernel, repair);
     text.body += emitTerm(kernel, repair);
-    check = formatv("makeRepair<{0}>(estimate, term)", shapeOf(repair.getLhs())[2]);
+    check = formatv("makeRepair<{0}>(estimate, threshold, term)", shapeOf(repair.getLhs())[2]);
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);

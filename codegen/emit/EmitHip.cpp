@@ -48,7 +48,7 @@ LogicalResult checkPrintable(KernelOp kernel) {
   auto isWidth = [&](StringRef name) {
     return parameterOf(kernel, name) >= 1 && parameterOf(kernel, name) <= 16;
   };
-  if (!isPlain || !isWidth("width") || !isWidth("cell_width") || !isWidth("interleave"))
+  if (!isPlain || !isWidth("width") || !isWidth("interleave"))
     return kernel.emitOpError("has a malformed label or schedule");
 
   return checkComputable(*kernel.getBody());

@@ -14,9 +14,9 @@ constexpr int kMaxResidents = 6, kMaxRegisters = 256;
 /// The deepest filters that the window skeleton keeps in LDS, in chunks.
 constexpr int kMaxWindowChunks = 64;
 constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36, kMaxOperandBatch = 8;
-/// Room for a patch product's reductions over its block.
-constexpr int kPatchHeaderBytes = 128;
-/// The most slots by which it pads each chunk of the depth.
+/// Room for reductions over a block.
+constexpr int kHeaderBytes = 128;
+/// The most slots by which a patch pads each chunk of the depth.
 constexpr int kPatchPadding = 4;
 
 /// Lists the tiles that fit a target, with their modelled times.
@@ -196,7 +196,7 @@ void Candidates::addPipelines(Tiles tiles) {
   bool isFresh = shape.fresh != FreshSide::None;
   int patchBytes = isFresh ? (tiles.patch.slots + (paces() ? 0 : kPatchPadding)) * tiles.chunks *
                                      shape.planes * 16 +
-                                 kPatchHeaderBytes
+                                 kHeaderBytes
                            : 0;
   int fewestStages = !tiles.isAsync ? 1 : isFresh ? 2 : tiles.unit == MatrixUnit::Group ? 4 : 3;
   int mostStages = !tiles.isAsync ? 2 : isFresh ? 5 : fewestStages + 2;
@@ -220,14 +220,14 @@ void Candidates::addPipelines(Tiles tiles) {
     int budget = target.ldsBytes / tiles.residents - (target.isAmd ? 0 : 1024);
     tiles.stages = std::min((budget - patchBytes) / loop.stageBytes, mostStages);
     tiles.operandBatch = operandBatchOf(tiles, loop, registers);
-    if (tiles.stages < fewestStages || fewestRows * rowBytes > budget ||
+    if (tiles.stages < fewestStages || fewestRows * rowBytes + kHeaderBytes > budget ||
         gainsSoFar == std::pair(tiles.stages, tiles.operandBatch))
       continue;
     gainsSoFar = {tiles.stages, tiles.operandBatch};
-    for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes > budget;)
+    for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes + kHeaderBytes > budget;)
       tiles.stagedRows /= 2;
-    tiles.ldsBytes =
-        std::max(patchBytes + tiles.stages * loop.stageBytes, tiles.stagedRows * rowBytes);
+    tiles.ldsBytes = std::max(patchBytes + tiles.stages * loop.stageBytes,
+                              tiles.stagedRows * rowBytes + kHeaderBytes);
     tiles.seconds = modelSeconds(target, shape, tiles);
     all.push_back(tiles);
   }

@@ -193,9 +193,8 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   int64_t lanes = std::max<int64_t>(
       shape.cellColumns <= 32 ? shape.cellColumns / 4 : shape.cellColumns / 8, threads / cells);
   lanes = std::min<int64_t>({powerOfTwoAbove(lanes), powerOfTwoAbove(vectors), target.waveSize});
-  schedule.parameters.append({{"width", std::gcd(std::gcd(domain[2], usedColumns), 4)},
+  schedule.parameters.append({{"width", width},
                               {"interleave", 1},
-                              {"cell_width", width},
                               {"cell_lanes", lanes},
                               {"cell_keep", vectors * width <= 16 * lanes ? 2 : 0}});
   return schedule;

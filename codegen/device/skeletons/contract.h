@@ -12,18 +12,22 @@ struct NoRepair {
   static constexpr I64 kDepth = 0;
 };
 
-/// `estimate(batch, line, vector, sums, doubtful)` unscales sums in place and tells which are in
-/// doubt. Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
-template <I64 Depth, class Estimate, class Term>
+/// `estimate(batch, line, vector, sums, doubtful)` multiplies sums by what unscales them, and tells
+/// which are in doubt. Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
+/// No finite sum is in doubt unless it is below `threshold(batch, line, vector)`, which is a term
+/// of its row plus one of its column.
+template <I64 Depth, class Estimate, class Threshold, class Term>
 struct Repair {
   static constexpr I64 kDepth = Depth;
   Estimate estimate;
+  Threshold threshold;
   Term term;
 };
 
-template <I64 Depth, class Estimate, class Term>
-RX_DEVICE Repair<Depth, Estimate, Term> makeRepair(Estimate estimate, Term term) {
-  return {estimate, term};
+template <I64 Depth, class Estimate, class Threshold, class Term>
+RX_DEVICE Repair<Depth, Estimate, Threshold, Term> makeRepair(Estimate estimate,
+                                                              Threshold threshold, Term term) {
+  return {estimate, threshold, term};
 }
 
 /// Brings a small buffer into the cache, so that the epilogue need not wait for memory.
@@ -37,7 +41,7 @@ template <class Config>
 struct Cell {
   using Index = typename Config::Index;
   static constexpr Index kColumns = Config::kCellRows * Config::kCellColumns;
-  static constexpr int kWidth = Config::kCellWidth, kColumnLanes = Config::kCellLanes;
+  static constexpr int kWidth = Config::kWidth, kColumnLanes = Config::kCellLanes;
   static constexpr int kRowLanes = Config::kThreads / kColumnLanes, kKeep = Config::kCellKeep;
   static constexpr bool kAcrossRows = false;
 };
@@ -57,7 +61,9 @@ class Contraction {
   static constexpr int kStagedStride = Config::kTileColumns + 4 * Product::kRun;
   /// Vectors that a thread finishes together, so that their loads overlap.
   static constexpr int kBatch = lesser(ceilDiv(kStagedVectors, kThreads), Config::kBatch);
-  static_assert(Config::kStagedRows * kStagedStride * 4 <= Config::kLdsBytes);
+  static constexpr int kStagedSize = Config::kStagedRows * kStagedStride,
+                       kWaves = kThreads / arch::kWaveSize;
+  static_assert((kStagedSize + 2 * kWaves) * 4 <= Config::kLdsBytes);
 
 public:
   /// A tile covers whole cells.
@@ -94,10 +100,15 @@ public:
   /// Calls `epilogue(batch, line, vector, sums)` for each vector of the tile.
   template <class Check, class Epilogue>
   RX_DEVICE void finish(Check check, Epilogue epilogue) {
-    forEachBand([&](int top) RX_LAMBDA {
-      forEachVector<false>(top, check, [&](const Place &place, const Values &sums) RX_LAMBDA {
-        epilogue(batch, place.line, place.vector, sums);
-      });
+    forEachBand(check, [&](int top) RX_LAMBDA {
+      int lines = linesOf(top);
+#pragma unroll 1
+      for (int first = 0; first < lines * kLineVectors; first += kBatch * kThreads)
+        RX_EACH(kBatch) {
+          Place place = locate(top, lines, first + e * kThreads, arch::thread());
+          epilogue(batch, place.line, place.vector,
+                   unscaled(check, place.line, place.vector, read(place)));
+        }
     });
   }
 
@@ -112,13 +123,7 @@ public:
     constexpr int kStepAcross = lesser(kAcross, Cell::kRowLanes);
     constexpr int kStepDown = Cell::kRowLanes / kStepAcross;
     int slot = Row<Cell>::slotInBlock();
-    forEachBand([&](int top) RX_LAMBDA {
-      if constexpr (Check::kDepth > 0) {
-        forEachVector<true>(top, check, [&](const Place &place, const Values &sums) RX_LAMBDA {
-          store(staged() + place.staged, sums);
-        });
-        arch::barrier();
-      }
+    forEachBand(check, [&](int top) RX_LAMBDA {
       // A thread with no cell of its own repeats the last one, so that nothing branches.
       Index firstCellRow = (firstRow + top) / kCellRows,
             firstCellColumn = firstColumn / kCellColumns;
@@ -140,8 +145,12 @@ public:
             const float *cell = staged() + down * kCellRows * kStagedStride + across * kCellColumns;
             auto read = [&](Index vector) RX_LAMBDA {
               U32 element = U32(vector) * Cell::kWidth;
-              return load<Cell::kWidth>(cell + element / kCellColumns * kStagedStride +
-                                        element % kCellColumns);
+              U32 row = kCellRows == 1 ? 0 : element / kCellColumns,
+                  column = element - row * kCellColumns;
+              return unscaled(check, (firstCellRow + down) * kCellRows + Index(row),
+                              (firstCellColumn + across) * (kCellColumns / kWidth) +
+                                  Index(column / kWidth),
+                              load<kWidth>(cell + row * kStagedStride + column));
             };
             epilogue(batch, firstCellRow + down, firstCellColumn + across, Row<Cell>(0, true),
                      read);
@@ -164,70 +173,134 @@ private:
   RX_DEVICE float *staged() const { return reinterpret_cast<float *>(shared); }
 
   /// Brings as many rows of sums to LDS as fit, and calls `visit` with the first of them.
-  template <class Visit>
-  RX_DEVICE void forEachBand(Visit visit) {
+  template <class Check, class Visit>
+  RX_DEVICE void forEachBand(Check check, Visit visit) {
+    auto *summaries = reinterpret_cast<Summary *>(staged() + kStagedSize);
+    Summary summary{};
+    if constexpr (Check::kDepth > 0)
+      summary = summarize(check);
 #pragma unroll 1
     for (int top = 0; top < Config::kTileRows; top += Config::kStagedRows) {
       arch::barrier();
+      if (Check::kDepth > 0 && top == 0 && arch::thread() % arch::kWaveSize == 0)
+        store(&summaries[arch::thread() / arch::kWaveSize].least, bitCast<Vec<U32, 2>>(summary));
       product.template stage<Config::kStagedRows, kStagedStride>(top, staged());
       arch::barrier();
+      if constexpr (Check::kDepth > 0) {
+        if (top == 0)
+          isSuspect = suspects(bitCast<Vec<Summary, kWaves>>(load<2 * kWaves>(&summaries->least)));
+        if (RX_RARELY(isSuspect)) {
+          repair(top, check);
+          arch::barrier();
+        }
+      }
       visit(top);
     }
   }
 
-  /// Visits each staged vector with its estimate, and again with its exact value if that is in
-  /// doubt. So the usual path has no branch, and a batch's loads are in flight together. A visit
-  /// that writes `InPlace` is made only once.
-  template <bool InPlace, class Check, class Visit>
-  RX_DEVICE void forEachVector(int top, Check check, Visit visit) {
-    int lines = kStagedLines;
-    if constexpr (kRaggedRows)
-      lines = int(lesser<Index>((Config::kRows - firstRow - top) / kLineRows, lines));
+  /// What a wave knows of whether its tile needs repair.
+  struct Summary {
+    /// Of its sums' magnitudes, and of its share of the thresholds, as `orderOf` has them.
+    U32 least, threshold;
+  };
+
+  /// Orders as magnitudes do, with NaN last.
+  RX_DEVICE static U32 orderOf(float value) { return bitCast<U32>(value) << 1; }
+
+  /// The first line and the first vector of each line have every row's and column's term.
+  template <class Check>
+  RX_DEVICE Summary summarize(Check check) const {
+    constexpr U32 kInfinite = 0xff000000;
+    constexpr int kLines = kUsedRows / kLineRows;
+    Summary mine{~0U, 0};
+    auto include = [&](U32 line, U32 vector) RX_LAMBDA {
+      Values limits = check.threshold(
+          batch, lesser(firstRow / kLineRows + Index(line), Config::kRows / kLineRows - 1),
+          lesser(firstColumn * kLineRows / kWidth + Index(vector),
+                 Config::kColumns * kLineRows / kWidth - 1));
+      RX_EACH(kWidth) mine.threshold = greater(mine.threshold, orderOf(2 * limits[e]));
+    };
+    // Narrow vectors take several to reach every interleaved row.
+    constexpr int kLeading = ceilDiv(kLineRows, kWidth);
+    RX_EACH(ceilDiv(kLines * kLeading, kThreads)) {
+      U32 i = (arch::thread() + e * kThreads) % (kLines * kLeading);
+      include(i / kLeading, i % kLeading);
+    }
+    RX_EACH(ceilDiv(kLineVectors, kThreads))
+    include(0, (arch::thread() + e * kThreads) % kLineVectors);
+    if constexpr (Product::kScales)
+      mine.threshold = greater(mine.threshold, orderOf(product.doubtBelow));
+
+    U32 greatest = 0;
+    product.forEachSum([&](float sum) RX_LAMBDA {
+      mine.least = lesser(mine.least, orderOf(sum));
+      greatest = greater(greatest, orderOf(sum));
+    });
+    if (greatest >= kInfinite)
+      mine = {0, kInfinite};
+    if (arch::ballot(mine.threshold != 0) != 0)
+      mine.threshold = combineLanes<1, arch::kWaveSize>(
+          mine.threshold, [](U32 a, U32 b) RX_LAMBDA { return greater(a, b); });
+    mine.least = combineLanes<1, arch::kWaveSize>(
+        mine.least, [](U32 a, U32 b) RX_LAMBDA { return lesser(a, b); });
+    return mine;
+  }
+
+  RX_DEVICE static bool suspects(const Vec<Summary, kWaves> &waves) {
+    Summary all{~0U, 0};
+    RX_EACH(kWaves)
+    all = {lesser(all.least, waves[e].least), greater(all.threshold, waves[e].threshold)};
+    return all.least < all.threshold;
+  }
+
+  RX_DEVICE int linesOf(int top) const {
+    return kRaggedRows
+               ? int(lesser<Index>((Config::kRows - firstRow - top) / kLineRows, kStagedLines))
+               : kStagedLines;
+  }
+
+  /// Unscales the staged sums in place, and recomputes those in doubt.
+  template <class Check>
+  RX_DEVICE void repair(int top, Check check) {
+    int lines = linesOf(top);
 #pragma unroll 1
-    for (int first = 0; first < lines * kLineVectors; first += kBatch * kThreads) {
-      U32 doubts = 0;
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        Place place = locate(top, lines, first + i * kThreads, arch::thread());
-        bool isMine = !InPlace || place.exists, isDoubtful = false;
-        Values sums = isMine ? read(place) : Values{};
-        if constexpr (Check::kDepth > 0) {
-          Vec<bool, kWidth> doubtful = estimate(check, place, sums);
-          RX_EACH(kWidth) isDoubtful |= doubtful[e];
+    for (int first = 0; first < lines * kLineVectors; first += kThreads) {
+      Place place = locate(top, lines, first, arch::thread());
+      Values scaled = place.exists ? read(place) : Values{}, sums = scaled;
+      Vec<bool, kWidth> doubtful;
+      check.estimate(batch, place.line, place.vector, sums, doubtful);
+      bool doubts = false;
+      RX_EACH(kWidth) {
+        if constexpr (Product::kScales) {
+          doubtful[e] |= abs(scaled[e]) < product.doubtBelow;
+          sums[e] *= product.unscale;
         }
-        doubts |= U32(isMine && isDoubtful) << i;
-        if (!InPlace || (isMine && !isDoubtful))
-          visit(place, sums);
+        doubts |= place.exists && doubtful[e];
       }
-      if constexpr (Check::kDepth > 0)
-        while (U64 doubting = arch::ballot(doubts != 0)) {
-          U32 lane = arch::thread() % arch::kWaveSize, owner = lowestSetBit(doubting);
-          int i = lowestSetBit(shuffle(doubts, owner));
-          Place place = locate(top, lines, first + i * kThreads, arch::thread() - lane + owner);
-          Values exact = recompute(check, place);
-          if (lane == owner) {
-            Values sums = read(place);
-            Vec<bool, kWidth> doubtful = estimate(check, place, sums);
-            RX_EACH(kWidth) sums[e] = doubtful[e] ? exact[e] : sums[e];
-            visit(place, sums);
-            doubts &= doubts - 1;
-          }
-        }
+      U32 lane = arch::thread() % arch::kWaveSize;
+      for (U64 doubting = arch::ballot(doubts); doubting != 0; doubting &= doubting - 1) {
+        U32 owner = lowestSetBit(doubting);
+        Values exact = recompute(check, locate(top, lines, first, arch::thread() - lane + owner));
+        RX_EACH(kWidth) sums[e] = lane == owner && doubtful[e] ? exact[e] : sums[e];
+      }
+      if (place.exists)
+        RX_EACH(kWidth)
+        storeOne(staged() + place.staged + e % kLineRows * kStagedStride + e / kLineRows, sums[e]);
     }
   }
 
-  /// Unscales `sums`, and tells which are in doubt.
   template <class Check>
-  RX_DEVICE Vec<bool, kWidth> estimate(Check check, const Place &place, Values &sums) const {
-    Values scaled = sums;
-    Vec<bool, kWidth> doubtful;
-    check.estimate(batch, place.line, place.vector, sums, doubtful);
-    if constexpr (Product::kScales)
-      RX_EACH(kWidth) {
-        doubtful[e] |= abs(scaled[e]) < product.doubtBelow;
-        sums[e] *= product.unscale;
-      }
-    return doubtful;
+  RX_DEVICE Values unscaled(Check check, Index line, Index vector, Values sums) const {
+    if constexpr (Check::kDepth > 0) {
+      Values factors;
+      RX_EACH(kWidth) factors[e] = 1;
+      if constexpr (Product::kScales)
+        RX_EACH(kWidth) factors[e] = product.unscale;
+      Vec<bool, kWidth> unused;
+      check.estimate(batch, line, vector, factors, unused);
+      RX_EACH(kWidth) sums[e] *= isSuspect ? 1 : factors[e];
+    }
+    return sums;
   }
 
   /// `first` is a multiple of the block's size, so a thread usually stays in one column.
@@ -274,6 +347,8 @@ private:
   }
 
   Product product;
+  /// Whether some sum of the tile may be in doubt. If so, `repair` has unscaled what is staged.
+  bool isSuspect = false;
 };
 
 } // namespace rx

@@ -203,6 +203,11 @@ public:
     }
   }
 
+  template <class Visit>
+  RX_DEVICE void forEachSum(Visit visit) const {
+    sums.forEachSum(visit);
+  }
+
   template <int Rows, int Stride>
   RX_DEVICE void stage(int first, float *staged) const {
     if constexpr (kTransposed)

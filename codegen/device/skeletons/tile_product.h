@@ -104,6 +104,11 @@ public:
       sums.gather();
   }
 
+  template <class Visit>
+  RX_DEVICE void forEachSum(Visit visit) const {
+    sums.forEachSum(visit);
+  }
+
   /// Writes this wave's sums among rows [first, first + Rows) of the tile to `staged`.
   template <int Rows, int Stride>
   RX_DEVICE void stage(int first, float *staged) const {

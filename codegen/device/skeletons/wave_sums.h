@@ -93,6 +93,12 @@ public:
     pin();
   }
 
+  template <class Visit>
+  RX_DEVICE void forEachSum(Visit visit) const {
+    RX_EACH(kDown * kAcross * kSums)
+    visit(sums[e / (kAcross * kSums)][e / kSums % kAcross][e % kSums]);
+  }
+
   /// Writes the sums of rows [first, first + Band) to `staged`.
   template <int Band, int Stride>
   RX_DEVICE void stage(int first, float *staged) const {

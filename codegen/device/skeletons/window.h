@@ -69,6 +69,11 @@ public:
     }
   }
 
+  template <class Visit>
+  RX_DEVICE void forEachSum(Visit visit) const {
+    RX_EACH(kRows * kColumns) visit(sums[e % kRows / Unit::kRows][e / kRows][e % Unit::kRows]);
+  }
+
   /// Writes the sums of rows [first, first + Rows) of the tile to `staged`.
   template <int Rows, int Stride>
   RX_DEVICE void stage(int first, float *staged) const {
