@@ -12,7 +12,7 @@ namespace {
 constexpr int64_t kFloatsPerChunk = 4;
 /// Accuracy is given up only for at least this modelled speed-up.
 constexpr double kLeastGainForAccuracy = 1.25;
-constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768;
+constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768, kMaxKeptDepth = 8192;
 
 /// A product with a short side and this few terms takes less time than the latency of tiles.
 constexpr int64_t kMaxThinTerms = 3 << 20, kShortSide = 4, kNarrowSide = 32, kWideSide = 128;
@@ -129,10 +129,15 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     Plan best{std::nullopt, chooseTiles(target, shape).seconds + addSlices};
 
     auto packSeconds = [&](int side, Precision halves) {
+      if (isWeight[side])
+        return 0.0;
       int64_t count = product.sides[side].packedCount(product.extents);
-      return isWeight[side] ? 0
-                            : passSeconds(count * (halves == Precision::Fp32 ? 8 : 6)) +
-                                  (halves == Precision::Fp16 ? 0 : passSeconds(count * 4));
+      double seconds = passSeconds(count * (halves == Precision::Fp32 ? 8 : 6));
+      // A row that does not stay on the chip is read once more for its scale, in several launches.
+      bool isKept = product.sides[side].windowLabels.empty() && shape.depth <= kMaxKeptDepth;
+      if (halves != Precision::Fp16)
+        seconds += isKept ? 0.15 * seconds : passSeconds(count * 4) + 2 * kLaunchSeconds;
+      return seconds;
     };
     // Forced, weights meet a fresh operand, and two other operands are both packed.
     bool hasWeight = isWeight[0] != isWeight[1];

@@ -96,7 +96,10 @@ Loop::Loop(const Target &target, const MatmulShape &shape, const Tiles &tiles)
       right(tiles.rows * tiles.columns / left),
       steps(divideCeilSigned(shape.depth / shape.taps * shape.elementBytes, 16 * tiles.chunks)),
       turns(steps * shape.taps / tiles.stageTaps),
-      visits(divideCeilSigned(tiles.patch.slots * tiles.chunks, tiles.waves() * target.waveSize)),
+      visits(divideCeilSigned(
+          tiles.patch.slots *
+              std::min<int>(tiles.chunks, static_cast<int>(shape.depth / shape.taps / 8)),
+          tiles.waves() * target.waveSize)),
       carries(shape.planes == 2 && shape.depth >= 192) {
   int stagedRows = tiles.unit == MatrixUnit::Window ? left
                    : shape.fresh == FreshSide::None ? left + right

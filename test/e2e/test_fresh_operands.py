@@ -35,6 +35,7 @@ def test_shapes_of_convolution(model, target):
     add((3, 40, 3, 27), (21, 40, 3, 3), pads=[1] * 4)
     add((2, 3, 21, 38), (18, 3, 5, 7), strides=[2, 2], pads=[2, 3, 0, 1])
     add((1, 3, 19, 90), (16, 3, 11, 11), strides=[4, 4], pads=[2, 2, 2, 1])
+    add((1, 8, 3, 300), (16, 8, 3, 3))
     add((2, 32, 150), (34, 16, 3), strides=[3], dilations=[4], pads=[9, 1], group=2)
     add((1, 15, 4, 5, 12), (16, 15, 2, 3, 2), dilations=[1, 1, 2], pads=[0, 1, 2, 1, 1, 2])
     assert labels(model.compile(target, FORCE)) == ["conv"] * len(model.expected)

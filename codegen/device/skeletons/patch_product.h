@@ -69,7 +69,8 @@ class PatchProduct {
   /// The patch is [plane][chunk][slot]. A strided window's phases lie apart, so that its lanes read
   /// neighbouring slots.
   static constexpr int kPhases = Config::kPhases, kSlots = Config::kSlots;
-  static constexpr int kVisits = ceilDiv(kChunks * kSlots, kThreads);
+  static constexpr int kLoadedChunks = int(lesser<Index>(kChunks, Config::kDepthChunks));
+  static constexpr int kVisits = ceilDiv(kLoadedChunks * kSlots, kThreads);
   static constexpr int kLoadRun = kTransposed ? Config::kRhsRun : Config::kLhsRun;
   /// Where neighbouring lanes load along k, padding keeps their writes in different banks.
   static constexpr int kPitch = kSlots + kLoadRun % 8, kPlaneSize = kChunks * kPitch;
@@ -127,7 +128,7 @@ public:
     Vec<Eight, kVisits> values;
     auto fetchPatch = [&](Index step) RX_LAMBDA {
       forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
-        values[visit] = fresh.fetch(tile.batch, position, exists(chunk) ? chunk : 0);
+        values[visit] = fresh.fetch(tile.batch, position, isLoaded(chunk) ? chunk : 0);
       });
     };
     // Whichever load the thread must wait for comes last.
@@ -142,12 +143,20 @@ public:
     if constexpr (arch::kPaces)
       fetchStage(1);
 
+    // Chunks that the depth lacks meet zeros, which must not make NaN of them.
+    constexpr int kUnloaded = (kChunks - kLoadedChunks) * kPitch;
+    RX_EACH(kPlanes * ceilDiv(kUnloaded, kThreads)) {
+      int slot = e / kPlanes * kThreads + int(arch::thread());
+      if (slot < kUnloaded)
+        storeOne(patch + e % kPlanes * kPlaneSize + kLoadedChunks * kPitch + slot, Chunk{});
+    }
+
     Index turn = 0, nextCarry = kRunTurns;
 #pragma unroll 1
     for (Index step = 0; step < kSteps; ++step) {
       forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
-        Eight own = fresh.finish(tile.batch, position, exists(chunk) ? chunk : 0, values[visit]);
-        RX_EACH(8) values[visit][e] = exists(chunk) ? own[e] : 0;
+        Eight own = fresh.finish(tile.batch, position, isLoaded(chunk) ? chunk : 0, values[visit]);
+        RX_EACH(8) values[visit][e] = isLoaded(chunk) ? own[e] : 0;
       });
       storePatch(values, step == 0);
 
@@ -223,6 +232,7 @@ private:
   RX_DEVICE static bool exists(Index chunk) {
     return Config::kDepthChunks % kChunks == 0 || chunk < Config::kDepthChunks;
   }
+  RX_DEVICE static bool isLoaded(Index chunk) { return kSteps == 1 || exists(chunk); }
   RX_DEVICE static U32 slotOf(U32 offset) {
     return offset / kPhases + offset % kPhases * (kSlots / kPhases);
   }
@@ -234,7 +244,7 @@ private:
   template <class Visit>
   RX_DEVICE static void forEachChunk(Index origin, Index step, Visit visit) {
     RX_EACH(kVisits) {
-      TilePlace place = placeInTile<kThreads, kLoadRun, kChunks>(e);
+      TilePlace place = placeInTile<kThreads, kLoadRun, kLoadedChunks>(e);
       Index position = origin + lesser(place.row, Config::kPatchRows - 1);
       position = lesser(Config::kLead > 0 ? greater<Index>(position, 0) : position,
                         Config::kPositions - 1);
@@ -282,8 +292,8 @@ private:
       arch::barrier();
     }
     RX_EACH(kVisits) {
-      TilePlace place = placeInTile<kThreads, kLoadRun, kChunks>(e);
-      if ((e + 1) * kThreads > kChunks * kSlots && place.row >= kSlots)
+      TilePlace place = placeInTile<kThreads, kLoadRun, kLoadedChunks>(e);
+      if ((e + 1) * kThreads > kLoadedChunks * kSlots && place.row >= kSlots)
         continue;
       auto planes = split<kPlanes>(values[e], factor);
 #pragma unroll
