@@ -14,6 +14,7 @@ add_library(RxPasses
   attention/Scores.cpp
   contract/LowerContractions.cpp
   contract/Patch.cpp
+  contract/PatchLayout.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp
   contract/Staircase.cpp

@@ -159,6 +159,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
       for (const Patch &patch : patches) {
         MatmulShape fresh = shape;
         patch.describe(fresh, slices);
+        fresh.favoursBoxes = force;
         fresh.trafficBytes =
             4 * (counts[patch.side] + results) + 2 * shape.planes * counts[1 - patch.side];
         if (double seconds =
@@ -233,6 +234,10 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     forEachContract(std::bind_front(&LowerContractions::sliceIfFaster, this));
     forEachContract(std::bind_front(&LowerContractions::lower, this));
     composeViews(getOperation());
+    getOperation().walk([&](MatmulOp op) {
+      if (force && op.getWindow())
+        op->setAttr(kBoxesAttr, UnitAttr::get(&getContext()));
+    });
   }
 };
 

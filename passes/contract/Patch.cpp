@@ -151,9 +151,15 @@ void Patch::spreadOverBanks() {
     return;
   int64_t shortest = digit->extent, best = shortest;
   int64_t groups = std::min<int64_t>(product.sizeOf(read().free) / kBankChunks, 256);
+  bool sharesRows = llvm::count_if(digits, [](Digit &digit) { return digit.slide; }) > 1;
+  digit->extent = 2 * shortest;
+  size_t periods = staircaseOf(read().free).periods().size();
   double bestCost = std::numeric_limits<double>::infinity();
   for (digit->extent = shortest; digit->extent < shortest + 2 * kBankChunks; ++digit->extent) {
     Staircase columns = staircaseOf(read().free);
+    // A tile can take several rows only if a gap shows where they end.
+    if (sharesRows && columns.periods().size() < periods)
+      continue;
     int64_t passes = 0, phases = columns.phases();
     for (int64_t group : llvm::seq(groups)) {
       std::array<int, kBankChunks> hits{};
@@ -189,12 +195,12 @@ int64_t Patch::paddedDepth() const {
 
 void Patch::describe(MatmulShape &shape, int64_t slices) const {
   shape.fresh = side == 0 ? FreshSide::Lhs : FreshSide::Rhs;
-  shape.taps = static_cast<int>(product.sizeOf(tapLabels));
-  shape.depth = shape.taps * kHalvesPerChunk *
+  shape.window.taps = static_cast<int>(product.sizeOf(tapLabels));
+  shape.depth = shape.window.taps * kHalvesPerChunk *
                 llvm::divideCeilSigned(paddedDepth(), kHalvesPerChunk * slices);
   shape.gathers = depthExtents.size() > 1 && depthExtents.back() % kHalvesPerChunk != 0;
-  shape.positions = staircaseOf(read().free);
-  shape.tapReach = staircaseOf(tapLabels).rangeBelow(shape.taps);
+  shape.window.indices = staircaseOf(read().free);
+  shape.window.tapOffsets = staircaseOf(tapLabels);
 }
 
 Indices Patch::locate(Indices &labels, AffineExpr batch, AffineExpr depth) const {

@@ -1,6 +1,7 @@
 #include "Staircase.h"
 
 #include <numeric>
+#include <set>
 
 namespace rx {
 
@@ -65,6 +66,13 @@ Interval Staircase::rangeBelow(int64_t count) const {
   for (int64_t index : llvm::seq(count))
     range = {std::min(range.min, at(index)), std::max(range.max, at(index))};
   return range;
+}
+
+SmallVector<int64_t> Staircase::periods() const {
+  std::set<int64_t> periods;
+  for (Step step : steps)
+    periods.insert(step.period);
+  return {periods.begin(), periods.end()};
 }
 
 int Staircase::phases() const {

@@ -21,6 +21,8 @@ public:
   Interval reach(int64_t count) const;
   /// The exact bounds of the offsets below index `count`.
   Interval rangeBelow(int64_t count) const;
+  /// Ascending, without repeats.
+  SmallVector<int64_t> periods() const;
   /// The largest power of two, up to 8, that divides every offset.
   int phases() const;
 

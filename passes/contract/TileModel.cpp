@@ -3,6 +3,7 @@
 #include "TileModel.h"
 
 #include <cmath>
+#include <numeric>
 
 namespace rx {
 namespace {
@@ -19,8 +20,8 @@ constexpr double kGroupMatrix = 0.54, kWaveMatrix = 0.79, kFloatMatrix = 0.81, k
 // Fitted: instructions, and the clocks that each takes.
 constexpr double kPerValue = 8.1, kPerPlane = 1.9, kPerGather = 14, kPerStep = 43, kPerTurn = 36,
                  kPerCopy = 3.4, kPerFloatCopy = 32, kPerProduct = 1.1, kPerCarry = 6.1,
-                 kPerBlock = 42, kPerSum = 6.3, kPerEpilogueOp = 1.5, kPerCellSum = 21,
-                 kIssue = 1.3, kLoneIssue = 1.7;
+                 kPerBlock = 42, kPerSum = 3, kPerVector = 6, kPerEpilogueOp = 1.5,
+                 kPerCellSum = 15, kIssue = 1.3, kLoneIssue = 1.7;
 // Fitted: clocks of waiting, and the seconds of a launch.
 constexpr double kBatchWait = 35, kStepWait = 260, kTurnWait = 55, kLoadWait = 370, kBandWait = 290,
                  kBlockWait = 500, kLoneFetch = 0.0087, kLaunch = 1.5e-06;
@@ -84,7 +85,9 @@ double loopInstructions(const Target &target, const MatmulShape &shape, const Ti
 
 /// Its other instructions.
 double epilogueInstructions(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
-  double perSum = kPerSum + kPerEpilogueOp * static_cast<double>(shape.epilogueCost) +
+  int64_t width = std::gcd(tiles.patch.rowLength != 0 ? tiles.patch.rowLength : shape.columns, 4);
+  double perSum = kPerSum + kPerVector / static_cast<double>(width) +
+                  kPerEpilogueOp * static_cast<double>(shape.epilogueCost) +
                   (shape.cellRows * shape.cellColumns > 1 ? kPerCellSum : 0);
   return kPerBlock + perSum * tiles.rows * tiles.columns / (tiles.waves() * target.waveSize);
 }
@@ -94,11 +97,12 @@ double epilogueInstructions(const Target &target, const MatmulShape &shape, cons
 Loop::Loop(const Target &target, const MatmulShape &shape, const Tiles &tiles)
     : left(shape.fresh == FreshSide::Rhs ? tiles.columns : tiles.rows),
       right(tiles.rows * tiles.columns / left),
-      steps(divideCeilSigned(shape.depth / shape.taps * shape.elementBytes, 16 * tiles.chunks)),
-      turns(steps * shape.taps / tiles.stageTaps),
+      steps(divideCeilSigned(shape.depth / shape.window.taps * shape.elementBytes,
+                             16 * tiles.chunks)),
+      turns(steps * shape.window.taps / tiles.stageTaps),
       visits(divideCeilSigned(
           tiles.patch.slots *
-              std::min<int>(tiles.chunks, static_cast<int>(shape.depth / shape.taps / 8)),
+              std::min<int>(tiles.chunks, static_cast<int>(shape.depth / shape.window.taps / 8)),
           tiles.waves() * target.waveSize)),
       carries(shape.planes == 2 && shape.depth >= 192) {
   int stagedRows = tiles.unit == MatrixUnit::Window ? left
@@ -126,7 +130,7 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double perProcessor = std::ceil(blocks / target.processors);
   double share = blocks / (perProcessor * target.processors);
   double cache = kCache * fetched * clocksPerByte * share;
-  double memory = kMemory * (1 + kNarrowTile / tiles.columns) *
+  double memory = kMemory * (1 + kNarrowTile * tiles.patch.runs / tiles.columns) *
                   static_cast<double>(shape.trafficBytes) / blocks * clocksPerByte * share;
   double busy =
       overlapped(kPartsOverlap, {multiply, (inLoop + after) * sharedIssue, cache, memory});

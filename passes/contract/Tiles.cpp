@@ -13,7 +13,8 @@ constexpr int kStagingPadding = 8;
 constexpr int kMaxResidents = 6, kMaxRegisters = 256;
 /// The deepest filters that the window skeleton keeps in LDS, in chunks.
 constexpr int kMaxWindowChunks = 64;
-constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36, kMaxOperandBatch = 8;
+constexpr int kMaxPatchVisits = 6, kMaxStageChunks = 36, kMaxOperandBatch = 8, kMinRunLength = 32,
+              kMaxPacedRunChunks = 20;
 /// Room for reductions over a block.
 constexpr int kHeaderBytes = 128;
 /// The most slots by which a patch pads each chunk of the depth.
@@ -40,14 +41,14 @@ private:
   void addWindows();
   void addPatches();
   void addPatch(MatrixUnit unit, int down, int across, int waveFresh, int wavePacked);
-  PatchLayout layOut(int indices);
+  ArrayRef<PatchLayout> layoutsOf(Tiles tiles);
   int registersOf(const Tiles &tiles, const Loop &loop) const;
   int operandBatchOf(const Tiles &tiles, const Loop &loop, int used) const;
   void addPipelines(Tiles tiles);
 
   const Target &target;
   const MatmulShape &shape;
-  DenseMap<int, PatchLayout> layouts;
+  DenseMap<int, std::vector<PatchLayout>> layouts;
 };
 
 void Candidates::addPacked() {
@@ -116,31 +117,39 @@ void Candidates::addPatch(MatrixUnit unit, int down, int across, int waveFresh, 
   int used = isLhs ? tiles.usedRows(shape) : tiles.usedColumns(shape);
   if (used == 0 || (packed > 16 && packed >= 2 * (isLhs ? shape.columns : shape.rows)))
     return;
-  tiles.patch = layOut(used);
   tiles.groupColumns = wavePacked < 128 ? wavePacked : wavePacked & -wavePacked;
-  int fewestChunks = target.waveSize / 16;
-  for (tiles.chunks = fewestChunks; tiles.chunks <= 32; tiles.chunks *= 2) {
-    for (tiles.stageTaps = 1; tiles.stageTaps * tiles.chunks <= kMaxStageChunks; ++tiles.stageTaps)
-      if (shape.taps % tiles.stageTaps == 0)
-        addPipelines(tiles);
-    if (tiles.chunks * 8 >= shape.depth / shape.taps)
-      break;
+  // A paced stage cannot stop to carry its sums.
+  int mostChunks = paces() && shape.planes == 2 ? kMaxPacedRunChunks : kMaxStageChunks;
+  for (const PatchLayout &layout : layoutsOf(tiles)) {
+    tiles.patch = layout;
+    int fewestChunks = target.waveSize / 16;
+    for (tiles.chunks = fewestChunks; tiles.chunks <= 32; tiles.chunks *= 2) {
+      for (tiles.stageTaps = 1; tiles.stageTaps * tiles.chunks <= mostChunks; ++tiles.stageTaps)
+        if (shape.window.taps % tiles.stageTaps == 0)
+          addPipelines(tiles);
+      if (tiles.chunks * 8 >= shape.depth / shape.window.taps)
+        break;
+    }
   }
 }
 
-PatchLayout Candidates::layOut(int indices) {
-  auto [layout, isNew] = layouts.try_emplace(indices);
-  if (isNew) {
-    Interval reach = shape.positions.reach(indices);
-    int64_t lead = -reach.min - shape.tapReach.min;
-    // No patch this large fits.
-    int64_t rows = std::min<int64_t>(lead + reach.max + shape.tapReach.max + 1, 1 << 16);
-    layout->second = {.rows = static_cast<int>(rows),
-                      .slots = static_cast<int>(llvm::alignTo(rows, target.waveSize)),
-                      .lead = static_cast<int>(lead),
-                      .phases = shape.positions.phases()};
-  }
-  return layout->second;
+ArrayRef<PatchLayout> Candidates::layoutsOf(Tiles tiles) {
+  bool isLhs = shape.fresh == FreshSide::Lhs;
+  auto [entry, isNew] = layouts.try_emplace(isLhs ? tiles.rows : tiles.columns);
+  std::vector<PatchLayout> &list = entry->second;
+  if (!isNew)
+    return list;
+  list = {
+      PatchLayout::flat(shape.window, isLhs ? tiles.usedRows(shape) : tiles.usedColumns(shape))};
+  for (int &runs = tiles.patch.runs;
+       tiles.columns / runs >= std::max(kMinRunLength, shape.cellColumns); runs *= 2)
+    if (auto boxed =
+            PatchLayout::boxed(shape.window, shape.columns, runs, tiles.usedColumns(shape));
+        boxed && boxed->rowLength % shape.cellColumns == 0)
+      list.push_back(*boxed);
+  for (PatchLayout &layout : list)
+    layout.slots = static_cast<int>(llvm::alignTo(layout.rows, target.waveSize));
+  return list;
 }
 
 /// Registers per thread, or 0 if there would be too many.
@@ -229,6 +238,8 @@ void Candidates::addPipelines(Tiles tiles) {
     tiles.ldsBytes = std::max(patchBytes + tiles.stages * loop.stageBytes,
                               tiles.stagedRows * rowBytes + kHeaderBytes);
     tiles.seconds = modelSeconds(target, shape, tiles);
+    if (shape.favoursBoxes && tiles.patch.rowLength != 0)
+      tiles.seconds /= 100 * tiles.patch.runs;
     all.push_back(tiles);
   }
 }
@@ -236,8 +247,11 @@ void Candidates::addPipelines(Tiles tiles) {
 } // namespace
 
 int64_t Tiles::blocks(const MatmulShape &shape) const {
-  return shape.batch * divideCeilSigned(shape.rows, usedRows(shape)) *
-         divideCeilSigned(shape.columns, usedColumns(shape));
+  int64_t rowLength = patch.rowLength != 0 ? patch.rowLength : shape.columns;
+  int64_t bands =
+      shape.columns / rowLength / patch.imageRows * divideCeilSigned(patch.imageRows, patch.runs);
+  return shape.batch * divideCeilSigned(shape.rows, usedRows(shape)) * bands *
+         divideCeilSigned(rowLength, usedColumns(shape));
 }
 
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Staircase.h"
+#include "PatchLayout.h"
 #include "rx/IR/MatrixUnit.h"
 #include "rx/Support/Target.h"
 
@@ -30,20 +30,12 @@ struct MatmulShape {
   int spareRegisters = 0;
 
   FreshSide fresh = FreshSide::None;
-  /// Of a fresh operand: the taps that share its positions, the position at which each index of
-  /// the result starts, and how far the taps reach from there.
-  int taps = 1;
-  Staircase positions;
-  Interval tapReach;
+  /// Of a fresh operand.
+  Window window;
+  /// Whether boxed tiles win even where they do not pay, so that small tests reach them.
+  bool favoursBoxes = false;
   /// Whether the elements of a chunk lie at uneven distances.
   bool gathers = false;
-};
-
-/// The positions of a fresh operand that a block keeps in LDS.
-struct PatchLayout {
-  /// How many, with and without padding, and how many come before that of the tile's first index.
-  int rows = 0, slots = 0, lead = 0;
-  int phases = 1;
 };
 
 /// A block's share of the product, and how its waves divide it.
@@ -75,9 +67,15 @@ struct Tiles {
 
   int waves() const { return wavesDown * wavesAcross; }
   int usedRows(const MatmulShape &shape) const { return rows - rows % shape.cellRows; }
-  int usedColumns(const MatmulShape &shape) const { return columns - columns % shape.cellColumns; }
+  /// In each run.
+  int usedColumns(const MatmulShape &shape) const {
+    return columns / patch.runs / shape.cellColumns * shape.cellColumns;
+  }
   int64_t blocks(const MatmulShape &shape) const;
 };
+
+/// On a matmul: see `MatmulShape::favoursBoxes`.
+inline constexpr StringLiteral kBoxesAttr = "rx.boxes";
 
 /// What a launch costs beyond its work, in a replayed graph.
 inline constexpr double kLaunchSeconds = 2.5e-6;

@@ -130,9 +130,10 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
     shape.fresh = fresh == lhs ? FreshSide::Lhs : FreshSide::Rhs;
   if (std::optional<AffineMap> window = matmul.getWindow()) {
     TensorBuilder builder(matmul);
-    shape.taps = static_cast<int>(matmul.getTaps());
-    shape.positions = Staircase(window->getResult(0), builder.dim(0));
-    shape.tapReach = Staircase(window->getResult(0), builder.dim(1)).rangeBelow(shape.taps);
+    shape.favoursBoxes = matmul->hasAttr(kBoxesAttr);
+    shape.window = {static_cast<int>(matmul.getTaps()),
+                    Staircase(window->getResult(0), builder.dim(0)),
+                    Staircase(window->getResult(0), builder.dim(1))};
   }
   Tiles tiles = chooseTiles(target, shape);
   int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
@@ -165,13 +166,18 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   // Where later blocks follow, the first ones warm the cache for them.
   bool isOneRound = schedule.blocks <= int64_t{tiles.residents} * target.processors;
   schedule.parameters.push_back({"touched_bytes", isOneRound ? threads * 64 : 0});
+  schedule.parameters.append({{"row_length", tiles.patch.rowLength},
+                              {"image_rows", tiles.patch.imageRows},
+                              {"runs", tiles.patch.runs}});
   if (fresh)
     schedule.parameters.append({{"stage_taps", tiles.stageTaps},
                                 {"operand_batch", tiles.operandBatch},
                                 {"patch_rows", tiles.patch.rows},
                                 {"slots", tiles.patch.slots},
                                 {"lead", tiles.patch.lead},
-                                {"first_tap", -shape.tapReach.min},
+                                {"first_tap", tiles.patch.firstTap},
+                                {"line_pitch", tiles.patch.linePitch},
+                                {"line_length", tiles.patch.lineLength},
                                 {"phases", tiles.patch.phases}});
   if (tiles.unit == MatrixUnit::Window)
     schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
@@ -182,14 +188,17 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   }
   if (!kernel.getCell()) {
     int64_t rows = interleavedRows(kernel);
-    schedule.parameters.append({{"interleave", rows}, {"width", storedWidth(kernel, rows)}});
+    schedule.parameters.append(
+        {{"interleave", rows},
+         {"width", std::gcd(storedWidth(kernel, rows), tiles.patch.rowLength * rows)}});
     return schedule;
   }
 
   // Lanes of a cell lie along its columns. A tall cell takes more only if threads would idle.
   int64_t width = std::gcd(shape.cellColumns, 4), usedColumns = tiles.usedColumns(shape);
   int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / width;
-  int64_t cells = tiles.stagedRows / shape.cellRows * (usedColumns / shape.cellColumns);
+  int64_t cells =
+      tiles.stagedRows / shape.cellRows * (usedColumns / shape.cellColumns) * tiles.patch.runs;
   int64_t lanes = std::max<int64_t>(
       shape.cellColumns <= 32 ? shape.cellColumns / 4 : shape.cellColumns / 8, threads / cells);
   lanes = std::min<int64_t>({powerOfTwoAbove(lanes), powerOfTwoAbove(vectors), target.waveSize});

@@ -1,9 +1,21 @@
 """Products whose activations are split in the kernel, against NumPy in float64."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from test_kernels import BOUNDS, FORCE, convolve, convolve_transposed, labels, model, normal, seed
+from test_kernels import (
+    BOUNDS,
+    FORCE,
+    convolve,
+    convolve_transposed,
+    labels,
+    model,
+    normal,
+    seed,
+    windows,
+)
 
 __all__ = ["model", "seed"]
 
@@ -39,6 +51,29 @@ def test_shapes_of_convolution(model, target):
     add((2, 32, 150), (34, 16, 3), strides=[3], dilations=[4], pads=[9, 1], group=2)
     add((1, 15, 4, 5, 12), (16, 15, 2, 3, 2), dilations=[1, 1, 2], pads=[0, 1, 2, 1, 1, 2])
     assert labels(model.compile(target, FORCE)) == ["conv"] * len(model.expected)
+    model.check()
+
+
+@pytest.mark.parametrize("target", ["gfx942", "sm_90"])
+def test_tiles_that_take_several_rows(model, target):
+    def conv(image, filters, strides=(1, 1), pads=(0,) * 4, dilations=(1, 1), outlier=1.0):
+        x, w = normal(*image), normal(*filters)
+        x[0, 0, 2, 3] = outlier
+        form = {"strides": strides, "pads": pads, "dilations": dilations, "group": 1}
+        name = model.op("Conv", model.input(x), model.weight(w), **form)
+        return name, convolve_any(x, w, **form)
+
+    model.expect(*conv((2, 32, 7, 75), (16, 32, 3, 3), outlier=1e20))
+    model.expect(*conv((1, 16, 11, 90), (16, 16, 3, 2), (2, 2), (1, 2, 0, 1), (2, 1)))
+    name, y = conv((2, 16, 8, 42), (32, 16, 3, 3), outlier=1e20)
+    pooled = model.op("MaxPool", name, kernel_shape=[2, 2], strides=[2, 2])
+    model.expect(pooled, windows(y, (2, 2), 2).max((4, 5)))
+    x, w = normal(2, 16, 3, 37), normal(16, 16, 4, 4)
+    name = model.op("ConvTranspose", model.input(x), model.weight(w), strides=[2, 2])
+    model.expect(name, convolve_transposed(x, w, 2, 0))
+    model.compile(target, FORCE, "--emit-dir", model.folder / "text")
+    text = "".join(path.read_text() for path in (model.folder / "text").glob("*.hip"))
+    assert len(re.findall(r"kLineLength = [1-9]", text)) == len(model.expected)
     model.check()
 
 

@@ -66,19 +66,25 @@ class Contraction {
   static_assert((kStagedSize + 2 * kWaves) * 4 <= Config::kLdsBytes);
 
 public:
-  /// A tile covers whole cells.
+  /// The columns are rows of images, and a tile takes a run from each of a few neighbouring ones.
+  /// Usually there is just one such row.
+  static constexpr Index kRowLength =
+      Config::kRowLength != 0 ? Config::kRowLength : Config::kColumns;
+  static constexpr int kRuns = Config::kRuns, kRunColumns = Config::kTileColumns / kRuns;
+  /// A tile, and each of its runs, covers whole cells.
   static constexpr int kUsedRows = Config::kTileRows / Config::kCellRows * Config::kCellRows;
-  static constexpr int kUsedColumns =
-      Config::kTileColumns / Config::kCellColumns * Config::kCellColumns;
+  static constexpr int kUsedColumns = kRunColumns / Config::kCellColumns * Config::kCellColumns;
   static constexpr bool kRaggedRows =
       Config::kRows % Config::kTileRows != 0 || kUsedRows != Config::kTileRows;
   static constexpr bool kRaggedColumns =
-      Config::kColumns % Config::kTileColumns != 0 || kUsedColumns != Config::kTileColumns;
+      kRowLength % kRunColumns != 0 || kUsedColumns != kRunColumns;
 
   /// Blocks that run together take a compact patch of tiles, so that they share operands in L2.
   RX_DEVICE Contraction() {
     constexpr U32 kDown = ceilDiv<Index>(Config::kRows, kUsedRows);
-    constexpr U32 kAcross = ceilDiv<Index>(Config::kColumns, kUsedColumns);
+    constexpr U32 kInRow = ceilDiv<Index>(kRowLength, kUsedColumns),
+                  kInImage = ceilDiv(Config::kImageRows, kRuns);
+    constexpr U32 kAcross = Config::kColumns / kRowLength / Config::kImageRows * kInImage * kInRow;
     constexpr U32 kPerDomain = Config::kBatches * kDown * kAcross / arch::kCacheDomains;
     constexpr U32 kBand = lesser(kDown, 16U);
     U32 id = arch::block();
@@ -89,7 +95,35 @@ public:
     U32 top = id / (kBand * kAcross) * kBand, inBand = id % (kBand * kAcross);
     U32 height = kDown % kBand == 0 ? kBand : lesser(kBand, kDown - top);
     firstRow = Index(top + inBand % height) * kUsedRows;
-    firstColumn = Index(inBand / height) * kUsedColumns;
+
+    U32 across = inBand / height, strip = kAcross == kInRow ? 0 : across / kInRow;
+    Index left = Index(across - strip * kInRow) * kUsedColumns;
+    int imageRow = int(strip % kInImage) * kRuns;
+    firstColumn = (Index(strip / kInImage) * Config::kImageRows + imageRow) * kRowLength + left;
+    if constexpr (kRaggedColumns)
+      runLength = int(lesser<Index>(kRowLength - left, kUsedColumns));
+    if constexpr (Config::kImageRows % kRuns != 0)
+      runs = lesser(Config::kImageRows - imageRow, kRuns);
+  }
+
+  /// One of the tile's pieces of `Size / Parts` columns: where it is in the result and in the tile.
+  struct Piece {
+    Index index;
+    int column;
+    bool exists;
+  };
+
+  /// A piece that is outside the result repeats the nearest that is inside.
+  template <int Size, int Parts = 1>
+  RX_DEVICE Piece pieceAt(U32 number) const {
+    constexpr U32 kPerRun = kRunColumns * Parts / Size;
+    int run = kRuns == 1 ? 0 : int(number / kPerRun), inRun = int(number - run * kPerRun);
+    int count = runLength * Parts / Size;
+    bool exists = run < runs && inRun < count;
+    run = lesser(run, runs - 1);
+    inRun = lesser(inRun, count - 1);
+    return {(firstColumn + run * kRowLength) * Parts / Size + inRun,
+            run * kRunColumns + inRun * Size / Parts, exists};
   }
 
   template <class... Operands>
@@ -118,42 +152,38 @@ public:
   RX_DEVICE void finishCells(Check check, Epilogue epilogue) {
     using Cell = rx::Cell<Config>;
     constexpr int kCellRows = Config::kCellRows, kCellColumns = Config::kCellColumns;
-    constexpr int kDown = Config::kStagedRows / kCellRows, kAcross = kUsedColumns / kCellColumns;
+    constexpr int kDown = Config::kStagedRows / kCellRows,
+                  kAcross = kRuns * (kUsedColumns / kCellColumns);
     // The block's threads form a grid of cells, so that each stays in one column for long.
     constexpr int kStepAcross = lesser(kAcross, Cell::kRowLanes);
     constexpr int kStepDown = Cell::kRowLanes / kStepAcross;
     int slot = Row<Cell>::slotInBlock();
     forEachBand(check, [&](int top) RX_LAMBDA {
       // A thread with no cell of its own repeats the last one, so that nothing branches.
-      Index firstCellRow = (firstRow + top) / kCellRows,
-            firstCellColumn = firstColumn / kCellColumns;
-      int rows = kDown, columns = kAcross;
+      Index firstCellRow = (firstRow + top) / kCellRows;
+      int rows = kDown, columns = kRuns == 1 ? runLength / kCellColumns : kAcross;
       if constexpr (kRaggedRows)
         rows = int(lesser<Index>(Config::kRows / kCellRows - firstCellRow, rows));
-      if constexpr (kRaggedColumns)
-        columns = int(lesser<Index>(Config::kColumns / kCellColumns - firstCellColumn, columns));
       // Short cells go several at a time, so that their loads overlap.
       constexpr int kTogether = lesser<int>(ceilDiv<int>(16 * Cell::kColumnLanes, Cell::kColumns),
                                             lesser(ceilDiv(kDown, kStepDown), 8));
 #pragma unroll 1
       for (int left = 0; left < columns; left += kStepAcross) {
-        int across = lesser(left + slot % kStepAcross, columns - 1);
+        Piece across = pieceAt<kCellColumns>(left + slot % kStepAcross);
 #pragma unroll 1
         for (int above = 0; above < rows; above += kTogether * kStepDown)
           RX_EACH(kTogether) {
             int down = lesser(above + e * kStepDown + slot / kStepAcross, rows - 1);
-            const float *cell = staged() + down * kCellRows * kStagedStride + across * kCellColumns;
+            const float *cell = staged() + down * kCellRows * kStagedStride + across.column;
             auto read = [&](Index vector) RX_LAMBDA {
               U32 element = U32(vector) * Cell::kWidth;
               U32 row = kCellRows == 1 ? 0 : element / kCellColumns,
                   column = element - row * kCellColumns;
               return unscaled(check, (firstCellRow + down) * kCellRows + Index(row),
-                              (firstCellColumn + across) * (kCellColumns / kWidth) +
-                                  Index(column / kWidth),
+                              across.index * (kCellColumns / kWidth) + Index(column / kWidth),
                               load<kWidth>(cell + row * kStagedStride + column));
             };
-            epilogue(batch, firstCellRow + down, firstCellColumn + across, Row<Cell>(0, true),
-                     read);
+            epilogue(batch, firstCellRow + down, across.index, Row<Cell>(0, true), read);
           }
       }
     });
@@ -216,8 +246,7 @@ private:
     auto include = [&](U32 line, U32 vector) RX_LAMBDA {
       Values limits = check.threshold(
           batch, lesser(firstRow / kLineRows + Index(line), Config::kRows / kLineRows - 1),
-          lesser(firstColumn * kLineRows / kWidth + Index(vector),
-                 Config::kColumns * kLineRows / kWidth - 1));
+          pieceAt<kWidth, kLineRows>(vector).index);
       RX_EACH(kWidth) mine.threshold = greater(mine.threshold, orderOf(2 * limits[e]));
     };
     // Narrow vectors take several to reach every interleaved row.
@@ -285,7 +314,7 @@ private:
       }
       if (place.exists)
         RX_EACH(kWidth)
-        storeOne(staged() + place.staged + e % kLineRows * kStagedStride + e / kLineRows, sums[e]);
+      storeOne(staged() + place.staged + e % kLineRows * kStagedStride + e / kLineRows, sums[e]);
     }
   }
 
@@ -305,17 +334,14 @@ private:
 
   /// `first` is a multiple of the block's size, so a thread usually stays in one column.
   RX_DEVICE Place locate(int top, int lines, U32 first, U32 thread) const {
-    int line = int((first + thread) / kLineVectors), vectors = kLineVectors;
-    int vector = int((kThreads % kLineVectors == 0 ? thread : first + thread) % kLineVectors);
-    if constexpr (kRaggedColumns)
-      vectors = int(lesser<Index>((Config::kColumns - firstColumn) * kLineRows / kWidth, vectors));
-    bool exists = line < lines && vector < vectors;
+    int line = int((first + thread) / kLineVectors);
+    Piece piece = pieceAt<kWidth, kLineRows>(
+        (kThreads % kLineVectors == 0 ? thread : first + thread) % kLineVectors);
+    bool exists = line < lines && piece.exists;
     if constexpr (kRaggedRows || kStagedVectors % (kBatch * kThreads) != 0)
       line = lesser(line, lines - 1);
-    vector = lesser(vector, vectors - 1);
-    U32 element = vector * kWidth;
-    return {(firstRow + top) / kLineRows + line, firstColumn * kLineRows / kWidth + vector,
-            int((line * kLineRows + element % kLineRows) * kStagedStride + element / kLineRows),
+    int row = line * kLineRows + int(U32(piece.index) * kWidth % kLineRows);
+    return {(firstRow + top) / kLineRows + line, piece.index, row * kStagedStride + piece.column,
             exists};
   }
 
@@ -347,6 +373,8 @@ private:
   }
 
   Product product;
+  /// How much of the tile is inside the result.
+  int runs = kRuns, runLength = kUsedColumns;
   /// Whether some sum of the tile may be in doubt. If so, `repair` has unscaled what is staged.
   bool isSuspect = false;
 };

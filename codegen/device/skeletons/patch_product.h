@@ -57,7 +57,11 @@ class PatchProduct {
   static constexpr int kStageDepths = kStageTaps * kChunks / Matrix::kChunks;
   static constexpr int kStages = Config::kStages, kAhead = greater(kStages - 1, 1);
   static constexpr int kRunTurns = stepsPerRun(kTurns, kStageTaps *kChunks);
-  static constexpr bool kCarries = kPlanes == 2 && kRunTurns < kTurns;
+  /// A deep stage holds several runs.
+  static constexpr int kRunDepths =
+      kPlanes == 2 ? stepsPerRun(kStageDepths, Matrix::kChunks) : kStageDepths;
+  static constexpr bool kCarries =
+      kPlanes == 2 && (kRunTurns < kTurns || kRunDepths < kStageDepths);
 
   struct Stage : Config {
     static constexpr int kTileChunks = kStageTaps * kChunks;
@@ -87,18 +91,15 @@ public:
   RX_DEVICE void multiply(const Tile &tile, FreshOperand fresh, Packed packed) {
     patch = reinterpret_cast<Chunk *>(tile.shared);
     Index first = kTransposed ? tile.firstColumn : tile.firstRow;
-    Index last = lesser(first + (kTransposed ? Tile::kUsedColumns : Tile::kUsedRows),
-                        kTransposed ? Config::kColumns : Config::kRows) -
-                 1;
     Index origin = fresh.window(first, 0) - Config::kLead;
     Vec<int, Sums::kDown> slots;
     RX_EACH(Sums::kDown) {
-      int row = sums.lane % Matrix::kRows;
-      Index index = lesser(first + sums.row + e * Sums::kRowStep + row, last);
-      slots[e] = int(U32(fresh.window(index, 0) - fresh.window(first, 0)) + Config::kLead -
-                     Config::kFirstTap) /
-                     kPhases -
-                 row;
+      int row = sums.lane % Matrix::kRows, inTile = sums.row + e * Sums::kRowStep + row;
+      Index index = kTransposed ? tile.template pieceAt<1>(inTile).index
+                                : lesser<Index>(first + lesser(inTile, Tile::kUsedRows - 1),
+                                                Config::kRows - 1);
+      slots[e] =
+          int(rowOf(U32(fresh.window(index, 0) - origin - Config::kFirstTap)) / kPhases) - row;
     }
 
     Loader loader(tile.batch, kTransposed ? tile.firstRow : tile.firstColumn,
@@ -166,8 +167,8 @@ public:
       for (int tap = 0; tap < Config::kTaps; tap += kStageTaps, ++turn) {
         awaitTiles<Config, kAhead - 1>();
         auto patchOf = [&](int inStage) RX_LAMBDA {
-          return patch + slotOf(U32(fresh.window(0, tap + inStage) - fresh.window(0, 0) +
-                                    Config::kFirstTap));
+          return patch + slotOf(rowOf(U32(fresh.window(0, tap + inStage) - fresh.window(0, 0) +
+                                          Config::kFirstTap)));
         };
         auto refill = [&]() RX_LAMBDA {
           if constexpr (kStages == 1 && kTurns > 1)
@@ -233,8 +234,21 @@ private:
     return Config::kDepthChunks % kChunks == 0 || chunk < Config::kDepthChunks;
   }
   RX_DEVICE static bool isLoaded(Index chunk) { return kSteps == 1 || exists(chunk); }
-  RX_DEVICE static U32 slotOf(U32 offset) {
-    return offset / kPhases + offset % kPhases * (kSlots / kPhases);
+  /// The patch's row for a position at `offset` from its first. Lines may leave out positions.
+  RX_DEVICE static U32 rowOf(U32 offset) {
+    if constexpr (Config::kLinePitch != 0)
+      offset -= offset / Config::kLinePitch * U32(Config::kLinePitch - Config::kLineLength);
+    return offset;
+  }
+  RX_DEVICE static Index offsetOf(U32 row) {
+    if constexpr (Config::kLinePitch != 0)
+      return Index(row) +
+             Index(row / Config::kLineLength) * (Config::kLinePitch - Config::kLineLength);
+    else
+      return Index(row);
+  }
+  RX_DEVICE static U32 slotOf(U32 row) {
+    return row / kPhases + row % kPhases * (kSlots / kPhases);
   }
   RX_DEVICE Chunk *stageOf(Index turn) const {
     return patch + kPatchSize + U32(turn) % kStages * Loader::kSize;
@@ -245,7 +259,7 @@ private:
   RX_DEVICE static void forEachChunk(Index origin, Index step, Visit visit) {
     RX_EACH(kVisits) {
       TilePlace place = placeInTile<kThreads, kLoadRun, kLoadedChunks>(e);
-      Index position = origin + lesser(place.row, Config::kPatchRows - 1);
+      Index position = origin + offsetOf(lesser(place.row, Config::kPatchRows - 1));
       position = lesser(Config::kLead > 0 ? greater<Index>(position, 0) : position,
                         Config::kPositions - 1);
       visit(e, position, step * kChunks + place.chunk);
@@ -325,6 +339,10 @@ private:
             i = e % Sums::kDown;
         lhs[depth][plane][i] =
             Matrix::loadLhs(lhsOf(patchOf, first + depth, plane) + slots[i], kPitch, sums.lane);
+      }
+      if (first > 0 && (first + kBatch / 2) % kRunDepths < kBatch) {
+        sums.settle();
+        sums.carry();
       }
       if constexpr (Matrix::kInFlight)
         Matrix::begin();
