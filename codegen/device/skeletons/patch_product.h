@@ -340,7 +340,9 @@ private:
         lhs[depth][plane][i] =
             Matrix::loadLhs(lhsOf(patchOf, first + depth, plane) + slots[i], kPitch, sums.lane);
       }
-      if (first > 0 && (first + kBatch / 2) % kRunDepths < kBatch) {
+      // A batch belongs to the run that its middle is in.
+      int middle = lesser(first + kBatch / 2, kStageDepths - 1);
+      if (first > 0 && middle / kRunDepths != (first - kBatch + kBatch / 2) / kRunDepths) {
         sums.settle();
         sums.carry();
       }
