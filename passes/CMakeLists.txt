@@ -4,6 +4,7 @@ rx_use_mlir(RxViews)
 add_subdirectory(algebra)
 
 add_library(RxPasses
+  align/AffineSum.cpp
   align/AlignPools.cpp
   align/Epilogue.cpp
   align/ReduceInPieces.cpp

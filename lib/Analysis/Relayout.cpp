@@ -35,6 +35,16 @@ bool tiles(SmallVector<Digit> digits, int64_t Digit::*stride, int64_t count) {
 
 } // namespace
 
+bool isReshape(Operation *op) {
+  auto view = dyn_cast<ViewOp>(op);
+  if (!view || view.getGuard() || countOf(view) != countOf(view.getSource()))
+    return false;
+  MLIRContext *context = view.getContext();
+  AffineExpr from = linearize(context, view.getMap().getResults(), shapeOf(view.getSource()));
+  AffineExpr to = linearize(context, TensorBuilder(view).dims(rankOf(view)), shapeOf(view));
+  return IndexSimplifier(context, shapeOf(view)).simplify(from - to) == 0;
+}
+
 std::optional<AffineMap> invertRelayout(ViewOp view) {
   int64_t count = countOf(view);
   if (view.getGuard() || count == 0 || count != countOf(view.getSource()))
@@ -69,6 +79,14 @@ std::optional<AffineMap> invertRelayout(ViewOp view) {
     to = to + (digit.isFlipped ? digit.radix - 1 - value : value) * digit.resultStride;
   }
   return AffineMap::get(rank, 0, delinearize(to, shapeOf(view)), context);
+}
+
+std::optional<AffineMap> invertAxisByAxis(ViewOp view) {
+  AffineMap map = view.getMap();
+  if (view.getGuard() || !map.isProjectedPermutation() ||
+      countOf(view) != countOf(view.getSource()))
+    return std::nullopt;
+  return inverseAndBroadcastProjectedPermutation(map);
 }
 
 std::optional<AffineMap> invertCrop(ViewOp view) {

@@ -10,6 +10,7 @@
 
 #include "Graph.h"
 
+#include "rx/Analysis/Relayout.h"
 #include "rx/Passes/Algebra.h"
 
 namespace rx {
@@ -73,17 +74,6 @@ bool hasEpilogue(Value value) {
   while (value.hasOneUse() && isa<ViewOp>(*value.user_begin()))
     value = value.user_begin()->getResult(0);
   return llvm::any_of(value.getUsers(), isElementwise);
-}
-
-bool isReshape(Operation *op) {
-  auto view = dyn_cast<ViewOp>(op);
-  if (!view || view.getGuard() || countOf(view) != countOf(view.getSource()))
-    return false;
-  Domain domain = Domain::of(view);
-  AffineExpr from =
-      linearize(domain.context, view.getMap().getResults(), shapeOf(view.getSource()));
-  AffineExpr to = linearize(domain.context, domain.readAll(view).indices, shapeOf(view));
-  return domain.simplifier().simplify(from - to) == 0;
 }
 
 bool isConcatenated(Value value) { return llvm::any_of(value.getUsers(), llvm::IsaPred<ConcatOp>); }

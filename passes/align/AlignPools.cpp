@@ -87,25 +87,15 @@ Value contractAt(TensorBuilder &builder, ContractOp contract, ArrayRef<int64_t> 
   return result;
 }
 
-/// The last result axis that is longer than 1; -1 for a scalar.
-int64_t innermostLabelOf(ContractOp contract) {
-  int64_t innermost = rankOf(contract) - 1;
-  while (innermost > 0 && shapeOf(contract)[innermost] == 1)
-    --innermost;
-  return innermost;
-}
-
 /// Loading columns window by window is slower than in order. That is made up for where windows run
 /// along the innermost axis, and the depth is small beside the rows of sums that go unwritten.
 bool poolingPays(ContractOp contract, const Indices &indices, int64_t lastWindowAxis) {
   Shape extents = contract.getLabelExtents();
-  int64_t innermost = innermostLabelOf(contract), rows = 1;
+  int64_t innermost = innermostLabelOf(contract);
   if (innermost < 0 || !indices[innermost].isFunctionOfDim(lastWindowAxis))
     return false;
-  bool inLhs = llvm::is_contained(contract.getLhsLabels(), innermost);
-  for (int64_t label : inLhs ? contract.getRhsLabels() : contract.getLhsLabels())
-    rows *= label < rankOf(contract) ? extents[label] : 1;
-  return countOf(ArrayRef(extents).drop_front(rankOf(contract))) <= kMaxDepthPerRow * rows;
+  return countOf(ArrayRef(extents).drop_front(rankOf(contract))) <=
+         kMaxDepthPerRow * rowsOf(contract);
 }
 
 /// view(f(contract(a, b))) => f(contract(view(a), view(b))), if nothing but `view` reads f, and

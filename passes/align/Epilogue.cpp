@@ -42,4 +42,19 @@ bool Epilogue::servesOnly(Operation *user) const {
   });
 }
 
+int64_t innermostLabelOf(ContractOp contract) {
+  int64_t innermost = rankOf(contract) - 1;
+  while (innermost > 0 && shapeOf(contract)[innermost] == 1)
+    --innermost;
+  return innermost;
+}
+
+int64_t rowsOf(ContractOp contract) {
+  bool inLhs = llvm::is_contained(contract.getLhsLabels(), innermostLabelOf(contract));
+  int64_t rows = 1;
+  for (int64_t label : inLhs ? contract.getRhsLabels() : contract.getLhsLabels())
+    rows *= label < rankOf(contract) ? shapeOf(contract)[label] : 1;
+  return rows;
+}
+
 } // namespace rx

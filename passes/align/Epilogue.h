@@ -19,4 +19,10 @@ struct Epilogue {
   bool servesOnly(Operation *user) const;
 };
 
+/// The last result axis that is longer than 1; -1 for a scalar.
+int64_t innermostLabelOf(ContractOp contract);
+
+/// The results along the axes of the operand that lacks the innermost one.
+int64_t rowsOf(ContractOp contract);
+
 } // namespace rx

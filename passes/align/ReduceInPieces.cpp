@@ -1,3 +1,4 @@
+#include "AffineSum.h"
 #include "Epilogue.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Rows.h"
@@ -13,7 +14,15 @@ namespace {
 
 /// A smaller tensor stays in the cache, and more launches would cost more than rereading it.
 constexpr int64_t kMinElements = 1 << 24;
-constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinPiece = 32;
+constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinRowsInPiece = 16;
+
+/// The shortest piece that is worth taking, and the most columns of a tile that it may leave idle.
+struct Thrift {
+  int64_t minPiece, maxIdle;
+};
+/// More may be wasted where pieces save writing a tensor as well as reading it, and nothing else
+/// can.
+constexpr Thrift kFrugal = {32, kTileColumns / 16}, kLavish = {24, kTileColumns / 8};
 
 /// `difference`, if it takes from each row of `op` a multiple of that row's reduction by `kind`.
 arith::SubFOp matchCentred(Value difference, Combiner kind, ReduceOp op) {
@@ -49,7 +58,7 @@ arith::SubFOp matchSumOfPowers(ReduceOp op) {
 }
 
 /// The longest piece of `row` that nearly fills tiles of the contract behind it, or 0.
-int64_t pieceOfTile(const Epilogue &epilogue, int64_t row) {
+int64_t pieceOfTile(const Epilogue &epilogue, int64_t row, Thrift thrift) {
   ContractOp contract = epilogue.contract;
   if (!llvm::all_of(epilogue.ops, [](Operation *op) {
         return !isa<ViewOp>(op) || invertRelayout(cast<ViewOp>(op));
@@ -68,8 +77,8 @@ int64_t pieceOfTile(const Epilogue &epilogue, int64_t row) {
     columns *= shapeOf(contract)[label];
   }
   for (int64_t step : {2, 1})
-    for (int64_t piece = kTileColumns; piece >= kMinPiece; piece -= step)
-      if (std::gcd(columns, row) % piece == 0 && kTileColumns % piece <= kTileColumns / 16)
+    for (int64_t piece = kTileColumns; piece >= thrift.minPiece; piece -= step)
+      if (std::gcd(columns, row) % piece == 0 && kTileColumns % piece <= thrift.maxIdle)
         return piece;
   return 0;
 }
@@ -102,75 +111,143 @@ Value powersOfPieces(TensorBuilder &b, Value pieces, Value peak) {
   return b.make<arith::MulFOp>(sum, power(own, perPiece(b, pieces, peak)));
 }
 
-/// Over pieces with means m, and e = x - m and d = m - mean:
-///   sum((x - mean)^2) = sum over pieces of (sum(e^2) + d (2 sum(e) + n d))
-/// Nothing cancels, as `sum(e)` is only the rounding error of m.
-Value varianceOfPieces(TensorBuilder &b, Value pieces, Value mean) {
+/// For pieces of n elements with means m: n, e = x - m, sum(e), and d = m - mean. That sum is only
+/// the rounding error of m.
+struct Deviations {
+  Value count, centred, residue, shift;
+};
+
+Deviations deviationsOf(TensorBuilder &b, Value pieces, Value mean) {
   int64_t axis = rankOf(pieces) - 1;
-  auto sum = [&](Value x) { return b.reduce(Combiner::Add, x, axis); };
-  Value total = sum(pieces), count = b.splatLike(total, static_cast<double>(shapeOf(pieces)[axis]));
+  Value total = b.reduce(Combiner::Add, pieces, axis);
+  Value count = b.splatLike(total, static_cast<double>(shapeOf(pieces)[axis]));
   Value ownMean = b.make<arith::DivFOp>(total, count);
   Value centred = b.make<arith::SubFOp>(pieces, b.unreduce(ownMean, shapeOf(pieces), axis));
-  Value residue = sum(centred), squares = sum(b.make<arith::MulFOp>(centred, centred));
+  Value residue = b.reduce(Combiner::Add, centred, axis);
+  return {count, centred, residue, b.make<arith::SubFOp>(ownMean, perPiece(b, pieces, mean))};
+}
 
-  Value shift = b.make<arith::SubFOp>(ownMean, perPiece(b, pieces, mean));
+/// sum((x - mean)^2) = sum over pieces of (sum(e^2) + d (2 sum(e) + n d)), where nothing cancels.
+Value varianceOfPieces(TensorBuilder &b, Value pieces, Value mean) {
+  auto [count, centred, residue, shift] = deviationsOf(b, pieces, mean);
+  Value squares =
+      b.reduce(Combiner::Add, b.make<arith::MulFOp>(centred, centred), rankOf(pieces) - 1);
   Value twice = b.make<arith::AddFOp>(residue, residue);
   Value slope = b.make<arith::AddFOp>(twice, b.make<arith::MulFOp>(count, shift));
   return b.make<arith::AddFOp>(squares, b.make<arith::MulFOp>(shift, slope));
 }
 
+/// Whether the first axis of `op` is the rows of a contract that nothing else needs, and fits a
+/// tile.
+bool startsWithRows(ReduceOp op) {
+  std::optional<Epilogue> epilogue = Epilogue::leadingTo(op.getSource());
+  if (op.getAxes().size() < 2 || !epilogue || !epilogue->servesOnly(op))
+    return false;
+  int64_t rows = rowsOf(epilogue->contract);
+  return shapeOf(op.getSource())[op.getAxes().front()] == rows && rows >= kMinRowsInPiece &&
+         rows <= kTileColumns && countOf(op.getSource()) == countOf(epilogue->contract);
+}
+
+void reduceFirstAxisApart(ReduceOp op) {
+  TensorBuilder builder(op);
+  Value partial = builder.reduce(op.getKind(), op.getSource(), op.getAxes().front());
+  auto others = llvm::map_to_vector(op.getAxes().drop_front(), [](int64_t i) { return i - 1; });
+  op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, others));
+}
+
 struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
   using ReduceInPiecesPassBase::ReduceInPiecesPassBase;
+
+  bool isWorthCutting(ReduceOp op) {
+    return !op.getAxes().empty() && op.getAxes().front() == rankOf(op) &&
+           op.getReducedCount() > kTileColumns &&
+           (force || countOf(op.getSource()) >= kMinElements);
+  }
+
+  /// A piece from which a sum of the normalised values follows too, so that x is not read again.
+  static int64_t choosePiece(ReduceOp variance, Value x, const AffineSum &normalized) {
+    int64_t run = std::gcd(variance.getReducedCount(), normalized.run);
+    std::optional<Epilogue> epilogue = Epilogue::leadingTo(x);
+    int64_t piece = epilogue ? pieceOfTile(*epilogue, run, kLavish) : 0;
+    return piece != 0 ? piece : pieceOfBlock(run);
+  }
 
   /// Each piece is reduced where its elements are at hand: in the epilogue of the contract that
   /// makes them, or in the one sweep that finds a centre and a sum about it. 0 if neither pays.
   int64_t choosePiece(ReduceOp op, Value x, bool isCentred) {
     int64_t row = op.getReducedCount();
-    if (op.getAxes().empty() || op.getAxes().front() != rankOf(op) || row <= kTileColumns ||
-        (!force && countOf(x) < kMinElements))
-      return 0;
     bool isLong = force || row > kLongestBlockRow;
     std::optional<Epilogue> epilogue = Epilogue::leadingTo(x);
     if (epilogue && (epilogue->servesOnly(op) || (isCentred && isLong)))
-      if (int64_t piece = pieceOfTile(*epilogue, row))
+      if (int64_t piece =
+              pieceOfTile(*epilogue, row, isCentred || startsWithRows(op) ? kFrugal : kLavish))
         return piece;
     return isCentred && (force || row > kLongestTeamRow) ? pieceOfBlock(row) : 0;
   }
 
-  void runOnOperation() override {
-    // A centre is cut as the sum about it is, so that they share their pieces' sums.
-    SmallVector<std::pair<ReduceOp, arith::SubFOp>> reductions;
-    DenseSet<Value> spread;
-    getOperation().walk([&](ReduceOp op) {
-      arith::SubFOp centred = matchVariance(op);
-      if (!centred && op.getReducedCount() > kLongestTeamRow)
-        centred = matchSumOfPowers(op);
-      reductions.push_back({op, centred});
-      if (centred)
-        spread.insert(centred.getLhs());
-    });
-    auto dataOf = [](ReduceOp op, arith::SubFOp centred) -> Value {
-      return centred ? centred.getLhs() : op.getSource();
-    };
-    SmallVector<int64_t> plan;
-    for (auto [op, centred] : reductions)
-      plan.push_back(choosePiece(op, dataOf(op, centred), spread.contains(dataOf(op, centred))));
+  struct Cut {
+    ReduceOp op;
+    Value data;
+    arith::SubFOp centred;
+    std::optional<AffineSum> normalized;
+    int64_t piece = 0;
+  };
 
-    for (auto [reduction, piece] : llvm::zip(reductions, plan)) {
-      if (piece == 0)
-        continue;
-      auto [op, centred] = reduction;
-      TensorBuilder builder(op);
-      Shape shape(shapeOf(op));
-      shape.append({op.getReducedCount() / piece, piece});
-      Value pieces = builder.reshape(dataOf(op, centred), shape);
-      auto *ofPieces =
-          op.getSource().getDefiningOp<math::ExpOp>() ? powersOfPieces : varianceOfPieces;
-      Value partial = centred ? ofPieces(builder, pieces, centred.getRhs())
-                              : builder.reduce(op.getKind(), pieces, rankOf(op) + 1);
-      op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rankOf(op)));
-      op.erase();
+  SmallVector<Cut, 0> plan() {
+    SmallVector<Cut, 0> cuts;
+    // A centre is cut as the sum about it is, so that they share their pieces' sums.
+    DenseSet<Value> spread;
+    DenseMap<std::pair<Value, int64_t>, int64_t> agreed;
+    getOperation().walk([&](ReduceOp op) {
+      if (!isWorthCutting(op))
+        return;
+      Cut cut{op, op.getSource(), matchVariance(op)};
+      if (cut.centred)
+        cut.normalized = AffineSum::from(cut.centred, op.getSource().getDefiningOp());
+      else if (op.getReducedCount() > kLongestTeamRow)
+        cut.centred = matchSumOfPowers(op);
+      if (cut.centred)
+        spread.insert(cut.data = cut.centred.getLhs());
+      if (int64_t piece = cut.normalized ? choosePiece(op, cut.data, *cut.normalized) : 0)
+        cut.piece = agreed[{cut.data, op.getReducedCount()}] = piece;
+      else
+        cut.normalized.reset();
+      cuts.push_back(cut);
+    });
+    for (Cut &cut : cuts)
+      if (cut.piece == 0)
+        cut.piece = agreed.lookup_or({cut.data, cut.op.getReducedCount()},
+                                     choosePiece(cut.op, cut.data, spread.contains(cut.data)));
+    return cuts;
+  }
+
+  /// What it replaces is left unused.
+  static void apply(Cut cut) {
+    auto &[op, data, centred, normalized, piece] = cut;
+    TensorBuilder builder(op);
+    Shape shape(shapeOf(op));
+    shape.append({op.getReducedCount() / piece, piece});
+    Value pieces = builder.reshape(centred ? centred.getLhs() : op.getSource(), shape);
+    auto *ofPieces =
+        op.getSource().getDefiningOp<math::ExpOp>() ? powersOfPieces : varianceOfPieces;
+    Value partial = centred ? ofPieces(builder, pieces, centred.getRhs())
+                            : builder.reduce(op.getKind(), pieces, rankOf(op) + 1);
+    op.replaceAllUsesWith(builder.reduce(op.getKind(), partial, rankOf(op)));
+    if (normalized) {
+      builder.setInsertionPoint(normalized->sum);
+      pieces = builder.reshape(centred.getLhs(), shape);
+      auto [count, unused, residue, shift] = deviationsOf(builder, pieces, centred.getRhs());
+      normalized->takeFromMeans(
+          builder.make<arith::AddFOp>(builder.make<arith::DivFOp>(residue, count), shift));
     }
+  }
+
+  void runOnOperation() override {
+    for (const Cut &cut : plan())
+      if (cut.piece != 0)
+        apply(cut);
+      else if (startsWithRows(cut.op))
+        reduceFirstAxisApart(cut.op);
     composeViews(getOperation());
   }
 };

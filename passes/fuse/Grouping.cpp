@@ -348,11 +348,12 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
 bool Grouping::joinView(int group, ViewOp view) {
   Group &into = groups[group];
   Value source = view.getSource();
-  // Through another view, a place outside the source could land inside the result.
-  if (ownerOf(source) != group || into.overhangs(source))
+  if (ownerOf(source) != group)
     return false;
-  std::optional<AffineMap> inverse = invertRelayout(view);
-  if (!inverse && into.skeleton == Skeleton::Contract &&
+  // Through most views, a place outside the source could land inside the result.
+  std::optional<AffineMap> inverse =
+      into.overhangs(source) ? invertAxisByAxis(view) : invertRelayout(view);
+  if (!inverse && into.skeleton == Skeleton::Contract && !into.overhangs(source) &&
       isWorthCropping(view, countOf(into.domain)))
     inverse = invertCrop(view);
   if (!inverse)

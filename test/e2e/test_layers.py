@@ -73,3 +73,29 @@ def test_weighted_sum_of_products_after_a_zero_state(model):
     model.expect(total, np.einsum("bc,bcpn->bpn", decay[:, 1:], x @ w))
     assert labels(model.compile("gfx942", FORCE)) == ["gemm"]
     model.check()
+
+
+def test_sums_follow_from_the_pieces_of_a_norm(model, target):
+    x, w = normal(2, 3, 11, 31), normal(8, 3, 3, 3)
+    bias, scale, shift = normal(8) + 30, normal(8), normal(8)
+    y = abs(convolve(x, w) + bias[:, None, None])
+    groups = y.reshape(2, 4, -1)
+    y = (groups - groups.mean(2, keepdims=True)) / np.sqrt(groups.var(2, keepdims=True) + 1e-5)
+    y = y.reshape(2, 8, -1) * scale[:, None] + shift[:, None]
+    source = model.op("Conv", model.input(x), model.weight(w), model.weight(bias))
+    affine = model.weight(scale), model.weight(shift)
+    norm = model.op("GroupNormalization", model.op("Abs", source), *affine, num_groups=4)
+    model.expect(model.op("ReduceSum", norm, model.weight(np.int64([2, 3])), keepdims=0), y.sum(2))
+    kernels = model.compile(target, FORCE)
+    assert max(kernel["bytes"] for kernel in kernels[1:]) < 4 * y.size
+    model.check()
+
+
+def test_epilogue_goes_on_after_a_crop_and_a_new_axis(model):
+    x, w = normal(21, 13), normal(13, 45)
+    kept = model.op(
+        "Abs", cut(model, model.op("MatMul", model.input(x), model.weight(w)), 1, 2, 44)
+    )
+    model.expect(model.op("Neg", reshape(model, kept, 21, 1, 42)), -abs(x @ w)[:, None, 2:44])
+    assert labels(model.compile("gfx1100")) == ["gemm"]
+    model.check()

@@ -109,3 +109,12 @@ func.func @unchanged_when_the_shift_is_not_the_maximum(%x: !long) -> tensor<8xf3
   %3 = rx.reduce add %2 along [1] : !long to tensor<8xf32>
   return %3 : tensor<8xf32>
 }
+
+// CHECK-LABEL: @rows_first_when_no_piece_of_the_columns_fits
+// CHECK:      %[[ROWS:.+]] = rx.reduce max %{{.+}} along [1] : tensor<32x64x95x95xf32>
+// CHECK-NEXT: rx.reduce max %[[ROWS]] along [1, 2]
+func.func @rows_first_when_no_piece_of_the_columns_fits(%w: tensor<64x8xf32>, %x: tensor<32x8x95x95xf32>) -> tensor<32xf32> {
+  %0 = rx.contract %w [1, 4], %x [0, 4, 2, 3] : tensor<64x8xf32>, tensor<32x8x95x95xf32> to tensor<32x64x95x95xf32>
+  %1 = rx.reduce max %0 along [1, 2, 3] : tensor<32x64x95x95xf32> to tensor<32xf32>
+  return %1 : tensor<32xf32>
+}

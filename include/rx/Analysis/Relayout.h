@@ -4,9 +4,16 @@
 
 namespace rx {
 
+/// Whether `op` is a view that keeps every element, in order.
+bool isReshape(Operation *op);
+
 /// If `view` reads every source element exactly once, as reshapes, transposes and flips do, the
 /// map from a source element to its place in the result.
 std::optional<AffineMap> invertRelayout(ViewOp view);
+
+/// Likewise for a view that only reorders axes, and adds some of size 1. A place outside the source
+/// maps to one outside the result.
+std::optional<AffineMap> invertAxisByAxis(ViewOp view);
 
 /// Likewise for a view that leaves some elements out and reads the others once. Those left out map
 /// to places outside the result.
