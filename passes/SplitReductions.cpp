@@ -40,7 +40,7 @@ int64_t choosePieces(Operation *op, ArrayRef<int64_t> axes, int64_t columns, int
   int64_t processors = targetOf(op).processors, together = rowsPerBlock(shapeOf(source), axes);
   int64_t blocks = llvm::divideCeilSigned(countOf(source) / columns, together);
   int64_t most = columns * together / kMinBlockElements;
-  if (blocks * 4 >= processors * 3 || columns * together < least)
+  if (fillsGpu(blocks, targetOf(op)) || columns * together < least)
     return 1;
   int64_t wanted = std::min(most, llvm::divideCeilSigned(8 * processors, blocks));
   for (int64_t pieces = wanted; pieces > wanted / 4; --pieces)

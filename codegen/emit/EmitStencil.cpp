@@ -32,7 +32,7 @@ private:
   bool hasBox = parameterOf(kernel, "lds_bytes") > 0;
   size_t stripLoop = parameterOf(kernel, "strip_loop") % stencil.loops.size();
   int64_t strip = std::clamp<int64_t>(parameterOf(kernel, "strip"), 1, stencil.loops[stripLoop]);
-  int64_t boxRun = parameterOf(kernel, "box_run");
+  int64_t boxRun = parameterOf(kernel, "box_run"), boxGap = parameterOf(kernel, "box_gap");
   DenseMap<AffineExpr, Lanes> boxElements;
 };
 
@@ -96,7 +96,7 @@ std::optional<Lanes> StencilEmitter::readBox(Code &code, const Indices &source,
     if (!tap || tap.getValue() < axis.taps.min || tap.getValue() > axis.taps.max)
       return std::nullopt;
     int64_t stride = countOf(ArrayRef(box.extents).drop_front(position + 1));
-    stride += boxRun > 0 ? stride / boxRun : 0;
+    stride += boxRun > 0 ? stride / boxRun * boxGap : 0;
     offset = offset + (axis.at(inTile) + tap - box.first[position]) * stride;
   }
   offset = code.simplifier.simplify(offset);
@@ -110,7 +110,12 @@ std::optional<Lanes> StencilEmitter::readBox(Code &code, const Indices &source,
 void StencilEmitter::emitStrip(Evaluator &evaluator) {
   Code &code = evaluator.code;
   Indices origin = originOfTile(code), point, inTile;
-  Indices steps = delinearize(code.variable({"strip"}, countOf(strips), Scope::Inner), strips);
+  // Gaps lie between planes, so threads then go through all planes before their next strips.
+  size_t slowest = boxRun > 0 ? stripLoop : 0;
+  Shape order = strips;
+  std::rotate(order.begin(), &order[slowest], &order[slowest] + 1);
+  Indices steps = delinearize(code.variable({"strip"}, countOf(strips), Scope::Inner), order);
+  std::rotate(steps.begin(), steps.begin() + 1, &steps[slowest] + 1);
   for (auto [loop, first, step] : llvm::enumerate(origin, steps)) {
     AffineExpr counter = code.simplifier.simplify(first + step * stripAlong(loop));
     int64_t reach = code.simplifier.rangeOf(counter).max + 1, extent = stencil.loops[loop];

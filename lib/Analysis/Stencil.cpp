@@ -125,6 +125,7 @@ bool readsBadly(const Stencil &stencil) {
   // Lanes a large power of two apart would all meet in one bank of LDS.
   if (int64_t step = stencil.axes.back().factors.back(); step != 0)
     return step % 8 != 0 &&
+           countOf(stencil.loops) * stencil.taps > countOf(ViewOp(stencil.view).getSource()) &&
            llvm::any_of(loops, [&](size_t loop) { return stencil.slidesAlong(loop); });
   // Where one vector spans the innermost loop, lanes lie along the next.
   size_t lanes = stencil.loops.size() - 1;

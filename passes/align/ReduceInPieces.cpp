@@ -2,6 +2,7 @@
 #include "Epilogue.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Rows.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -182,7 +183,9 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
       if (int64_t piece =
               pieceOfTile(*epilogue, row, isCentred || startsWithRows(op) ? kFrugal : kLavish))
         return piece;
-    return isCentred && (force || row > kLongestTeamRow) ? pieceOfBlock(row) : 0;
+    // A team is slower to read a row than pieces are, but can go on to store what it has kept.
+    bool suitsTeam = !force && row <= kLongestTeamRow && !isOnlyReduced(x, /*throughViews=*/true);
+    return isCentred && isLong && !suitsTeam ? pieceOfBlock(row) : 0;
   }
 
   struct Cut {

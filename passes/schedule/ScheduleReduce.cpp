@@ -70,7 +70,7 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
     return !isAnchor(reduce) || bytesOf(elementOf(reduce)) == 4;
   });
   if (columns <= kLongestBlockRow || columns > kLongestTeamRow || !postsWords ||
-      (rows >= target.processors && !sweepsAgain(kernel)))
+      (fillsGpu(rows, target) && !sweepsAgain(kernel)))
     return std::nullopt;
   // Blocks stand still while they exchange, so speed grows with how much of the rows is on chip.
   // Where LDS is about as large as the registers, it takes half.

@@ -8,7 +8,7 @@ using llvm::divideCeilSigned;
 
 /// A box passes through registers on its way to LDS, and several must fit a processor.
 constexpr int64_t kBoxRegisters = 24, kResidents = 4;
-constexpr int64_t kFewPoints = 1 << 16;
+constexpr int64_t kFewPoints = 1 << 16, kBanks = 32;
 /// A box pays where each of its elements serves this many taps.
 constexpr int64_t kMinReuse = 3;
 /// A strip's taps bound its text, and without a box its loads in flight.
@@ -30,6 +30,11 @@ public:
   std::optional<Schedule> run();
 
 private:
+  /// In LDS, `gap` unused elements follow each `run` of the box.
+  struct Gaps {
+    int64_t run = 0, gap = 0;
+  };
+
   int64_t sizeOfBox(ArrayRef<int64_t> extents) const {
     return countOf(stencil.boxOf(extents).extents);
   }
@@ -40,7 +45,7 @@ private:
   bool start();
   bool grow();
   void balance();
-  int64_t chooseBoxRun() const;
+  Gaps chooseGaps() const;
 
   const Stencil &stencil;
   const Target &target;
@@ -123,14 +128,22 @@ void Tiler::balance() {
     strip /= 2;
 }
 
-/// Lanes that read down a column of the box need an odd distance between them.
-int64_t Tiler::chooseBoxRun() const {
+/// Spreads a wave's reads over the banks. Lanes that go down a column of the box need an odd
+/// distance. A wave that spans several planes needs each to start where the one before left off.
+Tiler::Gaps Tiler::chooseGaps() const {
+  size_t loop = innermost;
+  while (!transposes && loop > 0 && (loop == innermost || loop == stripLoop || tile[loop] == 1))
+    --loop;
   Shape extents = stencil.boxOf(tile).extents;
   int64_t run = 0;
   for (auto [position, axis] : llvm::enumerate(ArrayRef(stencil.axes).drop_back()))
-    if (axis.factors[innermost] != 0)
+    if (axis.factors[loop] != 0)
       run = countOf(ArrayRef(extents).drop_front(position + 1));
-  return run % 2 == 0 ? run : 0;
+  if (transposes)
+    return {run, run % 2 == 0 ? 1 : 0};
+  if (run < kBanks || tile[loop] < 4 || tile[innermost] > kBanks || stencil.slidesAlong(loop))
+    return {};
+  return {run, llvm::mod(tile[innermost] * stencil.axes.back().factors.back() - run, kBanks)};
 }
 
 std::optional<Schedule> Tiler::run() {
@@ -140,16 +153,19 @@ std::optional<Schedule> Tiler::run() {
     hasGrown = grow();
   balance();
 
-  int64_t size = hasBox ? sizeOfBox(tile) : 0, boxRun = chooseBoxRun();
+  int64_t size = hasBox ? sizeOfBox(tile) : 0;
+  auto [boxRun, boxGap] = chooseGaps();
   if (!transposes && size * kMinReuse > countOf(tile) * stencil.taps)
     return std::nullopt;
-  Schedule schedule{{{"strip", strip},
-                     {"strip_loop", stripLoop},
-                     {"unroll", unroll()},
-                     {"box_run", boxRun},
-                     {"lds_bytes", (size + (boxRun > 0 ? size / boxRun : 0)) * elementBytes}},
-                    threads,
-                    blocksOf(tile)};
+  Schedule schedule{
+      {{"strip", strip},
+       {"strip_loop", stripLoop},
+       {"unroll", unroll()},
+       {"box_run", boxRun},
+       {"box_gap", boxGap},
+       {"lds_bytes", (size + (boxRun > 0 ? size / boxRun * boxGap : 0)) * elementBytes}},
+      threads,
+      blocksOf(tile)};
   for (auto [name, extent] : llvm::zip(kTileParameters, llvm::reverse(tile)))
     schedule.parameters.push_back({name, extent});
   return schedule;

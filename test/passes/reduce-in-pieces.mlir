@@ -46,20 +46,7 @@ func.func @unchanged_when_the_last_axis_is_kept(%a: !a, %b: tensor<8192x64xf32>)
 
 // CHECK-LABEL: @mean_and_variance_take_one_sweep
 // CHECK-COUNT-3: rx.reduce add %{{.+}} along [2]
-func.func @mean_and_variance_take_one_sweep(%x: tensor<8x4194304xf32>) -> tensor<8xf32> {
-  %count = arith.constant dense<4194304.0> : tensor<8xf32>
-  %0 = rx.reduce add %x along [1] : tensor<8x4194304xf32> to tensor<8xf32>
-  %mean = arith.divf %0, %count : tensor<8xf32>
-  %1 = rx.view %mean at affine_map<(i, j) -> (i)> : tensor<8xf32> to tensor<8x4194304xf32>
-  %2 = arith.subf %x, %1 : tensor<8x4194304xf32>
-  %3 = arith.mulf %2, %2 : tensor<8x4194304xf32>
-  %4 = rx.reduce add %3 along [1] : tensor<8x4194304xf32> to tensor<8xf32>
-  return %4 : tensor<8xf32>
-}
-
-// CHECK-LABEL: @unchanged_when_the_row_stays_in_registers
-// CHECK-NOT: along [2]
-func.func @unchanged_when_the_row_stays_in_registers(%x: tensor<256x65536xf32>) -> tensor<256xf32> {
+func.func @mean_and_variance_take_one_sweep(%x: tensor<256x65536xf32>) -> tensor<256xf32> {
   %count = arith.constant dense<65536.0> : tensor<256xf32>
   %0 = rx.reduce add %x along [1] : tensor<256x65536xf32> to tensor<256xf32>
   %mean = arith.divf %0, %count : tensor<256xf32>
@@ -68,6 +55,32 @@ func.func @unchanged_when_the_row_stays_in_registers(%x: tensor<256x65536xf32>) 
   %3 = arith.mulf %2, %2 : tensor<256x65536xf32>
   %4 = rx.reduce add %3 along [1] : tensor<256x65536xf32> to tensor<256xf32>
   return %4 : tensor<256xf32>
+}
+
+// CHECK-LABEL: @unchanged_when_the_row_stays_in_registers
+// CHECK-NOT: along [2]
+func.func @unchanged_when_the_row_stays_in_registers(%x: tensor<4096x4096xf32>) -> tensor<4096xf32> {
+  %count = arith.constant dense<4096.0> : tensor<4096xf32>
+  %0 = rx.reduce add %x along [1] : tensor<4096x4096xf32> to tensor<4096xf32>
+  %mean = arith.divf %0, %count : tensor<4096xf32>
+  %1 = rx.view %mean at affine_map<(i, j) -> (i)> : tensor<4096xf32> to tensor<4096x4096xf32>
+  %2 = arith.subf %x, %1 : tensor<4096x4096xf32>
+  %3 = arith.mulf %2, %2 : tensor<4096x4096xf32>
+  %4 = rx.reduce add %3 along [1] : tensor<4096x4096xf32> to tensor<4096xf32>
+  return %4 : tensor<4096xf32>
+}
+
+// CHECK-LABEL: @unchanged_when_a_team_stores_the_row
+// CHECK-NOT: along [2]
+func.func @unchanged_when_a_team_stores_the_row(%x: tensor<256x65536xf32>) -> (tensor<256xf32>, tensor<256x65536xf32>) {
+  %count = arith.constant dense<65536.0> : tensor<256xf32>
+  %0 = rx.reduce add %x along [1] : tensor<256x65536xf32> to tensor<256xf32>
+  %mean = arith.divf %0, %count : tensor<256xf32>
+  %1 = rx.view %mean at affine_map<(i, j) -> (i)> : tensor<256xf32> to tensor<256x65536xf32>
+  %2 = arith.subf %x, %1 : tensor<256x65536xf32>
+  %3 = arith.mulf %2, %2 : tensor<256x65536xf32>
+  %4 = rx.reduce add %3 along [1] : tensor<256x65536xf32> to tensor<256xf32>
+  return %4, %2 : tensor<256xf32>, tensor<256x65536xf32>
 }
 
 // CHECK-LABEL: @unchanged_when_the_length_is_prime

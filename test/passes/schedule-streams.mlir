@@ -41,7 +41,7 @@ func.func @long_window_is_a_map_only_if_it_slides(%x: tensor<7000xf32>, %y: tens
 }
 
 // CHECK-LABEL: @transpose_is_tiled_only_if_it_moves_the_last_axis
-// CHECK: rx.kernel "map" {{.*}}box_run = {{[1-9]}}
+// CHECK: rx.kernel "map" {{.*}}box_gap = 1 :
 // CHECK: rx.kernel "map" {{.*}}laps = 1
 func.func @transpose_is_tiled_only_if_it_moves_the_last_axis(%x: !pooled) -> (!pooled, tensor<128x64x128xf32>) {
   %0 = rx.view %x at affine_map<(c, y, x) -> (c, x, y)> : !pooled to !pooled

@@ -7,7 +7,7 @@
 namespace rx {
 
 /// Stores what `read(vector)` gives for the `kBox` elements, in vectors of `kBoxWidth`. If
-/// `kBoxRun` is not 0, a gap of one follows each run of that many, to spread them over the banks.
+/// `kBoxRun` is not 0, a gap of `kBoxGap` follows each run of that many, to suit the banks.
 template <class Config, class T, class Read>
 RX_DEVICE const T *stageBox(Read read) {
   constexpr int kWidth = Config::kBoxWidth, kVectors = Config::kBox / kWidth;
@@ -22,10 +22,12 @@ RX_DEVICE const T *stageBox(Read read) {
     U32 first = (thread + slot * Config::kThreads) * kWidth;
     if (slot + 1 == kSlots && first >= Config::kBox)
       break;
-    if constexpr (kRun == 0)
+    if constexpr (kRun > 0)
+      first += first / kRun * Config::kBoxGap;
+    if constexpr (Config::kBoxGap % kWidth == 0)
       store(box + first, values[slot]);
     else
-      RX_EACH(kWidth) storeOne(box + first + first / kRun + e, values[slot][e]);
+      RX_EACH(kWidth) storeOne(box + first + e, values[slot][e]);
   }
   arch::barrier();
   return box;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include "rx/Support/Target.h"
 
 namespace rx {
 
@@ -11,5 +11,10 @@ inline constexpr int64_t kLongestBlockRow = 32768;
 /// `kTeamProcessors` at once; the smallest partition of an MI300X has 38.
 inline constexpr int64_t kTeamProcessors = 32, kLargestTeam = 128, kLongestTeamShare = 16384;
 inline constexpr int64_t kLongestTeamRow = kLargestTeam * kLongestTeamShare;
+
+/// Whether this many blocks are enough, so that rows need not be spread over more.
+constexpr bool fillsGpu(int64_t blocks, const Target &target) {
+  return blocks * 4 >= int64_t{target.processors} * 3;
+}
 
 } // namespace rx

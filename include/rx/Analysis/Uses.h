@@ -7,14 +7,15 @@
 namespace rx {
 
 /// Whether all of the elementwise work on `value` soon ends in reductions.
-inline bool isOnlyReduced(Value value) {
+inline bool isOnlyReduced(Value value, bool throughViews = false) {
   constexpr size_t kMaxUsers = 256;
   SetVector<Operation *> users(llvm::from_range, value.getUsers());
   for (size_t next = 0; next < users.size(); ++next) {
     Operation *user = users[next];
-    if (users.size() > kMaxUsers || !(isElementwise(user) || isa<ReduceOp>(user)))
+    bool passesOn = isElementwise(user) || (throughViews && isa<ViewOp>(user));
+    if (users.size() > kMaxUsers || !(passesOn || isa<ReduceOp>(user)))
       return false;
-    if (isElementwise(user))
+    if (passesOn)
       users.insert_range(user->getUsers());
   }
   return true;
