@@ -17,22 +17,27 @@ LogicalResult ScanOp::verify() {
 
 OpFoldResult ScanOp::fold(FoldAdaptor) { return getLength() <= 1 ? getSource() : Value(); }
 
-/// concat(identities, scan(x)) => scan(concat(identities, x))
+/// pad(scan(x)) => scan(pad(x)), where identities are put in front along the scan's axis.
 /// Exact. It is how frameworks spell an exclusive scan, and saves copying the result.
 LogicalResult ScanOp::canonicalize(ScanOp op, PatternRewriter &rewriter) {
-  auto concat = op->hasOneUse() ? dyn_cast<ConcatOp>(*op->user_begin()) : nullptr;
-  if (!concat || op.getPeriod() || concat.getAxis() != op.getAxis())
-    return rewriter.notifyMatchFailure(op, "is not only extended along its axis");
-  Value front = concat.getSources().front();
-  if (concat.getSources().size() != 2 || splatOf(front) != identityOf(op.getKind(), elementOf(op)))
-    return rewriter.notifyMatchFailure(op, "does not follow identities");
+  auto pad = op->hasOneUse() ? dyn_cast<ViewOp>(*op->user_begin()) : nullptr;
+  if (!pad || op.getPeriod() || pad.getFillAttr() != identityOf(op.getKind(), elementOf(op)))
+    return rewriter.notifyMatchFailure(op, "is not only padded with identities");
+  if (rankOf(pad) != rankOf(op) || !pad.getType().hasStaticShape())
+    return rewriter.notifyMatchFailure(op, "is reshaped");
 
-  TensorBuilder builder(concat);
+  TensorBuilder builder(pad);
   builder.setListener(rewriter.getListener());
   Indices at = builder.dims(rankOf(op));
-  AffineExpr shifted = at[op.getAxis()] = at[op.getAxis()] - shapeOf(front)[op.getAxis()];
-  Value padded = builder.view(op.getSource(), shapeOf(concat), at, shifted, splatOf(front));
-  rewriter.replaceOp(concat, builder.make<ScanOp>(op.getKind(), padded, op.getAxis(), nullptr));
+  AffineExpr shifted = pad.getMap().getResult(op.getAxis());
+  auto shift =
+      dyn_cast<AffineConstantExpr>(simplifyAffineExpr(shifted - at[op.getAxis()], at.size(), 0));
+  at[op.getAxis()] = shifted;
+  if (!shift || shift.getValue() > 0 || at != pad.getMap().getResults() ||
+      pad.getGuard()->getResults() != ArrayRef(shifted))
+    return rewriter.notifyMatchFailure(op, "is not padded in front alone");
+  Value padded = builder.view(op.getSource(), shapeOf(pad), at, shifted, pad.getFillAttr());
+  rewriter.replaceOp(pad, builder.make<ScanOp>(op.getKind(), padded, op.getAxis(), nullptr));
   return success();
 }
 

@@ -27,7 +27,10 @@ def test_scans_take_one_kernel(model, target):
     model.expect(*cumsum(model, rng.integers(-(2**40), 2**40, (130, 3)), 0))
     total, expected = cumsum(model, whole(70, 12), 1)
     model.expect(model.op("Relu", total), np.maximum(expected, 0))
-    assert len(model.compile(target)) == 6
+    total, expected = cumsum(model, whole(9, 63), 1)
+    shifted = model.op("Concat", model.weight(np.zeros((9, 1))), total, axis=1)
+    model.expect(shifted, np.pad(expected, [(0, 0), (1, 0)]))
+    assert len(model.compile(target)) == 7
     model.check(bound=0)
 
 

@@ -1,4 +1,4 @@
-// RUN: rocm-opt %s --canonicalize --split-input-file --verify-diagnostics --mlir-print-local-scope | FileCheck %s
+// RUN: rocm-opt %s --rx-algebra --split-input-file --verify-diagnostics --mlir-print-local-scope | FileCheck %s
 
 !x = tensor<4x7xf32>
 !edge = tensor<4x1xf32>
