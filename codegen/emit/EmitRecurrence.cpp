@@ -34,6 +34,7 @@ std::string emitInitial(KernelOp kernel, RecurrenceOp op) {
 
 std::string emitGiven(KernelOp kernel, RecurrenceOp op) {
   Functor f(kernel, 1);
+  AffineExpr projectedStep = f.takeIndices({"projectedStep"}, op.getSteps())[0];
   Indices at = f.takeIndices({"step", "row", "layer", "unit"}, shapeOf(op).drop_front());
   auto constant = [&](int64_t value) { return getAffineConstantExpr(value, op.getContext()); };
   SmallVector<Lanes> values;
@@ -43,7 +44,7 @@ std::string emitGiven(KernelOp kernel, RecurrenceOp op) {
     values.push_back(f.evaluate(tensor, indices));
   };
   for (int64_t gate : llvm::seq(op.getGates()))
-    add(op.getProjected(), {at[0], at[1], at[2], constant(gate), at[3]});
+    add(op.getProjected(), {projectedStep, at[1], at[2], constant(gate), at[3]});
   for (Value input : op.getInputs())
     add(input, at);
   returnAll(f, values);
@@ -92,9 +93,10 @@ KernelText emitRecurrence(KernelOp kernel) {
   text.addExtent("kSteps", op.getSteps());
   text.addExtent("kRows", op.getRows());
   text.config += formatv("static constexpr int kLayers = {0}, kReversed = {1}, kUnits = {2}, "
-                         "kGates = {3}, kStates = {4};\nstatic constexpr bool kStacked = {5};\n",
+                         "kGates = {3}, kStates = {4}, kInputs = {5};\n"
+"static constexpr bool kStacked = {6};\n",
                          op.getLayers(), op.getReversed(), op.getUnits(), op.getGates(),
-                         op.getInitial().size(), bool(feed));
+                         op.getInitial().size(), op.getInputs().size(), bool(feed));
   text.body = emitMatrix(kernel, "weights", op.getWeights()) +
               (feed ? emitMatrix(kernel, "feed", feed) : "auto feed = nullptr;\n") +
               emitInitial(kernel, op) + emitGiven(kernel, op) + emitCell(kernel, op) +

@@ -9,64 +9,92 @@ using llvm::divideCeilSigned;
 
 /// A team must be resident all at once; see skeletons/team.h.
 constexpr int64_t kMostMembers = 32;
-constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6;
-/// What a lane can address, and what the cell and the addresses take of it.
-constexpr int64_t kMostRegisters = 256, kOtherRegisters = 56;
+constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6, kMostOwnThreads = 512;
+/// What a lane can address, and what the cell, the gathering and the addresses take of it.
+constexpr int64_t kMostRegisters = 256, kOtherRegisters = 40, kOtherAmdRegisters = 60;
+/// Loading the weights, and putting them in order, needs room too.
+constexpr int64_t kMostWeightEighths = 5;
+/// For the ticket, and for alignment.
+constexpr int64_t kLdsSlackBytes = 64;
 /// Stacked layers keep all that they post.
-constexpr double kMostHistoryBytes = 256 << 20;
+constexpr int64_t kMostHistoryFloats = 64 << 20;
 
 // Latencies in cycles, and rates per cycle and processor. They were set on an H100.
-constexpr double kCyclesPerSecond = 1.8e9, kExchangeCycles = 900, kCellCycles = 350;
-constexpr double kShuffleCycles = 25, kPartCycles = 8, kLoadCycles = 300;
-constexpr double kCacheBytesPerCycle = 32, kLdsWordsPerCycle = 32, kSimds = 4;
+constexpr double kCyclesPerSecond = 1.8e9;
+constexpr int64_t kExchangeCycles = 900, kCellCycles = 450, kPartCycles = 8;
+constexpr int64_t kBatchCycles = 80, kShuffleCycles = 25, kLoadCycles = 300;
+constexpr int64_t kCacheBytesPerCycle = 32, kLdsWordsPerCycle = 32, kSimds = 4;
 
-/// Fills in the rest of `teams`. False if that does not fit a processor.
-bool complete(Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
-  int64_t sides = sizes.isStacked ? 2 : 1, threads = teams.threads();
-  int64_t fold = teams.threadUnits * teams.threadRows, parts = teams.slices / fold;
-  int64_t depth = divideCeilSigned(sizes.units, teams.slices * teams.width) * teams.width;
-  int64_t cells = teams.passes * teams.groups * teams.threadUnits * teams.teamRows;
-  int64_t posts = teams.teamRows * sizes.units / teams.width, columns = teams.threadUnits * sizes.gates;
-  teams.awaited = std::min(kMostAwaited, divideCeilSigned(posts, threads));
+int64_t depthOf(const Teams &teams, const RecurrenceSizes &sizes) {
+  return divideCeilSigned(sizes.units, teams.slices * teams.width) * teams.width;
+}
+int64_t foldOf(const Teams &teams) { return teams.threadUnits * teams.threadRows; }
+int64_t cellsOf(const Teams &teams) {
+  return teams.passes * teams.groups * teams.threadUnits * teams.teamRows;
+}
+int64_t vectorsOf(const Teams &teams, const RecurrenceSizes &sizes) {
+  return teams.teamRows * sizes.units / teams.width;
+}
+
+/// Fills in the threads and the memory of `teams`. False if they do not fit a processor.
+bool furnish(Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
+  int64_t own = teams.groups * teams.slices, roles = sizes.isStacked ? 2 : 1;
+  int64_t depth = depthOf(teams, sizes), cells = cellsOf(teams), vectors = vectorsOf(teams, sizes);
+  // A thread that runs a cell starts to poll just when the team's posts are due.
+  teams.servers = std::min<int64_t>(
+      own, llvm::alignTo(std::max(cells, divideCeilSigned(vectors, kMostAwaited)), target.waveSize));
+  teams.awaited = std::min(kMostAwaited, divideCeilSigned(vectors, teams.servers));
+  teams.threads = own + (sizes.isStacked ? own : teams.servers);
   teams.blocks = divideCeilSigned(sizes.rows, teams.teamRows) * sizes.layers * teams.members;
-  int64_t sumWidth = sizes.gates == 3 ? 4 : sizes.gates;
-  teams.ldsBytes = 4 * (sides * (teams.teamRows * depth * teams.slices + parts * cells * sumWidth) +
-                        sizes.states * cells) +
-                   64;
-  int64_t registers = kOtherRegisters + 3 * sizes.inputs + teams.width * teams.awaited + fold * sizes.gates +
-                      teams.threadRows * teams.width +
-                      columns * (teams.isHeld ? sides * depth : 2 * teams.width);
-  // A SIMD holds whole waves.
-  int64_t lanes = llvm::alignTo(threads, 4 * target.waveSize);
-  if (parts == 0 || threads % target.waveSize != 0 || teams.ldsBytes > target.ldsBytes ||
-      registers > std::min(kMostRegisters, target.registersPerProcessor / lanes) ||
-      (sizes.isStacked && (cells > threads || posts > teams.awaited * threads)))
-    return false;
 
-  // One side's product: per thread, then per block.
-  auto rowVisits = static_cast<double>(teams.passes * teams.teamRows);
-  double shuffles = rowVisits / teams.threadRows * (fold - 1) * sizes.gates;
-  double instructions = rowVisits * (columns + 1.0 / teams.width) * depth + 2 * shuffles;
-  double issue = instructions * lanes / (kSimds * 32);
-  double lds = (rowVisits * depth * (fold < 8 ? 0.5 : 1) + shuffles) * threads / kLdsWordsPerCycle;
-  double product = std::max(issue, lds) + std::min(issue, lds) / 4 +
-                   kShuffleCycles * llvm::Log2_64(fold) + kPartCycles * parts;
-  if (!teams.isHeld) {
-    double visits = rowVisits / teams.threadRows * depth;
-    product += std::max(4 * visits * columns * threads / kCacheBytesPerCycle,
-                        visits / (2 * teams.width) * kLoadCycles);
-  }
-  double traffic = 4.0 * teams.width * posts / kCacheBytesPerCycle;
-  double exchange =
-      teams.members == 1
-          ? 0
-          : kExchangeCycles * divideCeilSigned(posts, teams.awaited * threads) + traffic;
-  double step = product + kCellCycles * divideCeilSigned(cells, threads) +
-                (sizes.isStacked ? std::max(product, exchange) : exchange);
-  int64_t rounds = divideCeilSigned(teams.blocks, target.processors);
-  teams.seconds =
-      step * rounds * (sizes.steps + (sizes.isStacked ? 2 * sizes.layers : 0)) / kCyclesPerSecond;
-  return true;
+  int64_t parts = teams.slices / foldOf(teams), sumWidth = sizes.gates == 3 ? 4 : sizes.gates;
+  int64_t floats = roles * (teams.teamRows * depth * teams.slices + parts * cells * sumWidth) +
+                   (sizes.gates + sizes.inputs + sizes.states) * cells;
+  teams.ldsBytes = 4 * floats + kLdsSlackBytes;
+  // AMD's compiler loads at once the operands of all the depth that is unrolled, and all parts.
+  int64_t span = teams.isHeld ? depth : 2 * teams.width;
+  int64_t weights = teams.threadUnits * sizes.gates * span;
+  int64_t forProduct =
+      foldOf(teams) * sizes.gates + teams.threadRows * (target.isAmd ? span : teams.width);
+  int64_t forCell = 2 * sizes.inputs + (target.isAmd ? parts * sumWidth : 0);
+  int64_t registers = (target.isAmd ? kOtherAmdRegisters : kOtherRegisters) + weights + std::max(forProduct, forCell);
+  // A SIMD holds whole waves.
+  int64_t lanes = llvm::alignTo(teams.threads, kSimds * target.waveSize);
+  int64_t available = std::min(kMostRegisters, target.registersPerProcessor / lanes);
+  return parts > 0 && teams.ldsBytes <= target.ldsBytes && registers <= available &&
+         weights <= available * kMostWeightEighths / 8;
+}
+
+/// The cycles in which one role multiplies.
+double productCycles(const Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
+  int64_t own = teams.groups * teams.slices, fold = foldOf(teams), depth = depthOf(teams, sizes);
+  int64_t batches = teams.passes * teams.teamRows / teams.threadRows;
+  int64_t waves = divideCeilSigned(own, kSimds * target.waveSize);
+  // For one batch of one thread.
+  int64_t loads = teams.threadRows * depth, shuffles = (fold - 1) * sizes.gates;
+  int64_t instructions = fold * sizes.gates * depth + loads / teams.width + 2 * shuffles + 4;
+  int64_t issue = instructions * target.waveSize / 32;
+  int64_t latency = issue + kBatchCycles + kShuffleCycles * llvm::Log2_64(fold);
+  int64_t lds = ((target.isAmd ? loads + 4 : loads / 2 + 2 * shuffles + 4)) * own / kLdsWordsPerCycle;
+  int64_t batch = std::max({issue * waves + kBatchCycles / 2, latency, lds});
+  if (!teams.isHeld)
+    batch += std::max(4 * depth * teams.threadUnits * sizes.gates * own / kCacheBytesPerCycle,
+                      divideCeilSigned(depth, 2 * teams.width) * kLoadCycles);
+  return static_cast<double>(batches * batch);
+}
+
+double secondsOf(const Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
+  int64_t vectors = vectorsOf(teams, sizes);
+  int64_t waiting = divideCeilSigned(cellsOf(teams), teams.servers) *
+                    (kCellCycles + kPartCycles * teams.slices / foldOf(teams));
+  if (teams.members > 1)
+    waiting += kExchangeCycles * divideCeilSigned(vectors, teams.awaited * teams.servers) +
+               4 * teams.width * vectors / kCacheBytesPerCycle;
+  double product = productCycles(teams, sizes, target);
+  double step = product + std::max(sizes.isStacked ? product : 0, static_cast<double>(waiting));
+  int64_t steps = divideCeilSigned(teams.blocks, target.processors) *
+                  (sizes.steps + (sizes.isStacked ? 2 * sizes.layers : 0));
+  return step * static_cast<double>(steps) / kCyclesPerSecond;
 }
 
 /// Tries each shape of block for a member with `units` units.
@@ -85,7 +113,7 @@ void tryBlocks(Teams teams, int64_t units, const RecurrenceSizes &sizes,
           teams.passes = divideCeilSigned(groups, teams.groups);
           teams.members =
               divideCeilSigned(sizes.units, teams.passes * teams.groups * teams.threadUnits);
-          if (teams.threads() <= 512 && (isHeld || !sizes.isStacked))
+          if (teams.groups * teams.slices <= kMostOwnThreads && (isHeld || !sizes.isStacked))
             consider(teams);
         }
       }
@@ -112,11 +140,14 @@ double secondsOfMatmul(int64_t terms, const Target &target) {
 
 std::optional<Teams> chooseTeams(const RecurrenceSizes &sizes, const Target &target) {
   if (sizes.isStacked &&
-      4.0 * sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryBytes)
+      sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryFloats)
     return std::nullopt;
   std::optional<Teams> best;
   auto consider = [&](Teams teams) {
-    if (complete(teams, sizes, target) && (!best || teams.seconds < best->seconds))
+    if (!furnish(teams, sizes, target))
+      return;
+    teams.seconds = secondsOf(teams, sizes, target);
+    if (!best || teams.seconds < best->seconds)
       best = teams;
   };
   Teams teams{.width = std::gcd<int64_t>(sizes.units, 4)};

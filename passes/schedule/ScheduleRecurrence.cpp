@@ -5,7 +5,7 @@ namespace rx {
 
 Schedule scheduleRecurrence(KernelOp kernel, const Target &target) {
   RecurrenceOp op = *kernel.getBody()->getOps<RecurrenceOp>().begin();
-  Teams teams = chooseTeams(RecurrenceSizes::of(op), target).value_or(Teams{.groups = 0});
+  Teams teams = chooseTeams(RecurrenceSizes::of(op), target).value_or(Teams());
   return {{{"team_rows", teams.teamRows},
            {"members", teams.members},
            {"passes", teams.passes},
@@ -15,10 +15,11 @@ Schedule scheduleRecurrence(KernelOp kernel, const Target &target) {
            {"width", teams.width},
            {"awaited", teams.awaited},
            {"held", teams.isHeld},
-           {"ask_at", teams.teamRows / teams.threadRows * 3 / 5},
+           {"servers", teams.servers},
+{"slices", teams.slices},
            {"seconds", 1 + static_cast<int64_t>(teams.seconds)},
            {"lds_bytes", teams.ldsBytes}},
-          teams.threads(),
+          teams.threads,
           teams.blocks};
 }
 

@@ -1,16 +1,18 @@
 // RUN: %hip --target gfx942 | %assemble=gfx942 | %check-isa --check-prefixes=ISA,GFX942
 // RUN: %hip --target gfx1100 | %assemble=gfx1100 | %check-isa --check-prefixes=ISA,GFX1100
 
-// The weights are read before the first step, and never again. Values pass between blocks by
-// accesses that reach past the caches which those do not share.
+// No weight is read between the barriers of a step. Values pass between blocks by accesses that
+// reach past the caches which those do not share.
 // ISA-LABEL: recurrence_0:
 // GFX942:      global_load_dwordx4
-// GFX1100:     global_load_b128
-// ISA:         v_{{(pk_|dual_)?}}fma
-// ISA-NOT:     global_load_{{dwordx4|b128}}
 // GFX942:      global_load_dwordx2 {{.*}} sc1
+// GFX1100:     global_load_b128
 // GFX1100:     global_load_b64 {{.*}} glc
-// ISA-NOT:     global_load_{{dwordx4|b128}}
+// ISA:         s_barrier
+// ISA-NOT:     global_load
+// ISA:         v_{{(pk_|dual_)?}}fma
+// ISA-NOT:     global_load
+// ISA:         s_barrier
 // ISA:       .private_segment_fixed_size: 0
 
 !projected = tensor<512x10x1x4x256xf32>

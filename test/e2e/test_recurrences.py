@@ -1,6 +1,7 @@
 """Recurrent layers on the emulator against NumPy in float64, at sizes that fit no team."""
 
 import numpy as np
+import pytest
 from onnx import helper
 from test_kernels import FORCE, labels, model, normal, seed  # noqa: F401
 
@@ -129,38 +130,29 @@ def test_every_option(model):
     model.check(BOUND)
 
 
-def test_teams_of_blocks(model, target):
+def test_teams_of_blocks(model):
     model.expect(*layer(model, "LSTM", sequence(model, 4, 3, 5), 203, direction="bidirectional"))
     # More rows than there are teams for, and more weights than a team can hold.
     model.expect(*layer(model, "RNN", sequence(model, 3, 331, 2), 20))
-    model.expect(*layer(model, "GRU", sequence(model, 2, 3, 2), 900, linear_before_reset=1))
-    model.compile(target)
+    model.expect(*layer(model, "GRU", sequence(model, 2, 3, 2), 1300, linear_before_reset=1))
+    model.compile("gfx1100")
     model.check(BOUND)
 
 
-def test_stacked_layers_share_a_launch(model, target):
-    for kind, rows, units, options in (
-        ("LSTM", 5, 70, {"lengths": None}),
-        ("GRU", 1, 6, {"linear_before_reset": 1}),
-    ):
-        y = sequence(model, 6, rows, 3)
-        for _ in range(3):
-            y = squeezed(model, layer(model, kind, y, units, **options))
-        model.expect(*y)
-    assert recurrences(model.compile(target, FORCE)) == 2
-    model.check(BOUND)
-
-
-def test_nan_and_infinity_stay_in_their_row(model):
-    x = normal(3, 4, 2)
+@pytest.mark.parametrize(
+    ("target", "kind", "units", "options"),
+    [("gfx942", "LSTM", 150, {}), ("gfx1100", "GRU", 37, {"linear_before_reset": 1})],
+)
+def test_stacked_layers_share_a_launch(model, target, kind, units, options):
+    x = normal(5, 5, 3)
     x[1, 1, 0], x[0, 2, 1] = np.nan, np.inf
     y = model.input(x), x
-    for _ in range(2):
-        y = squeezed(model, layer(model, "LSTM", y, 37))
+    for _ in range(3):
+        y = squeezed(model, layer(model, kind, y, units, **options))
     assert np.isnan(y[1][2, 1]).all()
     assert np.isfinite(y[1][:, 2]).all()
     model.expect(*y)
-    model.compile("gfx1100", FORCE)
+    assert recurrences(model.compile(target, FORCE)) == 1
     model.check(BOUND)
 
 

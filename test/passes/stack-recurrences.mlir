@@ -11,9 +11,9 @@
 // STAYS-NOT: fed
 
 // With many rows, a matmul projects faster.
-// RUN: sed 's/x8x/x256x/g; s/x8x/x256x/g; s/\([<x]\)2x/\1900x/' %s > %t
-// RUN: rocm-opt %t --rx-stack-recurrences | FileCheck %s --check-prefix=STAYS
-// RUN: rocm-opt %t --rx-stack-recurrences=force | FileCheck %s --check-prefix=FORCED
+// RUN: sed 's/x8x/x256x/g; s/x8x/x256x/g; s/\([<x]\)2x/\12000x/' %s > %t
+// RUN: rocm-opt %t --rx-set-target=name=gfx1100 --rx-stack-recurrences | FileCheck %s --check-prefix=STAYS
+// RUN: rocm-opt %t --rx-set-target=name=gfx1100 --rx-stack-recurrences=force | FileCheck %s --check-prefix=FORCED
 // FORCED: fed
 
 // CHECK:     %[[WEIGHTS:.+]] = rx.concat %arg1, %arg3 along 0

@@ -1,9 +1,14 @@
 // All steps of a recurrence in one launch.
 //
 // A team of blocks serves some rows of one layer. Each member owns some units, and keeps their
-// weights in registers if they fit. In a step it gathers state 0 from the team, multiplies, runs
-// its cells and posts their state. Stacked layers run as a wavefront: while its own team's values
-// are on their way, a block multiplies those that the layer below has posted.
+// weights in registers if they fit. Its waves have two roles, and a step has two phases:
+//
+//             own waves                                  feeding waves
+//   first     run the last step's cells, post their      multiply the state of the layer below,
+//             state and gather the team's                and load the cells' inputs
+//   second    multiply that state                        hand over the results, and gather anew
+//
+// So stacked layers run as a wavefront, and one role's arithmetic hides the other's waiting.
 #pragma once
 
 #include "skeletons/mailbox.h"
@@ -17,17 +22,19 @@ namespace rx {
 /// - A block makes `kPasses` over `kGroups` groups of `kThreadUnits` units.
 /// - A group's threads each take a slice of the depth, in vectors of `kWidth`, for `kThreadRows`
 ///   rows at a time.
+/// - The first `kServers` threads of a role gather, `kAwaited` vectors at once, and tend the cells.
 template <class Config>
 class Recurrence {
   using Index = typename Config::Index;
-  static constexpr int kThreads = Config::kThreads, kWidth = Config::kWidth;
+  static constexpr int kWidth = Config::kWidth;
   static constexpr int kGates = Config::kGates, kUnits = Config::kUnits, kLayers = Config::kLayers;
   static constexpr int kThreadUnits = Config::kThreadUnits, kThreadRows = Config::kThreadRows;
   static constexpr int kTeamRows = Config::kTeamRows, kMembers = Config::kMembers;
   static constexpr bool kStacked = Config::kStacked, kHeld = Config::kHeld != 0;
   static constexpr Index kSteps = Config::kSteps;
 
-  static constexpr int kSlices = kThreads / Config::kGroups;
+  static constexpr int kSlices = Config::kSlices, kOwnThreads = kSlices * Config::kGroups;
+  static constexpr int kServers = Config::kServers, kAwaited = Config::kAwaited;
   static constexpr int kDepthVectors = ceilDiv(kUnits / kWidth, kSlices);
   static constexpr int kPitch = kDepthVectors * kSlices * kWidth;
   /// This many neighbouring lanes add up their sums by shuffles, and are left with one cell's each.
@@ -35,22 +42,18 @@ class Recurrence {
   static constexpr int kFold = kThreadUnits * kThreadRows, kParts = kSlices / kFold;
   static constexpr int kBatches = kTeamRows / kThreadRows, kBatchCells = Config::kGroups * kFold;
   static constexpr int kCells = Config::kPasses * kBatches * kBatchCells;
-  static constexpr bool kHasOneCell = kCells <= kThreads;
-  /// The values of state 0 that a team posts in a step, and how many vectors of them a thread
-  /// awaits at once.
-  static constexpr int kPosts = kTeamRows * kUnits, kVectors = kPosts / kWidth, kAwaited = Config::kAwaited;
-  static_assert(!kStacked || (kHeld && kHasOneCell && kAwaited * kThreads >= kVectors));
-
-  static constexpr int kSumWidth = kGates == 3 ? 4 : kGates, kSides = kStacked ? 2 : 1;
+  /// The values of state 0 that a team posts in a step.
+  static constexpr int kPosts = kTeamRows * kUnits, kVectors = kPosts / kWidth;
+  static constexpr int kSumWidth = kGates == 3 ? 4 : kGates, kGiven = kGates + Config::kInputs;
   using Sums = Vec<float, kSumWidth>;
   using Weights = Vec<Vec<float, kWidth>, kThreadUnits * kGates>;
   using Held = Vec<Weights, kHeld ? kDepthVectors : 1>;
-  using Arrivals = Vec<Vec<U32, kWidth>, kAwaited>;
-  /// Side 0 is for the layer's own state, and side 1 for that of the layer below.
+
+  static constexpr int kOwn = 0, kFeeding = kStacked ? 1 : 0;
   struct Shared {
-    alignas(16) float operands[kSides][ceilDiv(kTeamRows * kPitch, 4) * 4];
-    Sums parts[kSides][kParts][kCells];
-    float states[Config::kStates][kCells];
+    alignas(16) float operands[kFeeding + 1][ceilDiv(kTeamRows * kPitch, 4) * 4];
+    Sums parts[kFeeding + 1][kParts][kCells];
+    float given[kGiven][kCells], states[Config::kStates][kCells];
     U64 ticket;
   };
   static_assert(sizeof(Shared) <= Config::kLdsBytes);
@@ -68,56 +71,83 @@ public:
   /// `functors` has one for each operand of the op, and `cell` and `write`.
   template <class Functors>
   RX_DEVICE void run(const Functors &f) {
-    Held own, fed;
-    if constexpr (kHeld)
-      RX_EACH(kDepthVectors) own[e] = weightsOf(f.weights, layer, 0, e);
-    if constexpr (kStacked)
-      RX_EACH(kDepthVectors) fed[e] = weightsOf(f.feed, greater(layer - 1, 0), 0, e);
-    begin(f);
-
-    auto given = read(f, 0, thread);
-    for (Index step = 0; step < kSteps; ++step) {
-      bool isFed = kStacked && layer > 0;
-      Arrivals arrivals;
-      auto askTeam = [&]() RX_LAMBDA {
-        if constexpr (kMembers > 1)
-          ask(arrivals, entering(step), 0);
-      };
-      if (isFed)
-        multiply(kSides - 1, [&](int, int e) RX_LAMBDA { return fed[e]; }, Config::kAskAt, askTeam);
-      else
-        askTeam();
-      if constexpr (kMembers > 1)
-        receive(0, arrivals, entering(step));
-      arch::barrier();
-
-      Index next = lesser<Index>(step + 1, kSteps - 1);
-      auto givenNext = read(f, next, thread);
-      if (isFed && thread < kCells) {
-        Sums sums = total(kSides - 1, thread);
-        RX_EACH(kGates) given[e] = sums[e];
-      }
-      multiply(
-          0,
-          [&](int pass, int e)
-              RX_LAMBDA { return kHeld ? own[e] : weightsOf(f.weights, layer, pass, e); }, 0,
-          [&]() RX_LAMBDA {
-            if (isFed)
-              ask(arrivals, leaving(teamIndex - 1, next), 0);
-          });
-      if (isFed)
-        receive(kSides - 1, arrivals, leaving(teamIndex - 1, next));
-      arch::barrier();
-
-      if (thread < kCells)
-        advance(f, step, thread, given);
-      for (int cell = thread + kThreads; !kHasOneCell && cell < kCells; cell += kThreads)
-        advance(f, step, cell, read(f, step, cell));
-      given = givenNext;
-    }
+    for (int i = int(arch::thread()); kPitch > kUnits && i < kTeamRows * kPitch; i += Config::kThreads)
+      if (i % kPitch >= kUnits)
+        RX_EACH(kFeeding + 1) storeOne(shared.operands[e] + i, 0.0f);
+    // The vote shows the compiler that no wave is divided.
+    if (arch::ballot(arch::thread() < kOwnThreads) != 0)
+      runOwn(f);
+    else
+      runFeeding(f);
   }
 
 private:
+  template <class Functors>
+  RX_DEVICE void runOwn(const Functors &f) {
+    Held held = hold(f.weights, layer);
+    forEachCell([&](int cell, Place place) RX_LAMBDA {
+      auto states = f.initial(rowAt(place), layer, place.unit);
+      RX_EACH(Config::kStates) storeOne(&shared.states[e][cell], states[e]);
+      share(place, 0, states[0]);
+    });
+    arch::barrier();
+    for (Index step = 0; step < kSteps; ++step) {
+      if constexpr (kMembers > 1)
+        gather(kOwn, entering(step));
+      arch::barrier();
+      multiply(kOwn, [&](int pass, int vector) RX_LAMBDA {
+        return kHeld ? held[vector] : weightsOf(f.weights, layer, pass, vector);
+      });
+      arch::barrier();
+      forEachCell([&](int cell, Place place) RX_LAMBDA { advance(f, step, cell, place); });
+    }
+  }
+
+  template <class Functors>
+  RX_DEVICE void runFeeding(const Functors &f) {
+    bool isFed = kStacked && layer > 0;
+    Held held;
+    if constexpr (kStacked)
+      held = hold(f.feed, greater(layer - 1, 0));
+    if (isFed)
+      gather(kFeeding, leaving(teamIndex - 1, 0));
+    arch::barrier();
+    for (Index step = 0; step < kSteps; ++step) {
+      if (isFed)
+        multiply(kFeeding, [&](int, int vector) RX_LAMBDA { return held[vector]; });
+      auto read = [&](Place place) RX_LAMBDA {
+        // A fed layer has no use for what is projected, and so reads what is in the cache.
+        return f.given(isFed ? 0 : timeOf(step), timeOf(step), rowAt(place), layer,
+                       lesser(place.unit, kUnits - 1));
+      };
+      Vec<float, kGiven> first;
+      if (thread < kServers)
+        first = read(placeOf(lesser(thread, kCells - 1)));
+      arch::barrier();
+      forEachCell([&](int cell, Place place) RX_LAMBDA {
+        Vec<float, kGiven> given = kCells <= kServers || cell == thread ? first : read(place);
+        if (isFed) {
+          Sums sums = total(kFeeding, cell);
+          RX_EACH(kGates) given[e] = sums[e];
+        }
+        RX_EACH(kGiven) storeOne(&shared.given[e][cell], given[e]);
+      });
+      if (isFed && step + 1 < kSteps)
+        gather(kFeeding, leaving(teamIndex - 1, step + 1));
+      arch::barrier();
+    }
+  }
+
+  template <class Visit>
+  RX_DEVICE void forEachCell(Visit visit) const {
+    if (thread >= kServers)
+      return;
+#pragma unroll 1
+    for (int first = 0; first < kCells; first += kServers)
+      if (Place place = placeOf(first + thread); first + thread < kCells && place.unit < kUnits)
+        visit(first + thread, place);
+  }
+
   RX_DEVICE Place placeOf(int cell) const {
     int batch = cell / kBatchCells, group = batch / kBatches * Config::kGroups;
     group += member * Config::kPasses * Config::kGroups + cell % kBatchCells / kFold;
@@ -159,26 +189,37 @@ private:
     return weights;
   }
 
-  /// Leaves the products of one side in `parts`. Calls `meanwhile` before batch `pause`.
-  template <class WeightsAt, class Meanwhile>
-  RX_DEVICE void multiply(int side, WeightsAt weightsAt, int pause, Meanwhile meanwhile) const {
-    constexpr int kUnrolledBatches = kHeld ? kBatches : 1;
+  template <class Matrix>
+  RX_DEVICE Held hold(const Matrix &matrix, int layer) const {
+    Held held;
+#pragma unroll
+    for (int vector = 0; kHeld && vector < kDepthVectors; ++vector) {
+      Weights loaded = weightsOf(matrix, layer, 0, vector);
+      // Or else a weight that is regrouped for packed arithmetic would be kept twice.
+      RX_EACH(kThreadUnits * kGates * kWidth)
+      held[vector][e / kWidth][e % kWidth] = arch::opaque(loaded[e / kWidth][e % kWidth]);
+      arch::pinSchedule();
+    }
+    return held;
+  }
+
+  /// Leaves a role's products in `parts`.
+  template <class WeightsAt>
+  RX_DEVICE void multiply(int role, WeightsAt weightsAt) const {
     constexpr int kUnrolledDepth = kHeld ? kDepthVectors : 2;
 #pragma unroll 1
     for (int pass = 0; pass < Config::kPasses; ++pass)
-#pragma unroll kUnrolledBatches
+#pragma unroll 1
       for (int batch = 0; batch < kBatches; ++batch) {
-        if (batch == pause)
-          meanwhile();
         Vec<Sums, kFold> sums = {};
 #pragma unroll kUnrolledDepth
         for (int vector = 0; vector < kDepthVectors; ++vector)
           accumulate(sums, weightsAt(pass, vector),
-                     shared.operands[side] + batch * kThreadRows * kPitch +
+                     shared.operands[role] + batch * kThreadRows * kPitch +
                          (vector * kSlices + slice) * kWidth);
         fold<kFold / 2>(sums);
         int cell = (pass * kBatches + batch) * kBatchCells + thread % kBatchCells;
-        storeOne(&shared.parts[side][thread / kBatchCells][cell], sums[0]);
+        storeOne(&shared.parts[role][thread / kBatchCells][cell], sums[0]);
       }
   }
 
@@ -206,42 +247,34 @@ private:
     }
   }
 
-  RX_DEVICE Sums total(int side, int cell) const {
-    Sums sums = loadOne(&shared.parts[side][0][cell]);
+  RX_DEVICE Sums total(int role, int cell) const {
+    Sums sums = loadOne(&shared.parts[role][0][cell]);
 #pragma unroll
     for (int part = 1; part < kParts; ++part) {
-      Sums more = loadOne(&shared.parts[side][part][cell]);
+      Sums more = loadOne(&shared.parts[role][part][cell]);
       RX_EACH(kGates) sums[e] += more[e];
     }
     return sums;
   }
 
-  /// A thread past the last vector asks for that one again.
-  RX_DEVICE void ask(Arrivals &arrivals, Mailbox box, int first) const {
-    RX_EACH(kAwaited) {
-      int start = first + e * kThreads;
-      int vector = start + kThreads <= kVectors ? thread + start : lesser(thread + start, kVectors - 1);
-      if (kVectors >= kThreads || thread < kVectors)
-        arrivals[e] = box.peek<kWidth>(vector * kWidth);
-    }
-  }
-
-  /// Brings a step's posts to LDS. The first `arrivals` have been asked for.
-  RX_DEVICE void receive(int side, Arrivals &arrivals, Mailbox box) {
+  /// Brings a step's posts to LDS.
+  RX_DEVICE void gather(int role, Mailbox box) {
+    if (thread >= kServers)
+      return;
 #pragma unroll 1
-    for (int first = 0; first < kVectors && thread < kVectors; first += kAwaited * kThreads) {
-      bool mustAsk = first > 0;
+    for (int first = 0; first < kVectors; first += kAwaited * kServers) {
+      Vec<Vec<U32, kWidth>, kAwaited> arrivals;
       team.waitUntil([&]() RX_LAMBDA {
-        if (mustAsk)
-          ask(arrivals, box, first);
-        mustAsk = true;
+        // A thread past the last vector asks for that one again.
+        RX_EACH(kAwaited)
+        arrivals[e] = box.peek<kWidth>(lesser(first + e * kServers + thread, kVectors - 1) * kWidth);
         return box.areFresh(bitCast<Vec<U32, kAwaited * kWidth>>(arrivals));
       });
       RX_EACH(kAwaited) {
-        int post = (first + e * kThreads + thread) * kWidth;
+        int post = (first + e * kServers + thread) * kWidth;
         int at = kPitch == kUnits ? post : post / kUnits * kPitch + post % kUnits;
         if (post < kPosts)
-          store(shared.operands[side] + at, Mailbox::valuesOf(arrivals[e]));
+          store(shared.operands[role] + at, Mailbox::valuesOf(arrivals[e]));
       }
     }
   }
@@ -251,43 +284,16 @@ private:
     if constexpr (kMembers > 1)
       entering(step).post(place.row * kUnits + place.unit, state);
     else
-      storeOne(shared.operands[0] + place.row * kPitch + place.unit, state);
+      storeOne(shared.operands[kOwn] + place.row * kPitch + place.unit, state);
   }
 
   template <class Functors>
-  RX_DEVICE void begin(const Functors &f) {
-    for (int i = thread; kPitch > kUnits && i < kSides * kTeamRows * kPitch; i += kThreads)
-      if (i % kPitch >= kUnits)
-        storeOne(shared.operands[i / (kTeamRows * kPitch)] + i % (kTeamRows * kPitch), 0.0f);
-    for (int cell = thread; cell < kCells; cell += kThreads)
-      if (Place place = placeOf(cell); place.unit < kUnits) {
-        auto states = f.initial(rowAt(place), layer, place.unit);
-        RX_EACH(Config::kStates) storeOne(&shared.states[e][cell], states[e]);
-        share(place, 0, states[0]);
-      }
-    if (kStacked && layer > 0) {
-      Arrivals arrivals;
-      ask(arrivals, leaving(teamIndex - 1, 0), 0);
-      receive(kSides - 1, arrivals, leaving(teamIndex - 1, 0));
-      arch::barrier();
-    }
-  }
-
-  /// A cell's projected values and its inputs.
-  template <class Functors>
-  RX_DEVICE auto read(const Functors &f, Index step, int cell) const {
-    Place place = placeOf(lesser(cell, kCells - 1));
-    return f.given(timeOf(step), rowAt(place), layer, lesser(place.unit, kUnits - 1));
-  }
-
-  template <class Functors, class Given>
-  RX_DEVICE void advance(const Functors &f, Index step, int cell, const Given &given) const {
-    Place place = placeOf(cell);
-    if (place.unit >= kUnits)
-      return;
+  RX_DEVICE void advance(const Functors &f, Index step, int cell, Place place) const {
+    Vec<float, kGiven> given;
     Vec<float, Config::kStates> states;
+    RX_EACH(kGiven) given[e] = loadOne(&shared.given[e][cell]);
     RX_EACH(Config::kStates) states[e] = loadOne(&shared.states[e][cell]);
-    states = f.cell(given, total(0, cell), states);
+    states = f.cell(given, total(kOwn, cell), states);
     share(place, step + 1, states[0]);
     if (kStacked && layer + 1 < kLayers)
       leaving(teamIndex, step).post(place.row * kUnits + place.unit, states[0]);
@@ -299,8 +305,8 @@ private:
 
   Shared &shared;
   Team<ceilDiv<Index>(Config::kRows, kTeamRows) * kLayers * kMembers, Config::kSeconds> team;
-  /// The bound tells the compiler what it may fold.
-  const int thread = int(lesser<U32>(arch::thread(), kThreads - 1));
+  /// Within its role.
+  const int thread = int(arch::thread() % kOwnThreads);
   const int slice = thread / kBatchCells * kFold + thread % kFold;
   const int member = int(team.block % kMembers), teamIndex = int(team.block / kMembers);
   const int layer = teamIndex % kLayers;

@@ -41,7 +41,7 @@ def Rx_RecurrenceOp : Rx_Op<"recurrence", [AttrSizedOperandSegments, IsolatedFro
   let extraClassDeclaration = [{
     static constexpr int64_t kMostGates = 4, kMostStates = 4;
     /// One row of state 0 must fit in LDS.
-    static constexpr int64_t kMostUnits = 10240;
+    static constexpr int64_t kMostUnits = 8192;
 
     int64_t getSteps() { return getType().getDimSize(1); }
     int64_t getRows() { return getType().getDimSize(2); }
