@@ -133,7 +133,7 @@ def test_every_option(model):
 def test_teams_of_blocks(model):
     model.expect(*layer(model, "LSTM", sequence(model, 4, 3, 5), 203, direction="bidirectional"))
     # More rows than there are teams for, and more weights than a team can hold.
-    model.expect(*layer(model, "RNN", sequence(model, 3, 331, 2), 20))
+    model.expect(*layer(model, "RNN", sequence(model, 2, 709, 2), 44))
     model.expect(*layer(model, "GRU", sequence(model, 2, 3, 2), 1300, linear_before_reset=1))
     model.compile("gfx1100")
     model.check(BOUND)
