@@ -13,7 +13,7 @@ namespace rx {
 
 namespace {
 
-constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 9, kMinColumns = 32;
+constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 16, kMinColumns = 32;
 
 bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
   return llvm::any_of(labels, [&](int64_t label) {
