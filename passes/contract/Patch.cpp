@@ -199,6 +199,10 @@ void Patch::describe(MatmulShape &shape, int64_t slices) const {
   shape.depth = shape.window.taps * kHalvesPerChunk *
                 llvm::divideCeilSigned(paddedDepth(), kHalvesPerChunk * slices);
   shape.gathers = depthExtents.size() > 1 && depthExtents.back() % kHalvesPerChunk != 0;
+  if (!digits.empty() && !digits.back().slide && !read().indices.empty()) {
+    AffineExpr innermost = getAffineDimExpr(digits.back().label, read().source.getContext());
+    shape.gathers |= skipsElements(LinearForm::of(read().indices.back()).factorOf(innermost));
+  }
   shape.window.indices = staircaseOf(read().free);
   shape.window.tapOffsets = staircaseOf(tapLabels);
 }

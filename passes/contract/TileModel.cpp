@@ -15,18 +15,18 @@ constexpr double kClock = 1.75e9, kSimds = 4;
 constexpr double kLdsBytesPerClock = 128;
 
 // Fitted: how much longer than at the target's rate each part of a processor takes.
-constexpr double kGroupMatrix = 0.54, kWaveMatrix = 0.79, kFloatMatrix = 0.81, kWindowMatrix = 1.5,
-                 kLds = 1.1, kCache = 0.18, kMemory = 0.57, kNarrowTile = 6.2;
+constexpr double kGroupMatrix = 0.54, kWaveMatrix = 0.79, kFloatMatrix = 0.9, kWindowMatrix = 1.3,
+                 kLds = 1.1, kCache = 0.17, kMemory = 0.55, kPartSectors = 23, kNarrowTile = 5.7;
 // Fitted: instructions, and the clocks that each takes.
-constexpr double kPerValue = 8.1, kPerPlane = 1.9, kPerGather = 14, kPerStep = 43, kPerTurn = 36,
-                 kPerCopy = 3.4, kPerFloatCopy = 32, kPerProduct = 1.1, kPerCarry = 6.1,
-                 kPerBlock = 42, kPerSum = 3, kPerVector = 6, kPerEpilogueOp = 1.5,
-                 kPerCellSum = 15, kIssue = 1.3, kLoneIssue = 1.7;
+constexpr double kPerValue = 9.9, kPerPlane = 2, kPerGather = 13, kPerStep = 40, kPerTurn = 45,
+                 kPerCopy = 3.4, kPerFloatCopy = 37, kPerWindowCopy = 15, kPerProduct = 1,
+                 kPerCarry = 6.7, kPerBlock = 41, kPerSum = 3.4, kPerVector = 5.9,
+                 kPerEpilogueOp = 1.3, kPerCellSum = 9.7, kIssue = 1.4, kLoneIssue = 1.7;
 // Fitted: clocks of waiting, and the seconds of a launch.
-constexpr double kBatchWait = 35, kStepWait = 260, kTurnWait = 55, kLoadWait = 370, kBandWait = 290,
-                 kBlockWait = 500, kLoneFetch = 0.0087, kLaunch = 1.5e-06;
+constexpr double kBatchWait = 33, kStepWait = 240, kTurnWait = 52, kLoadWait = 340, kBandWait = 290,
+                 kBlockWait = 500, kLoneFetch = 0.0096, kLaunch = 1.5e-06;
 // Fitted: how well the parts of a processor, and its blocks, overlap.
-constexpr double kPartsOverlap = 1.8, kPackedOverlap = 1.4, kHiding = 0.46, kLastRound = 0.56;
+constexpr double kPartsOverlap = 1.8, kPackedOverlap = 1.5, kHiding = 0.46, kLastRound = 0.59;
 
 /// The time of work that would take these times apart. It is their sum at an `overlap` of 1, and
 /// nears the longest as that grows.
@@ -76,8 +76,10 @@ double loopInstructions(const Target &target, const MatmulShape &shape, const Ti
     copies = tiles.chunks * tiles.columns / threads;
   double products = tiles.chunks * tiles.stageTaps * (shape.planes == 2 ? 3 : 1) * sums /
                     (tiles.unit == MatrixUnit::Group ? tiles.groupColumns : 16);
-  double perTurn = kPerTurn + copies * (shape.elementBytes == 4 ? kPerFloatCopy : kPerCopy) +
-                   kPerProduct * products;
+  double perCopy = tiles.unit == MatrixUnit::Window ? kPerWindowCopy
+                   : shape.elementBytes == 4        ? kPerFloatCopy
+                                                    : kPerCopy;
+  double perTurn = kPerTurn + copies * perCopy + kPerProduct * products;
   double carries = loop.carries ? static_cast<double>(shape.depth) / 128 : 0;
   return static_cast<double>(loop.steps) * perStep + static_cast<double>(loop.turns) * perTurn +
          carries * sums * kPerCarry;
@@ -132,6 +134,9 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double cache = kCache * fetched * clocksPerByte * share;
   double memory = kMemory * (1 + kNarrowTile * tiles.patch.runs / tiles.columns) *
                   static_cast<double>(shape.trafficBytes) / blocks * clocksPerByte * share;
+  // Runs that end within a sector are written in parts, which is slow unless few are written.
+  if (tiles.patch.rowLength % 8 != 0 && shape.cellRows * shape.cellColumns == 1)
+    memory += kPartSectors * 4 * tiles.rows * tiles.patch.runs * clocksPerByte * share;
   double busy =
       overlapped(kPartsOverlap, {multiply, (inLoop + after) * sharedIssue, cache, memory});
 

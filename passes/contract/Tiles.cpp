@@ -168,9 +168,9 @@ int Candidates::registersOf(const Tiles &tiles, const Loop &loop) const {
   }
   if (shape.fresh != FreshSide::None) {
     int operands = loop.left / tiles.wavesDown / 2 * shape.planes;
-    int registers = held + operands + (loop.steps > 1 ? 12 : 4) * loop.visits +
+    int registers = held + operands + (loop.steps > 1 ? 11 : 4) * loop.visits +
                     (target.isAmd                      ? 72
-                     : tiles.unit == MatrixUnit::Group ? 16
+                     : tiles.unit == MatrixUnit::Group ? 8
                                                        : 36);
     return registers > kMaxRegisters ? 0 : std::max(registers, 80);
   }
@@ -188,7 +188,8 @@ int Candidates::operandBatchOf(const Tiles &tiles, const Loop &loop, int used) c
   int threads = tiles.residents * tiles.waves() * target.waveSize;
   int each = loop.left / tiles.wavesDown / 4 * shape.planes,
       depths = tiles.stageTaps * tiles.chunks / 2;
-  int room = 2 + (std::min(target.registersPerProcessor / threads, kMaxRegisters) - used) / each;
+  int room =
+      2 + (std::min(target.registersPerProcessor / threads, kMaxRegisters) - used - 8) / each;
   return depths <= std::min(room, kMaxOperandBatch) ? depths
                                                     : std::clamp(room / 2, 1, kMaxOperandBatch / 2);
 }

@@ -34,7 +34,7 @@ struct MatmulShape {
   Window window;
   /// Whether boxed tiles win even where they do not pay, so that small tests reach them.
   bool favoursBoxes = false;
-  /// Whether the elements of a chunk lie at uneven distances.
+  /// Whether the elements of a chunk lie at uneven distances, or a wave's loads skip elements.
   bool gathers = false;
 };
 
@@ -73,6 +73,9 @@ struct Tiles {
   }
   int64_t blocks(const MatmulShape &shape) const;
 };
+
+/// Whether lanes that load `distance` elements apart leave out some in a sector.
+inline bool skipsElements(int64_t distance) { return distance > 1 && distance < 8; }
 
 /// On a matmul: see `MatmulShape::favoursBoxes`.
 inline constexpr StringLiteral kBoxesAttr = "rx.boxes";

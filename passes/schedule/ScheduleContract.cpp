@@ -55,11 +55,13 @@ bool isReused(Value operand) {
   return view && countOf(view) >= 2 * countOf(view.getSource());
 }
 
-/// Whether the elements of `operand`'s first chunks lie at uneven distances.
+/// See `MatmulShape::gathers`.
 bool gathers(Value operand) {
   IndexSimplifier simplifier(operand.getContext(), shapeOf(operand));
   Indices identity(AffineMap::getMultiDimIdentityMap(3, operand.getContext()).getResults());
   for (const Access &access : collectAccesses(operand, identity, simplifier)) {
+    if (skipsElements(evaluateAt(access.offset, {0, 1, 0}) - evaluateAt(access.offset, {0, 0, 0})))
+      return true;
     auto gap = [&](int64_t k) {
       return evaluateAt(access.offset, {0, 0, k + 1}) - evaluateAt(access.offset, {0, 0, k});
     };

@@ -33,7 +33,8 @@ RX_DEVICE Repair<Depth, Estimate, Threshold, Term> makeRepair(Estimate estimate,
 /// Brings a small buffer into the cache, so that the epilogue need not wait for memory.
 template <U32 Bytes>
 RX_DEVICE U32 touch(const void *buffer) {
-  return prefetch(static_cast<const U8 *>(buffer) + lesser(arch::thread() * 64, Bytes - 1));
+  U32 offset = arch::thread() * 64;
+  return offset < Bytes ? prefetch(static_cast<const U8 *>(buffer) + offset) : 0;
 }
 
 /// Configures the reduce skeleton for one cell of a contraction.

@@ -68,7 +68,7 @@ class PatchProduct {
     static constexpr Index kDepthChunks = kTurns * kTileChunks;
   };
   using Loader =
-      TileLoader<Stage, kPackedTile, kTransposed ? Config::kLhsRun : Config::kRhsRun, false>;
+      TileLoader<Stage, kPackedTile, kTransposed ? Config::kLhsRun : Config::kRhsRun, kTurns == 1>;
 
   /// The patch is [plane][chunk][slot]. A strided window's phases lie apart, so that its lanes read
   /// neighbouring slots.
