@@ -151,6 +151,8 @@ def Rx_RepairOp : Rx_Op<"repair", [AllTypesMatch<["estimate", "result"]>,
   let description = [{
     `estimate`, except where `doubtful`: there, the product of `lhs` and `rhs` as `rx.matmul`
     defines it. A term counts only where every result of `mask`, over (b, m, k), is at least 0.
+    In a kernel, `estimate` is a matmul's sums times a factor. `doubtful` holds where those sums are
+    not finite or, perhaps, below a threshold that is a row's term plus a column's.
   }];
   let arguments = (ins TensorRankOf<[F32], [3]>:$estimate, TensorRankOf<[I1], [3]>:$doubtful,
                        TensorRankOf<[F32], [3]>:$lhs, TensorRankOf<[F32], [3]>:$rhs,
@@ -166,8 +168,9 @@ def Rx_KernelOp : Rx_Op<"kernel", [IsolatedFromAbove, SingleBlock]> {
   let summary = "A fused region that runs as one launch";
   let description = [{
     Inputs and results are buffers; nothing else in the body reaches memory. The skeleton visits
-    each point of `domain`: (element) for `map`, (row, column) for `reduce`, and (batch, row,
-    column) for `contract`. `places[i]` maps a point to the element of result `i` that it writes.
+    each point of `domain`: (element) for `map`, (row, column) for `reduce`, (batch, row,
+    column) for `contract`, and otherwise its anchor's. `places[i]` maps a point to the element of
+    result `i` that it writes; `rx.overlay` describes results that are written only in part.
     A reduce that the skeleton runs has an `rx.place` that maps a point to its source's element.
 
     In a `contract` kernel such a reduce spans one `cell`: that many neighbouring rows and columns
