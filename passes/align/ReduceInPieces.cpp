@@ -207,7 +207,7 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
       Cut cut{op, op.getSource(), matchVariance(op)};
       if (cut.centred)
         cut.normalized = AffineSum::from(cut.centred, op.getSource().getDefiningOp());
-      else if (op.getReducedCount() > kLongestTeamRow)
+      else if (force || op.getReducedCount() > kLongestTeamRow)
         cut.centred = matchSumOfPowers(op);
       if (cut.centred)
         spread.insert(cut.data = cut.centred.getLhs());

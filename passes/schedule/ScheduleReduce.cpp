@@ -13,7 +13,7 @@ using llvm::divideCeilSigned;
 /// Registers per thread that may hold a row between sweeps.
 constexpr int64_t kKeptRegisters = 64;
 /// About how many more it needs to compute with.
-constexpr int64_t kWorkingRegisters = 24;
+constexpr int64_t kWorkingRegisters = 32;
 
 /// The bytes that `accesses` read from neighbouring addresses as `axis` of the domain advances.
 /// A short run of another stride may come first, as in a packed operand.

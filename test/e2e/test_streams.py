@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
-from test_kernels import model, normal, rng, seed  # noqa: F401
+from test_kernels import FORCE, model, normal, rng, seed  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -78,7 +78,7 @@ def test_windows_run_in_tiles(model, target):
     # These taps are too sparse to pay for a box.
     model.expect(*slide(model, "MaxPool", (1, 2, 21, 22, 27), [3, 3, 3], 2, 3, 1))
     model.expect(*slide(model, "AveragePool", (1, 3, 70, 84), [11, 11], 3))
-    model.expect(*slide(model, "Conv", (3, 11, 7, 7), [5, 5], pad=2))
+    model.expect(*slide(model, "Conv", (3, 43, 7, 7), [5, 5], pad=2))
     model.expect(*slide(model, "Conv", (1, 5, 30, 28), [7, 7], pad=3))
     # Enough points for strips, whose last overlaps the one before.
     result, expected = slide(model, "Conv", (2, 3, 133, 601), [3, 3])
@@ -127,3 +127,21 @@ def test_long_rows_locate_their_extremes(model, target):
         model.expect(last, 299 - locate(x[::-1], 0))
     model.compile(target)
     model.check(bound=0)
+
+
+def test_a_large_repeated_input_is_read_in_laps(model):
+    x, weights = normal(2, 2**20 + 1024), normal(2**20 + 1024)
+    model.expect(model.op("Mul", model.input(x), model.input(weights)), x * weights)
+    model.compile("gfx942", "--emit-dir", model.folder / "text")
+    assert "kLaps = 2" in next(model.folder.glob("text/*.hip")).read_text()
+    model.check()
+
+
+def test_a_softmax_in_pieces_survives_masked_ones(model):
+    x = normal(4, 3 * 4096)
+    x[0, :5000], x[1], x[2, 5] = -np.inf, -np.inf, np.inf
+    with np.errstate(invalid="ignore"):
+        weights = np.exp(x - x.max(1, keepdims=True))
+    model.expect(model.op("Softmax", model.input(x)), weights / weights.sum(1, keepdims=True))
+    assert len(model.compile("gfx942", FORCE)) == 3
+    model.check()

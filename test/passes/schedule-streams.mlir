@@ -91,3 +91,18 @@ func.func @scan_takes_in_its_neighbours(%x: !rows) -> !rows {
   %2 = arith.addf %1, %x : !rows
   return %2 : !rows
 }
+
+// CHECK-LABEL: @sparse_taps_get_no_box
+// CHECK: rx.kernel "map" {{.*}} lds_bytes = 0
+func.func @sparse_taps_get_no_box(%x: tensor<64x129x129xf32>) -> tensor<64x64x64xf32> {
+  %0 = rx.view %x at affine_map<(c, y, x, i, j) -> (c, y * 2 + i, x * 2 + j)> : tensor<64x129x129xf32> to tensor<64x64x64x3x3xf32>
+  %1 = rx.reduce max %0 along [3, 4] : tensor<64x64x64x3x3xf32> to tensor<64x64x64xf32>
+  return %1 : tensor<64x64x64xf32>
+}
+
+// CHECK-LABEL: @flat_when_one_vector_spans_the_moved_axis
+// CHECK: rx.kernel "map" {{.*}}laps = 1
+func.func @flat_when_one_vector_spans_the_moved_axis(%x: tensor<8x4096xf16>) -> tensor<4096x8xf16> {
+  %0 = rx.view %x at affine_map<(i, j) -> (j, i)> : tensor<8x4096xf16> to tensor<4096x8xf16>
+  return %0 : tensor<4096x8xf16>
+}
