@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 from benchmarks.amd_code.disassembly import Instruction, Kernel
@@ -11,8 +10,8 @@ from benchmarks.amd_code.machine import SIMDS, Cost, Machine, Unit, cost_of
 from benchmarks.amd_code.pipeline import Loop, play
 from benchmarks.amd_code.trace import trace
 
-# Each wave is followed for so many instructions.
-TRACE_LENGTH = 12_000
+# Each wave is followed for so many instructions, and one to its end.
+TRACE_LENGTH, LONGEST_KERNEL = 12_000, 3_000_000
 # Timing starts after the first share of these cycles.
 PLAYED_CYCLES, WARM_UP = 50_000, 0.2
 
@@ -34,20 +33,17 @@ def product_unit(machine: Machine, kernel: Kernel) -> Unit:
 
 def issued_flops(machine: Machine, kernel: Kernel) -> int:
     """Of one block's products, useful or not."""
-    unit, flops, gap = product_unit(machine, kernel), 0, 0
-    for instruction in trace(kernel, 0):
-        cost = cost_of(machine, instruction)
-        is_product = cost.unit == unit and cost.flops > 0
-        flops, gap = (flops + cost.flops, 0) if is_product else (flops, gap + 1)
-        if gap == TRACE_LENGTH:
-            break
-    return flops * machine.waves_of(kernel)
+    path, unit = trace(kernel, 0, LONGEST_KERNEL), product_unit(machine, kernel)
+    if len(path) == LONGEST_KERNEL:
+        raise ValueError("found no end to the kernel")
+    costs = (cost_of(machine, instruction) for instruction in path)
+    return sum(cost.flops for cost in costs if cost.unit == unit) * machine.waves_of(kernel)
 
 
 def _main_loops(machine: Machine, kernel: Kernel, work: Work) -> list[Loop]:
     """From the first to the last visit of the first instruction that works more than once."""
     traces = [
-        list(islice(trace(kernel, thread), TRACE_LENGTH))
+        trace(kernel, thread, TRACE_LENGTH)
         for thread in range(0, kernel.threads, machine.wave_size)
     ]
 

@@ -5,7 +5,7 @@ That settles loop counters and tests of the wave's number. A branch on anything 
 
 import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 from benchmarks.amd_code.disassembly import Instruction, Kernel
@@ -153,14 +153,26 @@ class Wave:
         return function(*values) if function else None
 
 
-def trace(kernel: Kernel, first_thread: int) -> Iterator[Instruction]:
-    """May never end, if a loop's end is unknown."""
+def trace(kernel: Kernel, first_thread: int, limit: int) -> list[Instruction]:
+    """At most `limit` instructions. A loop that only data can end is followed once."""
     wave, index = Wave(first_thread), 0
-    while (instruction := kernel.instructions[index]).opcode != "s_endpgm":
-        yield instruction
+    path: list[Instruction] = []
+    # How long the path was when each backward branch was first and last taken, and in each state.
+    first: dict[int, int] = {}
+    last: dict[int, int] = {}
+    states: dict[object, int] = {}
+    while len(path) < limit and (instruction := kernel.instructions[index]).opcode != "s_endpgm":
+        path.append(instruction)
         index += 1
-        if instruction.opcode.startswith(("s_branch", "s_cbranch")):
-            if wave.takes(instruction.opcode):
-                index = kernel.labels[instruction.operands[0]]
-        else:
+        if not instruction.opcode.startswith(("s_branch", "s_cbranch")):
             wave.execute(instruction)
+        elif wave.takes(instruction.opcode):
+            source, index = index, kernel.labels[instruction.operands[0]]
+            if index >= source:
+                continue
+            first.setdefault(source, len(path))
+            last[source] = len(path)
+            since = states.setdefault((source, frozenset(wave.values.items())), len(path))
+            if since < len(path):
+                return path[: max(first[branch] for branch in last if last[branch] > since)]
+    return path

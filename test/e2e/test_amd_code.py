@@ -79,6 +79,12 @@ def test_nested_loops_are_followed():
     assert model.issued_flops(GFX942, kernel) == 4 * 3 * (1 + 5 * 2) * 2 * 16**3
 
 
+def test_a_loop_that_only_data_ends_is_followed_once():
+    again = ["s_mov_b32 s22, 0", "v_cmp_lt_f32_e32 vcc, v2, v3", "s_cbranch_vccz L2", "s_branch L1"]
+    kernel = kernel_of("s_mov_b32 s22, 1", "L1:", *loop([MFMA], 5), *again, "L2:")
+    assert model.issued_flops(GFX942, kernel) == 4 * 5 * 2 * 16**3
+
+
 @pytest.mark.parametrize("name", ["gemm-fp16", "gemm-fp32", "convolution-fp16", "attention-fp16"])
 def test_main_loops_are_level_with_the_peers(tools, tmp_path, name):
     problem = PROBLEM[name]
