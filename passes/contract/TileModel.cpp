@@ -27,6 +27,9 @@ constexpr double kBatchWait = 33, kStepWait = 240, kTurnWait = 52, kLoadWait = 3
                  kBlockWait = 500, kLoneFetch = 0.0096, kLaunch = 1.5e-06;
 // Fitted: how well the parts of a processor, and its blocks, overlap.
 constexpr double kPartsOverlap = 1.8, kPackedOverlap = 1.5, kHiding = 0.46, kLastRound = 0.59;
+// Estimated with the AMD code report: an MFMA unit idles at barriers unless a second block fills
+// in, and during vector work unless a second wave does.
+constexpr double kLoneMfmaBlock = 1.15, kLoneMfmaWave = 1.4;
 
 /// The time of work that would take these times apart. It is their sum at an `overlap` of 1, and
 /// nears the longest as that grows.
@@ -52,7 +55,8 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
     leftReads *= shape.fresh == FreshSide::None ? products / shape.planes : 1;
     rightReads = loop.right * products * loop.left / 64;
   } else if (tiles.unit == MatrixUnit::Window) {
-    factor = kWindowMatrix;
+    // On gfx942 these are MFMAs too.
+    factor = target.waveSize == 64 ? kFloatMatrix : kWindowMatrix;
     leftReads = 8.0 * tiles.rows * tiles.waves();
     rightReads = 0;
   } else if (target.isAmd && target.waveSize == 32 && shape.elementBytes == 4) {
@@ -157,7 +161,10 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double together = std::min<double>(tiles.residents, perProcessor);
   double rounds = perProcessor / together, waiting = std::max(alone - busy, 0.0);
   rounds += kLastRound * (std::ceil(rounds) - rounds);
-  return kLaunch + (perProcessor * busy + rounds * waiting / std::pow(together, kHiding)) / kClock;
+  double clocks = perProcessor * busy + rounds * waiting / std::pow(together, kHiding);
+  if (target.waveSize == 64 && together == 1)
+    clocks *= wavesPerSimd > 1 ? kLoneMfmaBlock : kLoneMfmaWave;
+  return kLaunch + clocks / kClock;
 }
 
 } // namespace rx
