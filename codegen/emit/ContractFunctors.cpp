@@ -15,13 +15,20 @@ constexpr auto kInner = Code::Scope::Inner;
 struct Stream {
   Value value;
   Indices indices, guard;
+  /// Whether another operand, which some of those conditions do not cover, may read it too.
+  bool mayBeShared = false;
 
   static Stream of(Value value, const Indices &indices, IndexSimplifier &simplifier) {
     Stream stream{value, indices, {}};
+    bool hasForked = false;
     while (Operation *op = stream.value.getDefiningOp()) {
+      hasForked |=
+          llvm::count_if(op->getOperands(), [](Value operand) { return !splatOf(operand); }) > 1;
       if (auto view = dyn_cast<ViewOp>(op)) {
-        if (view.getGuard())
+        if (view.getGuard()) {
           stream.guard.append(simplifier.apply(*view.getGuard(), stream.indices));
+          stream.mayBeShared |= hasForked;
+        }
         stream.indices = simplifier.apply(view.getMap(), stream.indices);
       } else if (!isElementwise(op)) {
         return {value, indices, {}};
@@ -55,7 +62,8 @@ std::string emitFetch(KernelOp kernel, Value fresh) {
   int64_t stride = LinearForm::of(offset).factorOf(code.lane);
   AffineExpr first = code.simplifier.simplify(offset - code.lane * stride);
   auto buffer = dyn_cast<BlockArgument>(stream.value);
-  if (buffer && stride > 1 && stride * 7 < countOf(buffer) && !code.variesByLane(first) &&
+  if (buffer && !stream.mayBeShared && stride > 1 && stride * 7 < countOf(buffer) &&
+      !code.variesByLane(first) &&
       llvm::none_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
     code.line(kInner, "return loadEvery<{0}, {1}>(in{2}, {4}, {3});", stride, countOf(buffer),
               buffer.getArgNumber(), code.printGuard(guard).name, code.print(first));

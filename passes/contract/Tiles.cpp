@@ -201,7 +201,11 @@ void Candidates::addPipelines(Tiles tiles) {
   int registers = registersOf(tiles, loop);
   if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
     return;
-  tiles.missingRegisters = std::max(registers + shape.spareRegisters - kMaxRegisters, 0);
+  int available =
+      std::min(kMaxRegisters, target.registersPerProcessor / (tiles.waves() * target.waveSize));
+  if (registers > available)
+    return;
+  tiles.missingRegisters = std::max(registers + shape.spareRegisters - available, 0);
   registers += shape.spareRegisters - tiles.missingRegisters;
   bool isFresh = shape.fresh != FreshSide::None;
   int patchBytes = isFresh ? (tiles.patch.slots + (paces() ? 0 : kPatchPadding)) * tiles.chunks *
@@ -246,6 +250,30 @@ void Candidates::addPipelines(Tiles tiles) {
 }
 
 } // namespace
+
+MatmulShape MatmulShape::of(MatmulOp op, ArrayRef<int64_t> cell) {
+  ArrayRef<int64_t> result = op.getType().getShape();
+  MatmulShape shape{.batch = result[0],
+                    .rows = result[1],
+                    .columns = result[2],
+                    .depth = shapeOf(op.getLhs()[0])[2],
+                    .elementBytes = static_cast<int>(bytesOf(elementOf(op.getPacked()[0]))),
+                    .planes = static_cast<int>(op.getPacked().size()),
+                    .favoursBoxes = op->hasAttr(kBoxesAttr)};
+  if (!cell.empty()) {
+    shape.cellRows = static_cast<int>(cell[0]);
+    shape.cellColumns = static_cast<int>(cell[1]);
+  }
+  if (Value fresh = op.getFresh())
+    shape.fresh = fresh == op.getLhs()[0] ? FreshSide::Lhs : FreshSide::Rhs;
+  if (std::optional<AffineMap> window = op.getWindow()) {
+    auto along = [&](unsigned dim) {
+      return Staircase(window->getResult(0), getAffineDimExpr(dim, op.getContext()));
+    };
+    shape.window = {static_cast<int>(op.getTaps()), along(0), along(1)};
+  }
+  return shape;
+}
 
 int64_t Tiles::blocks(const MatmulShape &shape) const {
   int64_t rowLength = patch.rowLength != 0 ? patch.rowLength : shape.columns;

@@ -13,6 +13,9 @@ enum class FreshSide : uint8_t { None, Lhs, Rhs };
 
 /// A batched matrix product as the contract skeleton sees it.
 struct MatmulShape {
+  /// All that decides which tiles fit `op`. `cell` may be empty.
+  static MatmulShape of(MatmulOp op, ArrayRef<int64_t> cell);
+
   int64_t batch = 1, rows = 1, columns = 1, depth = 1;
   /// 4 for fp32 operands, 2 for fp16.
   int elementBytes = 4;
@@ -83,7 +86,7 @@ inline constexpr StringLiteral kBoxesAttr = "rx.boxes";
 /// What a launch costs beyond its work, in a replayed graph.
 inline constexpr double kLaunchSeconds = 2.5e-6;
 
-/// The tiles that the cost model expects to be fastest.
+/// The tiles that the cost model expects to be fastest. They have no rows if none fit.
 Tiles chooseTiles(const Target &target, const MatmulShape &shape);
 
 } // namespace rx

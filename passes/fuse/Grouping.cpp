@@ -1,5 +1,6 @@
 #include "Grouping.h"
 
+#include "../contract/Tiles.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Uses.h"
@@ -96,6 +97,12 @@ int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis, i
          std::abs(evaluateAt(offset, point) - first) <= point[axis] * stride)
     ++point[axis];
   return point[axis];
+}
+
+/// A patch may fit LDS only for a tile that is narrower than the cell.
+bool hasTileFor(const Group &group, ArrayRef<int64_t> cell) {
+  auto matmul = group.members.front().first.getDefiningOp<MatmulOp>();
+  return chooseTiles(targetOf(matmul), MatmulShape::of(matmul, cell)).rows != 0;
 }
 
 Indices dropAxes(Indices indices, ArrayRef<int64_t> axes) {
@@ -298,9 +305,11 @@ std::optional<Indices> Grouping::placeInCell(int group, ReduceOp op) {
     Indices at = TensorBuilder(op).dims(5);
     Indices kept = simplifier.apply(AffineMap::get(3, 0, dropAxes(place, op.getAxes()), context),
                                     {at[0], at[1] * rows + at[3], at[2] * cell[1] + at[4]});
-    if (llvm::none_of(kept, [](AffineExpr index) {
-          return index.isFunctionOfDim(3) || index.isFunctionOfDim(4);
-        })) {
+    if (llvm::none_of(kept,
+                      [](AffineExpr index) {
+                        return index.isFunctionOfDim(3) || index.isFunctionOfDim(4);
+                      }) &&
+        (!into.cell.empty() || hasTileFor(into, cell))) {
       into.cell = cell;
       return place;
     }

@@ -112,31 +112,12 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
   Value lhs = matmul.getLhs()[0], rhs = matmul.getRhs()[0];
   Value fresh = matmul.getFresh();
-  ArrayRef<int64_t> domain = kernel.getDomain();
-  MatmulShape shape{.batch = domain[0],
-                    .rows = domain[1],
-                    .columns = domain[2],
-                    .depth = shapeOf(lhs)[2],
-                    .elementBytes = static_cast<int>(bytesOf(elementOf(matmul.getPacked()[0]))),
-                    .planes = static_cast<int>(matmul.getPacked().size()),
-                    .slides = isReused(rhs),
-                    .epilogueCost = epilogueCost(matmul),
-                    .trafficBytes = usualTraffic(kernel, matmul),
-                    .spareRegisters = spareRegistersOf(kernel),
-                    .gathers = fresh && gathers(fresh)};
-  if (kernel.getCell()) {
-    shape.cellRows = static_cast<int>((*kernel.getCell())[0]);
-    shape.cellColumns = static_cast<int>((*kernel.getCell())[1]);
-  }
-  if (fresh)
-    shape.fresh = fresh == lhs ? FreshSide::Lhs : FreshSide::Rhs;
-  if (std::optional<AffineMap> window = matmul.getWindow()) {
-    TensorBuilder builder(matmul);
-    shape.favoursBoxes = matmul->hasAttr(kBoxesAttr);
-    shape.window = {static_cast<int>(matmul.getTaps()),
-                    Staircase(window->getResult(0), builder.dim(0)),
-                    Staircase(window->getResult(0), builder.dim(1))};
-  }
+  MatmulShape shape = MatmulShape::of(matmul, kernel.getCell().value_or(ArrayRef<int64_t>()));
+  shape.slides = isReused(rhs);
+  shape.epilogueCost = epilogueCost(matmul);
+  shape.trafficBytes = usualTraffic(kernel, matmul);
+  shape.spareRegisters = spareRegistersOf(kernel);
+  shape.gathers = fresh && gathers(fresh);
   Tiles tiles = chooseTiles(target, shape);
   int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
   // A fresh chunk is 32 bytes, so eight rows of them would be eight requests to the cache. The
@@ -183,11 +164,12 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                                 {"phases", tiles.patch.phases}});
   if (tiles.unit == MatrixUnit::Window)
     schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
-  if (tiles.unit == MatrixUnit::Group) {
+  // AMD has no such instruction, so results must be able to tell these kernels apart.
+  StringRef label = kernel.getLabel(), mark = "_wgmma";
+  label.consume_back(mark);
+  kernel.setLabel((label + (tiles.unit == MatrixUnit::Group ? mark : "")).str());
+  if (tiles.unit == MatrixUnit::Group)
     schedule.parameters.push_back({"group_columns", tiles.groupColumns});
-    // AMD has no such instruction, so results must be able to tell these kernels apart.
-    kernel.setLabel((kernel.getLabel() + "_wgmma").str());
-  }
   if (!kernel.getCell()) {
     int64_t rows = interleavedRows(kernel);
     schedule.parameters.append(

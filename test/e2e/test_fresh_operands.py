@@ -90,6 +90,25 @@ def test_cheap_producers_run_in_the_load(model):
     model.check()
 
 
+def test_an_element_read_with_and_without_a_guard(model):
+    x, w = normal(1, 32, 12, 12), normal(16, 32, 1, 1)
+    name = model.input(x)
+    name = model.op("Conv", model.op("Add", model.op("Trilu", name), name), model.weight(w))
+    model.expect(name, convolve(np.triu(x) + x, w))
+    assert labels(model.compile("gfx942", FORCE)) == ["gemm"]
+    model.check()
+
+
+def test_a_cell_wider_than_any_patch_stays_out_of_the_epilogue(model):
+    x, w = normal(1, 32, 512), normal(16, 32, 7)
+    form = {"strides": [4], "pads": [3, 3], "dilations": [1], "group": 1}
+    name = model.op("Abs", model.op("Conv", model.input(x), model.weight(w), **form))
+    name = model.op("ReduceMax", name, model.weight([2]), keepdims=0)
+    model.expect(name, abs(convolve_any(x, w, **form)).max(2))
+    assert "reduce" in labels(model.compile("gfx942"))
+    model.check()
+
+
 @pytest.mark.parametrize(
     ("target", "precision"), [("gfx942", "fp32"), ("gfx1100", "tf32"), ("sm_90", "fp32")]
 )
