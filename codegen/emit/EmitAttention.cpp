@@ -91,8 +91,8 @@ KernelText emitAttention(KernelOp kernel) {
   text.addExtent("kLower", op.getLower());
   text.addExtent("kUpper", op.getUpper());
 
-  text.body = emitOperand(kernel, "query", op.getQueries(), parameterOf(kernel, "query_width"));
-  text.body += emitOperand(kernel, "key", op.getKeys(), parameterOf(kernel, "key_width"));
+  text.body = emitOperand(kernel, "query", op.getQueries(), parameterOf(kernel, "depth_width"));
+  text.body += emitOperand(kernel, "key", op.getKeys(), parameterOf(kernel, "depth_width"));
   text.body += emitOperand(kernel, "value", op.getValues(), 1);
   text.body += emitScore(kernel, op);
   text.body += emitEpilogue(kernel, op);

@@ -13,7 +13,7 @@ constexpr int64_t kMaxLength = 1 << 29;
 /// Vector instructions to make a weight of a dot, and to bring an element of a tile into LDS.
 constexpr double kInstructionsPerScore = 9, kInstructionsPerElement = 8;
 /// What a block waits for: before and after its pass over the keys, and in each step.
-constexpr double kBlockSeconds = 3e-6, kStepSeconds = 0.25e-6;
+constexpr double kBlockSeconds = 2.5e-6, kStepSeconds = 0.2e-6;
 
 /// What the skeleton's unit takes at once.
 struct Unit {
@@ -38,12 +38,14 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
   int threads = tiles.waves * target.waveSize;
   double perColumn = 1.0 * tiles.rows / threads;
   int fresh = shape.halves == 2 && shape.keys > tiles.keys ? tiles.columns / tiles.passes : 0;
+  // Scores turn into their operand bit by bit.
   double strips =
-      tiles.columns + (tiles.depth + tiles.keys) * unit.operandShare + std::max(tiles.keys, fresh);
+      tiles.columns + tiles.depth * unit.operandShare +
+      std::max(tiles.keys * (0.5 + unit.operandShare), tiles.keys * unit.operandShare + fresh);
   int keyChunks = divideCeilSigned(tiles.keys * tiles.depth, 8 * threads);
   int valueChunks = divideCeilSigned(tiles.keys * tiles.columns, 8 * threads);
-  int waiting = 8 * (unit.isInFlight ? std::max(keyChunks, valueChunks) : keyChunks + valueChunks);
-  int working = unit.isInFlight ? 36 : 60 + 8 * tiles.fragments;
+  int working = unit.isInFlight ? (shape.halves == 2 ? 28 : 40) : 60 + 8 * tiles.fragments;
+  int waiting = shape.keys > tiles.keys ? 8 * (keyChunks + valueChunks) : 0;
   return static_cast<int>(strips * perColumn) + waiting + 4 * valueChunks + working;
 }
 
@@ -52,6 +54,11 @@ bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
          AttentionTiles &tiles) {
   int threads = tiles.waves * target.waveSize, registers = registersOf(target, shape, unit, tiles);
   int most = std::min(kMaxRegisters, target.registersPerProcessor / threads);
+  if (registers + shape.spareRegisters > most && shape.halves == 2 &&
+      tiles.columns % (2 * unit.columns) == 0) {
+    tiles.passes = 2;
+    registers = registersOf(target, shape, unit, tiles);
+  }
   if (registers > most)
     return false;
   tiles.missingRegisters = std::max(registers + shape.spareRegisters - most, 0);
@@ -60,20 +67,12 @@ bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
   tiles.keyRun = std::gcd(tiles.depth / (shape.halves == 0 ? 4 : 8), 4);
   bool swizzles = shape.halves != 0 && target.waveSize == 64;
   tiles.keyStride = tiles.keys + (swizzles ? 0 : 8 / tiles.keyRun % 8);
-  auto bytes = [&] {
-    return (tiles.keyStages * tiles.keyStride * tiles.depth +
-            tiles.valueStages * tiles.keys * tiles.columns) *
-           (shape.halves == 1 ? 2 : 4);
-  };
-  if (shape.keys > tiles.keys) {
-    tiles.valueStages = 2;
-    // A third stage staggers two groups of waves. With one, a product in flight would lose its
-    // keys.
-    tiles.keyStages = tiles.waves >= 8 && shape.halves != 0 ? 3 : 2;
-    while (bytes() > target.ldsBytes && tiles.keyStages > (unit.isInFlight ? 2 : 1))
-      --tiles.keyStages;
-  }
-  tiles.ldsBytes = std::max(bytes(), 24 * threads);
+  int stageBytes =
+      (tiles.keyStride * tiles.depth + tiles.keys * tiles.columns) * (shape.halves == 1 ? 2 : 4);
+  tiles.stages = shape.keys > tiles.keys && 2 * stageBytes <= target.ldsBytes ? 2 : 1;
+  tiles.alternates = tiles.stages == 2 && tiles.waves >= 8 && shape.halves != 0;
+  tiles.splitsLate = tiles.alternates;
+  tiles.ldsBytes = std::max(tiles.stages * stageBytes, 24 * threads);
   tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
                               target.ldsBytes / tiles.ldsBytes, kMaxResidents});
   return tiles.residents > 0 && tiles.columns <= threads;
@@ -96,13 +95,20 @@ double modelSeconds(const Target &target, const AttentionShape &shape,
   double multiply = shape.halves == 0 ? 2 * flops / target.fp32PerSecond
                                       : (2 * shape.halves - 1) * flops / target.fp16PerSecond;
   if (shape.halves != 0)
-    multiply *= target.groupMatrix ? 0.7 : 0.8 + 0.4 / tiles.fragments;
-  double prepare = (scores * kInstructionsPerScore + elements * kInstructionsPerElement) * 1.5 *
-                   target.processors / target.fp32PerSecond;
-  double steps = stepsOf(shape, tiles);
-  double busy = steps * (std::max(multiply, prepare) + 0.4 * std::min(multiply, prepare));
-  double alone = kBlockSeconds + steps * (multiply + prepare + kStepSeconds);
+    multiply *= target.groupMatrix ? 0.55 : 0.6 + 0.3 / tiles.fragments;
+  double instruction = 1.2 * target.processors / target.fp32PerSecond;
+  double prepare =
+      (scores * kInstructionsPerScore + elements * kInstructionsPerElement) * instruction;
+  double steps = stepsOf(shape, tiles), shorter = std::min(multiply, prepare);
+  double busy = steps * (multiply + prepare - 0.3 * shorter + kStepSeconds);
+  // A block's queries and sums move while it does nothing else.
+  double bytes = 4.0 * tiles.rows * (tiles.depth + tiles.columns);
+  double moving = bytes * target.processors / target.bytesPerSecond;
+  double alone =
+      busy + kBlockSeconds + 0.75 * moving +
+      (tiles.alternates ? 0 : steps * (0.3 * shorter + kStepSeconds) * (3 - tiles.stages));
   // Blocks that share a processor hide each other's waiting.
+  busy += 0.3 * moving;
   auto perProcessor = static_cast<double>(divideCeilSigned(tiles.blocks(shape), target.processors));
   return kLaunchSeconds +
          perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));

@@ -25,7 +25,10 @@ struct AttentionTiles {
   int passes = 1;
   /// How many neighbouring threads load one key, and the padded length of a row of keys in LDS.
   int keyRun = 1, keyStride = 0;
-  int keyStages = 1, valueStages = 1, ldsBytes = 0;
+  int stages = 1, ldsBytes = 0;
+  /// Whether half of the waves multiply while the others make weights, and whether it is the latter
+  /// that split later tiles.
+  bool alternates = false, splitsLate = false;
   /// How many blocks should fit one processor.
   int residents = 0;
   /// How many of the spare registers it cannot leave.

@@ -53,18 +53,20 @@ bool isScaledAlike(const Read &a, const Read &b) {
          splatOf(first->getOperand(1)) == splatOf(second->getOperand(1));
 }
 
-/// The innermost label that only the weights have is the row, and likewise for the column.
+/// The longest label that only the weights have is the row. One that only the values have is the
+/// column.
 bool Matcher::sortLabels(const Read &weights) {
   const Domain &domain = found.domain;
   if (domain.size() != domain.kept + 1 || domain.extents.back() == 1)
     return false;
   found.key = domain.kept;
   algebra::DimSet inWeights = domain.dimsOf(weights), inValues = domain.dimsOf(found.values);
-  algebra::DimSet columns = inValues & ~inWeights;
-  found.row = (inWeights & ~inValues).find_last();
-  found.column = columns.find_last();
-  if (found.row < 0 || columns.count() != 1)
+  Shape rows = algebra::listOf(inWeights & ~inValues);
+  Shape columns = algebra::listOf(inValues & ~inWeights);
+  if (rows.empty() || columns.size() != 1)
     return false;
+  found.row = std::ranges::max(rows, {}, [&](int64_t label) { return domain.extents[label]; });
+  found.column = columns[0];
   for (int64_t label : llvm::seq(domain.kept))
     if (label != found.row && label != found.column)
       found.batch.push_back(label);

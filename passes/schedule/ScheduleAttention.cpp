@@ -10,12 +10,9 @@ Schedule scheduleAttention(KernelOp kernel, const Target &target) {
   std::optional<AttentionTiles> tiles = chooseTiles(target, shape);
   if (!tiles)
     return {};
-  bool isGroup = target.groupMatrix && shape.halves != 0;
   // AMD has no such instruction, so results must be able to tell these kernels apart.
-  if (isGroup)
+  if (target.groupMatrix && shape.halves != 0)
     kernel.setLabel((kernel.getLabel() + "_wgmma").str());
-  // The neighbouring columns that a lane holds.
-  int64_t run = isGroup ? 2 : 4;
   return {{{"tile_rows", tiles->rows},
            {"tile_keys", tiles->keys},
            {"tile_depth", tiles->depth},
@@ -24,14 +21,14 @@ Schedule scheduleAttention(KernelOp kernel, const Target &target) {
            {"passes", tiles->passes},
            {"key_run", tiles->keyRun},
            {"key_stride", tiles->keyStride},
-           {"key_stages", tiles->keyStages},
-           {"value_stages", tiles->valueStages},
+           {"stages", tiles->stages},
+           {"alternates", tiles->alternates},
+           {"splits_late", tiles->splitsLate},
            {"residents", tiles->residents},
            {"lds_bytes", tiles->ldsBytes},
-           {"query_width", std::gcd(shape.depth, run)},
-           {"key_width", std::gcd(shape.depth, 4)},
-           {"score_width", std::gcd(shape.keys, run)},
-           {"width", std::gcd(shape.columns, run)}},
+           {"depth_width", std::gcd(shape.depth, 4)},
+           {"score_width", std::gcd(shape.keys, 4)},
+           {"width", std::gcd(shape.columns, 4)}},
           static_cast<int64_t>(tiles->waves) * target.waveSize,
           tiles->blocks(shape)};
 }

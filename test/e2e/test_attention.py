@@ -127,6 +127,19 @@ def test_many_keys_of_one_sign(model):
     check(model, "sm_90")
 
 
+def test_heads_that_share_keys_with_rows_before_the_first(model):
+    q, k, v, keep = normal(3, 50, 16), normal(20, 16), normal(20, 8), band(50, 20, -50, -30)
+    dots = model.op("Einsum", model.input(q / 4), model.input(k), equation="hmk,nk->hmn")
+    weights = model.op(
+        "Softmax", model.op("Where", model.weight(keep), dots, model.weight(-np.inf))
+    )
+    with np.errstate(invalid="ignore"):
+        expected = softmax(np.where(keep, q / 4 @ k.T, -np.inf)) @ v
+    name = model.op("Einsum", model.input(v), weights, equation="nc,hmn->mhc")
+    model.expect(name, expected.transpose(1, 0, 2))
+    check(model, "gfx942")
+
+
 def test_onnx_attention_with_grouped_heads(rocm_graph, tmp_path):
     shapes = {"q": (1, 4, 37, 16), "k": (1, 2, 37, 16), "v": (1, 2, 37, 16)}
     inputs = [describe(name, np.zeros(shape)) for name, shape in shapes.items()]
@@ -140,4 +153,16 @@ def test_onnx_attention_with_grouped_heads(rocm_graph, tmp_path):
         json.loads(rocm_graph("inspect", package, "--json").stdout)["kernels"]
     )
     rocm_graph("verify", source, "--target", "gfx942")
-    rocm_graph("verify", source, "--target", "gfx942", "--sample-blocks")
+
+
+def test_sampled_blocks_of_a_launch_that_fills_the_gpu(model):
+    """Only such a launch has blocks whose waves take turns."""
+    q, k, v = (model.input(np.broadcast_to(np.float32(0), (608, 500, 96))) for _ in range(3))
+    dots = model.op("Einsum", q, k, equation="bmk,bnk->bmn")
+    keep = model.weight(band(500, 500, -400, 0))
+    weights = model.op("Softmax", model.op("Where", keep, dots, model.weight(-np.inf)))
+    model.expect(model.op("MatMul", weights, v), model.inputs[q])
+    model.compile("gfx942", "--emit-dir", model.folder)
+    assert "kAlternates = 1" in (model.folder / "gfx942-0.hip").read_text()
+    flags = ["--target", "gfx942", "--sample-blocks", "--counters"]
+    assert " 0 conflicts" in model.rocm_graph("verify", model.folder / "model.onnx", *flags).stdout

@@ -155,6 +155,8 @@ RX_DEVICE U32 exchange(U32 value) {
   return shuffle(value, thread() % kWaveSize ^ Bit);
 }
 RX_DEVICE void pinSchedule() {}
+template <int Priority>
+RX_DEVICE void setPriority() {}
 template <class T>
 RX_DEVICE T opaque(T value) {
   return value;
@@ -167,8 +169,6 @@ template <class T>
 RX_DEVICE float loadShifted(const T *base, U32 offset, U32 shift);
 template <int Moves, int Products>
 RX_DEVICE void interleave();
-template <int Priority>
-RX_DEVICE void setPriority();
 
 /// The compiler's division branches, which keeps neighbouring ones from overlapping. This one is
 /// exact where the quotient is, and otherwise within 1 ulp (2 at the ends of the range).

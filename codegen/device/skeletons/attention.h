@@ -57,26 +57,23 @@ class AttentionBlock {
   static constexpr int kTileKeys = Config::kTileKeys, kDepth = Config::kTileDepth;
   static constexpr int kColumns = Config::kTileColumns, kLaneRows = Unit::kLaneRows;
   static constexpr int kWaves = Config::kThreads / arch::kWaveSize, kRun = Unit::kRun;
-  static constexpr int kKeyStages = Config::kKeyStages, kValueStages = Config::kValueStages;
-  static constexpr int kKeysSize = KeyTile<Config>::kSize, kValuesSize = ValueTile<Config>::kSize;
-  /// With a third stage of keys, every other group of waves runs half a step ahead. Then one
-  /// multiplies while the other makes weights.
-  static constexpr bool kStaggered = kKeyStages == 3;
-  static constexpr int kKeysAhead = kStaggered ? 2 : 1;
+  static constexpr int kStages = Config::kStages, kKeysSize = KeyTile<Config>::kSize;
+  static constexpr int kStageSize = kKeysSize + ValueTile<Config>::kSize;
   /// The rows of the waves that multiply together.
   static constexpr int kGroupRows = Unit::kWaveRows * (Unit::kInFlight ? 4 : 1);
   static constexpr bool kScaled = Config::kHalves != 0, kLoneTile = Config::kKeys <= kTileKeys;
   /// Matrix units round toward zero or downward, which would show in fp32 over many keys. So each
   /// tile is summed apart.
   static constexpr bool kAddsTiles = Config::kHalves == 2 && !kLoneTile;
+  /// Later tiles are split in the half of a step that has less to do.
+  static constexpr bool kSplitsBesideWeights = Config::kSplitsLate != 0 || kStages == 1;
   static constexpr bool kHasBand =
       Config::kLower + Config::kQueries > 1 || Config::kUpper < Config::kKeys - 1;
   static constexpr bool kHidesStart =
       Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
   /// A sum at least this, times the other factors of the terms that may have lost bits, is sound.
   static constexpr float kDoubtPerFactor = Scale<Unit::kPlanes>::kDoubtPerLoss * 0x1p-15f;
-  static_assert((kKeyStages * kKeysSize + kValueStages * kValuesSize) * sizeof(Chunk) <=
-                Config::kLdsBytes);
+  static_assert(kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
   static_assert(6 * Config::kThreads * sizeof(float) <= Config::kLdsBytes);
 
 public:
@@ -84,10 +81,12 @@ public:
     Index lastRow = lesser<Index>(firstRow + Config::kTileRows, Config::kQueries) - 1;
     begin = lesser<Index>(Head::firstKey(firstRow), Config::kKeys - 1) / kTileKeys * kTileKeys;
     tiles = kLoneTile ? 1 : greater<Index>(Head::lastKey(lastRow) - begin, 0) / kTileKeys + 1;
+    lastOrigin = lesser<Index>(begin + (tiles - 1) * kTileKeys, Config::kKeys - kTileKeys);
   }
 
   RX_DEVICE void run() {
-    fetchFirstTiles(0);
+    fetchKeys(0);
+    fetchValues(0);
     loadQueries();
     if constexpr (kScaled) {
       keys.measure();
@@ -105,9 +104,9 @@ public:
       if (!overflows || !isGuess)
         break;
       // Otherwise the compiler keeps the first tile in registers all along, to save these loads.
-      int first = 0;
-      asm volatile("" : "+r"(first));
-      fetchFirstTiles(first);
+      int first = unknown(0);
+      fetchKeys(first);
+      fetchValues(first);
     }
     repair(finish(overflows));
   }
@@ -121,30 +120,22 @@ private:
     Index at = rowOf(wave, lane, row);
     return Config::kQueries % Config::kTileRows == 0 ? at : lesser<Index>(at, Config::kQueries - 1);
   }
-  /// The last tile moves back to end with the keys, so that no load needs a bound.
+  /// The last tile moves back to end with the keys, so that no load needs a bound. Those after
+  /// it repeat it.
   RX_DEVICE Index originOf(Index tile) const {
-    return kLoneTile ? 0 : lesser<Index>(begin + tile * kTileKeys, Config::kKeys - kTileKeys);
+    return kLoneTile ? 0 : lesser<Index>(begin + tile * kTileKeys, lastOrigin);
   }
   RX_DEVICE Chunk *keysOf(Index tile) const {
-    return reinterpret_cast<Chunk *>(shared) + U32(tile) % kKeyStages * kKeysSize;
+    return reinterpret_cast<Chunk *>(shared) + U32(tile) % kStages * kStageSize;
   }
-  RX_DEVICE Chunk *valuesOf(Index tile) const {
-    return keysOf(0) + kKeyStages * kKeysSize + U32(tile) % kValueStages * kValuesSize;
-  }
-  RX_DEVICE void fetchKeys(KeyTile<Config> &into, Index tile) {
-    into.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
+  RX_DEVICE Chunk *valuesOf(Index tile) const { return keysOf(tile) + kKeysSize; }
+  RX_DEVICE void fetchKeys(Index tile) {
+    keys.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
                originOf(tile));
   }
   RX_DEVICE void fetchValues(Index tile) {
     values.fetch([&](Index key, int column) RX_LAMBDA { return head.value(key, column); },
                  originOf(tile));
-  }
-
-  RX_DEVICE void fetchFirstTiles(Index first) {
-    fetchKeys(keys, first);
-    fetchValues(first);
-    if constexpr (kStaggered)
-      fetchKeys(secondKeys, first + 1);
   }
 
   RX_DEVICE void loadQueries() {
@@ -153,7 +144,7 @@ private:
     for (int run = 0; run < kDepth / (Unit::kSharers * kRun); ++run)
 #pragma unroll
       for (int row = 0; row < kLaneRows; ++row)
-        strip[run][row] = readRun<kRun, Config::kQueryWidth, Config::kDepth, kDepth>(
+        strip[run][row] = readRun<kRun, Config::kDepthWidth, Config::kDepth, kDepth>(
             columnOfRun<Unit>(run),
             [&](int vector) RX_LAMBDA { return head.query(ownRow(row), vector); });
     if constexpr (kScaled) {
@@ -206,36 +197,80 @@ private:
       leastDot[e] = infinity();
     }
     keys.commit(keysOf(0));
-    values.commit(valuesOf(0));
-    if constexpr (kStaggered) {
-      keys.takeFetched(secondKeys);
-      keys.commit(keysOf(1));
-    }
+    if constexpr (kLoneTile)
+      values.commit(valuesOf(0));
     Unit::publish();
-    fetchKeys(keys, kKeysAhead);
-    if constexpr (kStaggered)
-      arch::barrier();
-    bool isAhead = kStaggered && wave / 4 % 2 == 1;
+    fetchKeys(1);
+    arch::barrier();
+    bool runsAhead = kSplitsBesideWeights && isLate;
+    if (runsAhead)
+      advance(0);
     // A second path through the loop would take registers that products in flight cannot spare.
-    bool endsEarly = Unit::kInFlight && !needs(tiles - 1);
+    bool endsEarly = Unit::kInFlight && runsAhead && !needs(tiles - 1);
 #pragma unroll 1
-    for (Index tile = 0; tile < tiles - endsEarly; ++tile) {
-      if (!isAhead)
-        arch::barrier();
-      auto advanceKeys = [&]() RX_LAMBDA {
-        if (isAhead || (kKeyStages == 1 && !kLoneTile))
-          arch::barrier();
-        this->advanceKeys(tile);
-      };
+    for (Index tile = 0; tile < tiles - endsEarly; ++tile)
       if (Unit::kInFlight || needs(tile)) {
-        attend(tile, advanceKeys);
+        attend(tile);
       } else {
-        advanceKeys();
-        advanceValues(tile);
+        afterDots(tile, []() RX_LAMBDA {});
+        afterWeights();
       }
-    }
     if (endsEarly)
       arch::barrier();
+    arch::setPriority<0>();
+  }
+
+  /// Splits the values of `tile` and the keys of the next, and fetches what follows each. With
+  /// products in flight, only branches keep the compiler from moving loads to where they are waited
+  /// for. Elsewhere they would cost copies.
+  RX_DEVICE void advance(Index tile) {
+    if (kLoneTile || (Unit::kInFlight && tile >= tiles))
+      return;
+    values.commit(valuesOf(tile));
+    keys.commit(keysOf(tile + 1));
+    Unit::publish();
+    arch::pinSchedule();
+    if (!Unit::kInFlight || tile + 1 < tiles) {
+      fetchValues(tile + 1);
+      fetchKeys(tile + 2);
+    }
+    arch::pinSchedule();
+  }
+
+  /// A step has one barrier, and between two of those all waves read one stage and write the other.
+  /// Late waves pass it before they make weights and the others after, so that one half multiplies
+  /// while the other does not. With one stage, all pass both.
+  template <class Settle>
+  RX_DEVICE void afterDots(Index tile, Settle settle) {
+    if constexpr (!kSplitsBesideWeights)
+      advance(tile);
+    settle();
+    arch::setPriority<0>();
+    if (isLate || (kStages == 1 && !kLoneTile))
+      arch::barrier();
+    if constexpr (kSplitsBesideWeights)
+      advance(tile + isLate);
+  }
+  RX_DEVICE void afterWeights() const {
+    // Vector work waits for the gaps between products, and the late waves for the others.
+    if (isLate)
+      arch::setPriority<1>();
+    else
+      arch::setPriority<2>();
+    if constexpr (Config::kAlternates != 0 && Unit::kInFlight) {
+      // Only a loop keeps the assembler from moving the work on weights past the barrier.
+#pragma unroll 1
+      for (int left = unknown(!isLate); left > 0; --left)
+        arch::barrier();
+    } else if (!isLate && !kLoneTile) {
+      arch::barrier();
+    }
+  }
+
+  /// `value`, which the compiler can no longer reason about.
+  RX_DEVICE static int unknown(int value) {
+    asm volatile("" : "+r"(value));
+    return value;
   }
 
   /// Whether any row of this wave's group sees a key of `tile`.
@@ -249,33 +284,12 @@ private:
            first + kTileKeys > Head::firstKey(top);
   }
 
-  /// The next keys and the next values wait in the same registers, in turn. The branches also keep
-  /// the compiler from moving loads down to their uses.
-  RX_DEVICE void advanceKeys(Index tile) {
-    values.forget();
-    if (tile + 1 < tiles) {
-      if (tile + kKeysAhead < tiles)
-        keys.commit(keysOf(tile + kKeysAhead));
-      fetchValues(tile + 1);
-    }
-  }
-  RX_DEVICE void advanceValues(Index tile) {
-    keys.forget();
-    if (tile + 1 < tiles) {
-      values.commit(valuesOf(tile + 1));
-      Unit::publish();
-      fetchKeys(keys, tile + 1 + kKeysAhead);
-    }
-  }
-
-  /// Adds one tile's keys to the sums, and splits later tiles while products are in flight.
-  template <class AdvanceKeys>
-  RX_DEVICE void attend(Index tile, AdvanceKeys advanceKeys) {
+  /// Adds one tile's keys to the sums.
+  RX_DEVICE void attend(Index tile) {
     Scores scores;
     Unit::template multiply<kTileKeys, kDepth, false, Config::kKeyStride>(scores, queries,
                                                                           keysOf(tile));
-    advanceKeys();
-    Unit::settle(scores);
+    afterDots(tile, [&]() RX_LAMBDA { Unit::settle(scores); });
     if constexpr (!Weights::kTakesDots)
       score(scores, originOf(tile));
     if constexpr (kHasBand || Config::kKeys % kTileKeys != 0)
@@ -283,6 +297,13 @@ private:
     PerRow<float> fade = weigh(scores), factors;
     RX_EACH(kLaneRows) factors[e] = weights[e].factor();
     auto operand = Unit::template toOperand<kTileKeys>(scores, factors);
+    if constexpr (Config::kAlternates != 0) {
+      // The weights are to be ready before the barrier.
+      auto words = bitCast<Vec<U32, sizeof(operand) / 4>>(operand);
+      RX_EACH(int(sizeof(operand) / 4)) consume(words[e]);
+      arch::pinSchedule();
+    }
+    afterWeights();
     if constexpr (kAddsTiles) {
       // Several passes over the columns take fewer registers.
       constexpr int kPasses = Config::kPasses, kPart = kColumns / kPasses;
@@ -292,8 +313,6 @@ private:
         Strip<Unit, kPart> own;
         Unit::template multiply<kPart, kTileKeys, false, kColumns>(own, operand,
                                                                    valuesOf(tile) + pass * kPart);
-        if (Unit::kInFlight && pass + 1 == kPasses)
-          advanceValues(tile);
         Unit::settle(own);
 #pragma unroll
         for (int run = 0; run < kRuns; ++run)
@@ -305,12 +324,8 @@ private:
       }
     } else {
       Unit::template multiply<kColumns, kTileKeys, !kLoneTile>(sums, operand, valuesOf(tile));
-      if constexpr (Unit::kInFlight)
-        advanceValues(tile);
       Unit::settle(sums);
     }
-    if constexpr (!Unit::kInFlight)
-      advanceValues(tile);
   }
 
   /// Dots become scores.
@@ -479,10 +494,11 @@ private:
   }
 
   const Head &head;
-  Index firstRow, begin, tiles;
+  Index firstRow, begin, tiles, lastOrigin;
   int wave = int(uniformWave()), lane = int(arch::thread() % arch::kWaveSize);
+  bool isLate = Config::kAlternates != 0 && wave / 4 % 2 == 0;
   U8 *shared = lds<Config::kLdsBytes>();
-  KeyTile<Config> keys, secondKeys;
+  KeyTile<Config> keys;
   ValueTile<Config> values;
   typename Unit::template Operand<kDepth> queries;
   Sums sums;

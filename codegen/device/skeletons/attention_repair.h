@@ -53,9 +53,9 @@ private:
     Vec<float, 4> dots{};
 #pragma unroll 4
     for (int first = 0; first < kDepth; first += 4) {
-      auto query = readRun<4, Config::kQueryWidth, kDepth, kPadded>(
+      auto query = readRun<4, Config::kDepthWidth, kDepth, kPadded>(
           first, [&](int vector) RX_LAMBDA { return head.query(row, vector); });
-      auto other = readRun<4, Config::kKeyWidth, kDepth, kPadded>(
+      auto other = readRun<4, Config::kDepthWidth, kDepth, kPadded>(
           first, [&](int vector) RX_LAMBDA { return head.key(key, vector); });
       RX_EACH(4) dots[e] = fma(query[e], other[e], dots[e]);
     }

@@ -57,14 +57,6 @@ public:
   RX_DEVICE void measure() {
     forEachChunk([&](int visit, U32 /*index*/) RX_LAMBDA { measure(visit); });
   }
-  /// Tells the compiler that a committed tile needs no registers.
-  RX_DEVICE void forget() {
-    if constexpr (Unit::kInFlight)
-      RX_EACH(kVisits) waiting[e] = {};
-  }
-  RX_DEVICE void takeFetched(const StagedTile &other) {
-    RX_EACH(kVisits) waiting[e] = other.waiting[e];
-  }
   RX_DEVICE void renewScales() { RX_EACH(kGuesses) guesses[e].renew(); }
   RX_DEVICE bool overflows() const {
     bool any = false;
@@ -96,7 +88,17 @@ protected:
     } else {
       measure(visit);
       auto planes = split<Unit::kPlanes>(waiting[visit], guesses[visit % kGuesses].scale.factor());
-      RX_EACH(Unit::kPlanes) storeOne(to + e * kChunks * Stride, planes[e]);
+      RX_EACH(Unit::kPlanes) {
+        if constexpr (Unit::kInterleaves && !OwnScales) {
+          // Eight neighbours along k are half of each of two chunks.
+          U32 *half =
+              reinterpret_cast<U32 *>(to + (e * kChunks - (chunk & 1)) * Stride) + (chunk & 1) * 2;
+          store(half, Vec<U32, 2>{{planes[e][0], planes[e][2]}});
+          store(half + Stride * 4, Vec<U32, 2>{{planes[e][1], planes[e][3]}});
+        } else {
+          storeOne(to + e * kChunks * Stride, planes[e]);
+        }
+      }
     }
   }
 
@@ -112,6 +114,10 @@ private:
     seen.include(waiting[visit]);
     guess.largest = seen.largest;
     guess.losses += guess.scale.loses(seen.belowSmallest) ? 1 : 0;
+    // Done any later, this would keep the chunk's registers from the next one.
+    consume(guess.largest);
+    if constexpr (OwnScales)
+      consume(guess.losses);
   }
 };
 
@@ -145,8 +151,8 @@ public:
       Index key = keyInTile<Config>(origin, Unit::columnAt(slotOf(index)));
 #pragma unroll
       for (int first = 0; first < Unit::kChunkDepth; first += 4) {
-        auto run = readRun<4, Config::kKeyWidth, Config::kDepth, Config::kTileDepth>(
-            Unit::depthOf(chunkOf(index), first),
+        auto run = readRun<4, Config::kDepthWidth, Config::kDepth, Config::kTileDepth>(
+            Unit::kInterleaves ? chunkOf(index) * 8 + first : Unit::depthOf(chunkOf(index), first),
             [&](int vector) RX_LAMBDA { return keys(key, vector); });
         RX_EACH(4) this->waiting[visit][first + e] = run[e];
       }

@@ -42,7 +42,7 @@ RX_DEVICE void forEachIn(Vec<Vec<Vec<float, Run>, Rows>, Runs> &strip, Visit vis
 
 /// What most units have in common: products need no waiting for, and a tile in LDS is in order.
 struct PlainUnit {
-  static constexpr bool kInFlight = false;
+  static constexpr bool kInFlight = false, kInterleaves = false;
   template <class Sums>
   RX_DEVICE static void settle(Sums & /*sums*/) {}
   RX_DEVICE static void publish() {}
@@ -102,11 +102,10 @@ struct TransposedUnit : PlainUnit {
     lane = swizzle(lane, lane / 16);
     if constexpr (!Adds)
       sums = {};
-    // Reads run a few fragments ahead, and other waves' vector work waits for the gaps.
+    // Reads run a few fragments ahead.
     constexpr int kRuns = Columns / 16, kCount = Depth / kStepDepth * kRuns;
     constexpr int kAhead = arch::kPaces ? 2 : 0;
     Vec<typename Matrix::Operand, Planes> read[kCount];
-    arch::setPriority<1>();
 #pragma unroll
     for (int i = -kAhead; i < kCount; ++i) {
       if (int next = i + kAhead; next < kCount) {
@@ -129,7 +128,6 @@ struct TransposedUnit : PlainUnit {
       }
       add(0, 0);
     }
-    arch::setPriority<0>();
   }
 
 private:
@@ -156,21 +154,32 @@ private:
 template <template <int> class Matrix, int Planes>
 struct GroupUnit : PlainUnit {
   static constexpr int kPlanes = Planes, kChunkDepth = 8, kStepDepth = 16;
-  static constexpr int kLaneRows = 2, kWaveRows = 16, kSharers = 4, kSharerStride = 1, kRun = 2;
-  static constexpr bool kInFlight = true, kScalesFreely = false;
+  static constexpr int kLaneRows = 2, kWaveRows = 16, kSharers = 4, kSharerStride = 1, kRun = 4;
+  static constexpr bool kInFlight = true, kInterleaves = true, kScalesFreely = false;
   template <int Depth>
   using Operand = Vec<Vec<Chunk, Planes>, Depth / kStepDepth>;
 
-  RX_DEVICE static int rowOf(int lane, int row) { return Any::rowOf(lane, row * kRun); }
-  RX_DEVICE static int depthOf(int chunk, int e) { return chunk * kChunkDepth + e; }
+  RX_DEVICE static int rowOf(int lane, int row) { return Any::rowOf(lane, row * 2); }
+  /// A lane has two pairs of every 16 columns, and likewise of k. Tiles interleave those, so that
+  /// the pairs are neighbours in memory.
+  RX_DEVICE static int columnAt(int slot) {
+    return (slot & ~14) + (slot & 6) * 2 + (slot >> 2 & 2);
+  }
+  RX_DEVICE static int depthOf(int chunk, int e) {
+    return (chunk >> 1) * 16 + (chunk & 1) * 2 + columnAt(e);
+  }
 
   template <int Depth>
   RX_DEVICE static Operand<Depth> toOperand(Strip<GroupUnit, Depth> strip,
                                             Vec<float, kLaneRows> factors) {
     forEachIn(strip, [&](float &x, int row) RX_LAMBDA { x *= factors[row]; });
-    auto steps = bitCast<Vec<Eight, Depth / kStepDepth>>(strip);
     Operand<Depth> operand;
-    RX_EACH(Depth / kStepDepth) operand[e] = split<Planes>(steps[e], 1.0f);
+#pragma unroll
+    for (int step = 0; step < Depth / kStepDepth; ++step) {
+      Eight values;
+      RX_EACH(8) values[e] = sumIn(strip, step * 8 + e);
+      operand[step] = split<Planes>(values, 1.0f);
+    }
     return operand;
   }
 
@@ -178,7 +187,7 @@ struct GroupUnit : PlainUnit {
   template <int Columns, int Depth, bool Adds, int Stride = Columns>
   RX_DEVICE static void multiply(Strip<GroupUnit, Columns> &strip, const Operand<Depth> &operand,
                                  const Chunk *tile) {
-    auto &sums = reinterpret_cast<typename Matrix<Columns>::Sums &>(strip);
+    typename Matrix<Columns>::Sums sums;
     // A description's low bits count chunks.
     U64 first = Any::loadRhs(tile, Stride, 0);
     auto add = [&](int ownPlane, int tilePlane, bool isFirst) RX_LAMBDA {
@@ -188,8 +197,10 @@ struct GroupUnit : PlainUnit {
                                  : Matrix<Columns>::multiplyAdd(operand[e][ownPlane], rhs, sums);
       }
     };
-    if constexpr (Adds)
+    if constexpr (Adds) {
       pin(strip);
+      RX_EACH(Columns / 2) sums[e] = sumIn(strip, e);
+    }
     Any::begin();
     if constexpr (Planes == 2) {
       add(1, 0, !Adds);
@@ -197,6 +208,7 @@ struct GroupUnit : PlainUnit {
     }
     add(0, 0, !Adds && Planes == 1);
     Any::commit();
+    RX_EACH(Columns / 2) sumIn(strip, e) = sums[e];
   }
 
   template <class Sums>
@@ -208,6 +220,12 @@ struct GroupUnit : PlainUnit {
 
 private:
   using Any = Matrix<16>;
+
+  /// In the instruction's order.
+  template <class Sums>
+  RX_DEVICE static float &sumIn(Sums &strip, int index) {
+    return strip[index / 8][index / 2 % 2][index / 4 % 2 * 2 + index % 2];
+  }
 
   template <class Sums>
   RX_DEVICE static void pin(Sums &sums) {
