@@ -31,8 +31,13 @@ def time_ours(
 ) -> tuple[str, Row]:
     """The name and the timing of the kernel that does most of the arithmetic."""
     launch, kernel = max(launches, key=lambda pair: pair[0]["flops"])
+    if not problem.flops:
+        return launch["name"], _timing(machine, kernel, problem, 1)
+    # An attention that is not fused has its products in two kernels.
+    products = [other for other, _ in launches if other["skeleton"] == launch["skeleton"]]
+    useful = problem.flops * launch["flops"] / sum(other["flops"] for other in products)
     issued = model.issued_flops(machine, kernel) * launch["blocks"]
-    return launch["name"], _timing(machine, kernel, problem, issued / max(problem.flops, 1))
+    return launch["name"], _timing(machine, kernel, problem, issued / useful)
 
 
 def our_rows(compiler: Compiler, problem: Problem, target: str, folder: Path) -> Iterator[Row]:

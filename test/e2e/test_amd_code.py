@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import onnx
 import pytest
 
 from benchmarks.amd_code import model, ours, rows
@@ -99,6 +100,25 @@ def test_main_loops_are_level_with_the_peers(tools, tmp_path, name):
     )
     _, timing = rows.time_ours(GFX942, problem, launches)
     assert timing["cycles"] <= 1.03 * best
+
+
+def test_halves_are_read_without_bank_conflicts(tools, tmp_path):
+    path = ours.write_model(PROBLEM["convolution-fp16"], tmp_path)
+    traffic = ours.count_traffic(Compiler(tools.parent), path, "gfx942", "fp16")
+    (main,) = (counted for name, counted in traffic.items() if name.startswith("conv"))
+    assert main["lds_conflict_share"] == 0
+    assert main["line_use"] > 0.8
+
+
+def test_windows_on_the_smallest_mfma(tools, rocm_graph, tmp_path):
+    graph = """g (float[16, 1, 130, 130] x, float[6, 1, 3, 3] w) => (float[16, 6, 128, 128] y) {
+      y = Conv(x, w)
+    }"""
+    path = tmp_path / "window.onnx"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {graph}'), path)
+    *_, (_, kernel) = ours.compile_model(Compiler(tools.parent), path, "gfx942", "fp32", tmp_path)
+    assert any("mfma_f32_4x4x1" in instruction.opcode for instruction in kernel.instructions)
+    rocm_graph("verify", path, "--target", "gfx942", "--sample-blocks")
 
 
 def with_few_registers(folder, registers):
