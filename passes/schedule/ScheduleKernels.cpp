@@ -43,6 +43,9 @@ struct ScheduleKernels : impl::ScheduleKernelsPassBase<ScheduleKernels> {
     Builder builder(&getContext());
     getOperation()->setAttr(kTargetAttr, builder.getStringAttr(target.name));
     getOperation().walk([&](KernelOp kernel) {
+      // Only a spill renews a schedule. A map's has nothing to give up, and has changed its places.
+      if (kernel.getSchedule() && (spillsOf(kernel) == 0 || kernel.getSkeleton() == Skeleton::Map))
+        return;
       Schedule schedule = scheduleSkeleton(kernel, target);
       if (schedule.threads == 0) {
         kernel.emitOpError() << "does not fit the registers and the LDS of " << target.name;
