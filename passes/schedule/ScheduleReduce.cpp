@@ -149,6 +149,11 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target) {
     // A longer run of rows wastes less at its ends, which need not be aligned.
     bool isAmple =
         rows >= target.processors * 256 * 8 && columns > kKeptRegisters && !sweepsAgain(kernel);
+    // Few blocks with many loads each go through memory in better order than many with few.
+    if (isAmple) {
+      width = std::gcd(columns, 8);
+      vectors = columns / width;
+    }
     rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), isAmple ? 256 : 32);
     lanes = std::min({lanes, kMaxThreads / rowLanes,
                       std::max(powerOfTwoAbove(lanesToFill), powerOfTwoAbove(columns / 32))});
