@@ -143,16 +143,7 @@ RX_DEVICE void storeOne(T *address, T value) {
   store(address, Vec<T, 1>{{value}});
 }
 
-/// Brings the line of `address` into the cache. AMD has no instruction for that, so it loads a
-/// byte, which must be `consume`d once it has had time to arrive.
-#ifdef __CUDACC_RTC__
-RX_DEVICE U32 prefetch(const U8 *address) {
-  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
-  return 0;
-}
-#else
-RX_DEVICE U32 prefetch(const U8 *address) { return loadOne(address); }
-#endif
+/// Counts as a use of `value`, so that AMD's compiler has it ready by here.
 RX_DEVICE void consume([[maybe_unused]] U32 value) {
 #if !defined(__CUDACC_RTC__) && !defined(RX_EMULATOR)
   asm volatile("" ::"v"(value));

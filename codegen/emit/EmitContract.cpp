@@ -150,18 +150,10 @@ KernelText emitContract(KernelOp kernel) {
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
-  std::string touches, uses;
-  for (BlockArgument input : kernel.getBody()->getArguments())
-    if (bytesOf(input) > 0 && bytesOf(input) <= parameterOf(kernel, "touched_bytes")) {
-      touches += formatv("const U32 touched{0} = touch<{1}>(in{0});\n", input.getArgNumber(),
-                         bytesOf(input));
-      uses += formatv("consume(touched{0});\n", input.getArgNumber());
-    }
-  text.body +=
-      formatv("{0}Contraction<Config, {1}<Config>> tile;\ntile.multiply({2});\n{3}"
-              "tile.{4}({5}, epilogue);\n",
-              touches, product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
-              uses, kernel.getCell() ? "finishCells" : "finish", check);
+  text.body += formatv("Contraction<Config, {0}<Config>> tile;\ntile.multiply({1});\n"
+                       "tile.{2}({3}, epilogue);\n",
+                       product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
+                       kernel.getCell() ? "finishCells" : "finish", check);
   return text;
 }
 

@@ -146,9 +146,6 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                      {"rhs_reused", isReused(rhs)}},
                     threads,
                     tiles.blocks(shape)};
-  // Where later blocks follow, the first ones warm the cache for them.
-  bool isOneRound = schedule.blocks <= int64_t{tiles.residents} * target.processors;
-  schedule.parameters.push_back({"touched_bytes", isOneRound ? threads * 64 : 0});
   schedule.parameters.append({{"row_length", tiles.patch.rowLength},
                               {"image_rows", tiles.patch.imageRows},
                               {"runs", tiles.patch.runs}});

@@ -30,13 +30,6 @@ RX_DEVICE Repair<Depth, Estimate, Threshold, Term> makeRepair(Estimate estimate,
   return {estimate, threshold, term};
 }
 
-/// Brings a small buffer into the cache, so that the epilogue need not wait for memory.
-template <U32 Bytes>
-RX_DEVICE U32 touch(const void *buffer) {
-  U32 offset = arch::thread() * 64;
-  return offset < Bytes ? prefetch(static_cast<const U8 *>(buffer) + offset) : 0;
-}
-
 /// Configures the reduce skeleton for one cell of a contraction.
 template <class Config>
 struct Cell {
