@@ -9,10 +9,10 @@ using llvm::divideCeilSigned;
 
 /// A team must be resident all at once; see skeletons/team.h.
 constexpr int64_t kMostMembers = 32;
-constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6, kMostOwnThreads = 512;
+constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6, kMostParts = 8, kMostOwnThreads = 512;
 /// What a lane can address, and what the cell, the gathering and the addresses take of it.
-constexpr int64_t kMostRegisters = 256, kOtherRegisters = 40, kOtherAmdRegisters = 60;
-/// Loading the weights, and putting them in order, needs room too.
+constexpr int64_t kMostRegisters = 256, kOtherRegisters = 32, kOtherAmdRegisters = 60;
+/// Loading the weights, and putting them in order, needs room too. On AMD nothing may spill.
 constexpr int64_t kMostWeightEighths = 5;
 /// For the ticket, and for alignment.
 constexpr int64_t kLdsSlackBytes = 64;
@@ -21,9 +21,9 @@ constexpr int64_t kMostHistoryFloats = 64 << 20;
 
 // Latencies in cycles, and rates per cycle and processor. They were set on an H100.
 constexpr double kCyclesPerSecond = 1.8e9;
-constexpr int64_t kExchangeCycles = 900, kCellCycles = 450, kPartCycles = 8;
+constexpr int64_t kExchangeCycles = 1000, kCellCycles = 450, kPartCycles = 16;
 constexpr int64_t kBatchCycles = 80, kShuffleCycles = 25, kLoadCycles = 300;
-constexpr int64_t kCacheBytesPerCycle = 32, kLdsWordsPerCycle = 32, kSimds = 4;
+constexpr int64_t kCacheBytesPerCycle = 24, kLdsWordsPerCycle = 32, kSimds = 4;
 
 int64_t depthOf(const Teams &teams, const RecurrenceSizes &sizes) {
   return divideCeilSigned(sizes.units, teams.slices * teams.width) * teams.width;
@@ -40,10 +40,9 @@ int64_t vectorsOf(const Teams &teams, const RecurrenceSizes &sizes) {
 bool furnish(Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
   int64_t own = teams.groups * teams.slices, roles = sizes.isStacked ? 2 : 1;
   int64_t depth = depthOf(teams, sizes), cells = cellsOf(teams), vectors = vectorsOf(teams, sizes);
-  // A thread that runs a cell starts to poll just when the team's posts are due.
-  teams.servers = std::min<int64_t>(
-      own, llvm::alignTo(std::max(cells, divideCeilSigned(vectors, kMostAwaited)), target.waveSize));
-  teams.awaited = std::min(kMostAwaited, divideCeilSigned(vectors, teams.servers));
+  teams.servers = std::min<int64_t>(own, llvm::alignTo(cells, target.waveSize));
+  teams.gatherers = std::min<int64_t>(own, llvm::alignTo(vectors, target.waveSize));
+  teams.awaited = std::min(kMostAwaited, divideCeilSigned(vectors, teams.gatherers));
   teams.threads = own + (sizes.isStacked ? own : teams.servers);
   teams.blocks = divideCeilSigned(sizes.rows, teams.teamRows) * sizes.layers * teams.members;
 
@@ -61,12 +60,12 @@ bool furnish(Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
   // A SIMD holds whole waves.
   int64_t lanes = llvm::alignTo(teams.threads, kSimds * target.waveSize);
   int64_t available = std::min(kMostRegisters, target.registersPerProcessor / lanes);
-  return parts > 0 && teams.ldsBytes <= target.ldsBytes && registers <= available &&
-         weights <= available * kMostWeightEighths / 8;
+  return parts > 0 && parts <= kMostParts && teams.ldsBytes <= target.ldsBytes && registers <= available &&
+         (!target.isAmd || weights <= available * kMostWeightEighths / 8);
 }
 
 /// The cycles in which one role multiplies.
-double productCycles(const Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
+int64_t productCycles(const Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
   int64_t own = teams.groups * teams.slices, fold = foldOf(teams), depth = depthOf(teams, sizes);
   int64_t batches = teams.passes * teams.teamRows / teams.threadRows;
   int64_t waves = divideCeilSigned(own, kSimds * target.waveSize);
@@ -80,21 +79,20 @@ double productCycles(const Teams &teams, const RecurrenceSizes &sizes, const Tar
   if (!teams.isHeld)
     batch += std::max(4 * depth * teams.threadUnits * sizes.gates * own / kCacheBytesPerCycle,
                       divideCeilSigned(depth, 2 * teams.width) * kLoadCycles);
-  return static_cast<double>(batches * batch);
+  return batches * batch;
 }
 
 double secondsOf(const Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
   int64_t vectors = vectorsOf(teams, sizes);
-  int64_t waiting = divideCeilSigned(cellsOf(teams), teams.servers) *
-                    (kCellCycles + kPartCycles * teams.slices / foldOf(teams));
-  if (teams.members > 1)
-    waiting += kExchangeCycles * divideCeilSigned(vectors, teams.awaited * teams.servers) +
-               4 * teams.width * vectors / kCacheBytesPerCycle;
-  double product = productCycles(teams, sizes, target);
-  double step = product + std::max(sizes.isStacked ? product : 0, static_cast<double>(waiting));
+  int64_t cells = divideCeilSigned(cellsOf(teams), teams.servers) *
+                  (kCellCycles + kPartCycles * teams.slices / foldOf(teams));
+  int64_t exchange = kExchangeCycles * divideCeilSigned(vectors, teams.awaited * teams.gatherers) +
+                     4 * teams.width * vectors / kCacheBytesPerCycle;
+  int64_t product = productCycles(teams, sizes, target);
+  int64_t step = cells + product + std::max(sizes.isStacked ? product : 0, teams.members > 1 ? exchange : 0);
   int64_t steps = divideCeilSigned(teams.blocks, target.processors) *
                   (sizes.steps + (sizes.isStacked ? 2 * sizes.layers : 0));
-  return step * static_cast<double>(steps) / kCyclesPerSecond;
+  return static_cast<double>(step) * static_cast<double>(steps) / kCyclesPerSecond;
 }
 
 /// Tries each shape of block for a member with `units` units.

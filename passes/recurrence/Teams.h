@@ -14,7 +14,7 @@ struct RecurrenceSizes {
 /// How a recurrence is divided. skeletons/recurrence.h explains the names.
 struct Teams {
   int64_t teamRows = 1, members = 1, passes = 1, groups = 1, slices = 1;
-  int64_t threadUnits = 1, threadRows = 1, width = 1, servers = 1, awaited = 1;
+  int64_t threadUnits = 1, threadRows = 1, width = 1, servers = 1, gatherers = 1, awaited = 1;
   bool isHeld = false;
   int64_t threads = 0, blocks = 0, ldsBytes = 0;
   /// Expected, for all steps.

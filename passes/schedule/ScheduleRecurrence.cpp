@@ -16,6 +16,7 @@ Schedule scheduleRecurrence(KernelOp kernel, const Target &target) {
            {"awaited", teams.awaited},
            {"held", teams.isHeld},
            {"servers", teams.servers},
+{"gatherers", teams.gatherers},
 {"slices", teams.slices},
            {"seconds", 1 + static_cast<int64_t>(teams.seconds)},
            {"lds_bytes", teams.ldsBytes}},

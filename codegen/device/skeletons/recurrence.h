@@ -3,10 +3,10 @@
 // A team of blocks serves some rows of one layer. Each member owns some units, and keeps their
 // weights in registers if they fit. Its waves have two roles, and a step has two phases:
 //
-//             own waves                                  feeding waves
-//   first     run the last step's cells, post their      multiply the state of the layer below,
-//             state and gather the team's                and load the cells' inputs
-//   second    multiply that state                        hand over the results, and gather anew
+//      own waves                            feeding waves
+//   1  run the last step's cells, post      multiply the state of the layer below, and load
+//      their state and gather the team's    the cells' inputs
+//   2  multiply that state                  hand the results over, and gather anew
 //
 // So stacked layers run as a wavefront, and one role's arithmetic hides the other's waiting.
 #pragma once
@@ -22,7 +22,8 @@ namespace rx {
 /// - A block makes `kPasses` over `kGroups` groups of `kThreadUnits` units.
 /// - A group's threads each take a slice of the depth, in vectors of `kWidth`, for `kThreadRows`
 ///   rows at a time.
-/// - The first `kServers` threads of a role gather, `kAwaited` vectors at once, and tend the cells.
+/// - Of a role's threads, the first `kServers` tend the cells, and the first `kGatherers` gather
+///   `kAwaited` vectors each at once.
 template <class Config>
 class Recurrence {
   using Index = typename Config::Index;
@@ -34,7 +35,7 @@ class Recurrence {
   static constexpr Index kSteps = Config::kSteps;
 
   static constexpr int kSlices = Config::kSlices, kOwnThreads = kSlices * Config::kGroups;
-  static constexpr int kServers = Config::kServers, kAwaited = Config::kAwaited;
+  static constexpr int kServers = Config::kServers, kGatherers = Config::kGatherers, kAwaited = Config::kAwaited;
   static constexpr int kDepthVectors = ceilDiv(kUnits / kWidth, kSlices);
   static constexpr int kPitch = kDepthVectors * kSlices * kWidth;
   /// This many neighbouring lanes add up their sums by shuffles, and are left with one cell's each.
@@ -100,6 +101,7 @@ private:
       });
       arch::barrier();
       forEachCell([&](int cell, Place place) RX_LAMBDA { advance(f, step, cell, place); });
+      endStep();
     }
   }
 
@@ -135,7 +137,15 @@ private:
       if (isFed && step + 1 < kSteps)
         gather(kFeeding, leaving(teamIndex - 1, step + 1));
       arch::barrier();
+      endStep();
     }
+  }
+
+  /// Keeps waves without cells from polling before the team's posts are due. It is not worth
+  /// holding up the products of stacked layers.
+  RX_DEVICE static void endStep() {
+    if constexpr (!kStacked)
+      arch::barrier();
   }
 
   template <class Visit>
@@ -259,19 +269,19 @@ private:
 
   /// Brings a step's posts to LDS.
   RX_DEVICE void gather(int role, Mailbox box) {
-    if (thread >= kServers)
+    if (thread >= kGatherers)
       return;
 #pragma unroll 1
-    for (int first = 0; first < kVectors; first += kAwaited * kServers) {
+    for (int first = 0; first < kVectors; first += kAwaited * kGatherers) {
       Vec<Vec<U32, kWidth>, kAwaited> arrivals;
       team.waitUntil([&]() RX_LAMBDA {
         // A thread past the last vector asks for that one again.
         RX_EACH(kAwaited)
-        arrivals[e] = box.peek<kWidth>(lesser(first + e * kServers + thread, kVectors - 1) * kWidth);
+        arrivals[e] = box.peek<kWidth>(lesser(first + e * kGatherers + thread, kVectors - 1) * kWidth);
         return box.areFresh(bitCast<Vec<U32, kAwaited * kWidth>>(arrivals));
       });
       RX_EACH(kAwaited) {
-        int post = (first + e * kServers + thread) * kWidth;
+        int post = (first + e * kGatherers + thread) * kWidth;
         int at = kPitch == kUnits ? post : post / kUnits * kPitch + post % kUnits;
         if (post < kPosts)
           store(shared.operands[role] + at, Mailbox::valuesOf(arrivals[e]));
