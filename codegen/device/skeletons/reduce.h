@@ -83,8 +83,9 @@ public:
   RX_DEVICE void sweep(Body body) const {
     if (!exists)
       return;
-    constexpr int kUnroll =
-        Config::kKeep != 0 ? greater<Index>(kWholeSlots, 1) : greater(16 / Config::kWidth, 4);
+    // A team keeps nothing only if it is short of registers.
+    constexpr int kStreamed = Blocks > 1 ? 4 : greater(16 / Config::kWidth, 4);
+    constexpr int kUnroll = Config::kKeep != 0 ? greater<Index>(kWholeSlots, 1) : kStreamed;
     int first = lane;
 #ifdef __CUDACC_RTC__
     // Knowing its range, NVRTC turns the sums below into ORs, and gives each a whole address.
