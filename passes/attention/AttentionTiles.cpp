@@ -44,7 +44,9 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
       std::max(tiles.keys * (0.5 + unit.operandShare), tiles.keys * unit.operandShare + fresh);
   int keyChunks = divideCeilSigned(tiles.keys * tiles.depth, 8 * threads);
   int valueChunks = divideCeilSigned(tiles.keys * tiles.columns, 8 * threads);
-  int working = unit.isInFlight ? (shape.halves == 2 ? 28 : 40) : 60 + 8 * tiles.fragments;
+  int working = shape.halves == 1 ? 40 : 28;
+  if (shape.halves != 0 && !unit.isInFlight)
+    working = 60 + 8 * tiles.fragments;
   int waiting = shape.keys > tiles.keys ? 8 * (keyChunks + valueChunks) : 0;
   return static_cast<int>(strips * perColumn) + waiting + 4 * valueChunks + working;
 }
@@ -71,7 +73,8 @@ bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
       (tiles.keyStride * tiles.depth + tiles.keys * tiles.columns) * (shape.halves == 1 ? 2 : 4);
   tiles.stages = shape.keys > tiles.keys && 2 * stageBytes <= target.ldsBytes ? 2 : 1;
   tiles.alternates = tiles.stages == 2 && tiles.waves >= 8 && shape.halves != 0;
-  tiles.splitsLate = tiles.alternates;
+  // One product in flight is so short that its half of a step has time to spare.
+  tiles.splitsLate = tiles.alternates && (shape.halves == 2 || !unit.isInFlight);
   tiles.ldsBytes = std::max(tiles.stages * stageBytes, 24 * threads);
   tiles.residents = std::min({target.registersPerProcessor / (registers * threads),
                               target.ldsBytes / tiles.ldsBytes, kMaxResidents});

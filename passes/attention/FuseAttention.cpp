@@ -19,6 +19,9 @@ namespace {
 /// Accuracy is given up only for at least this modelled speed-up.
 constexpr double kLeastGainForAccuracy = 1.25;
 
+/// Scores and weights larger than this are kept out of memory, even if that takes longer.
+constexpr int64_t kMaxScoreBytes = int64_t{8} << 30;
+
 /// A pattern, and what its op will say.
 struct Plan {
   Pattern pattern;
@@ -117,7 +120,8 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
     if (isBounded && precision != Precision::Fp32)
       consider(1, kLeastGainForAccuracy);
     shape.halves = precision != Precision::Fp32 ? 1 : target.splitsFp32 ? 2 : 0;
-    return best < (force ? algebra::kInfinity : unfusedSeconds(target, shape));
+    bool needsRoom = 8 * shape.batch * shape.queries * shape.keys > kMaxScoreBytes;
+    return best < (force || needsRoom ? algebra::kInfinity : unfusedSeconds(target, shape));
   }
 
   std::vector<Plan> findPlans(func::FuncOp function) {

@@ -157,9 +157,9 @@ def test_onnx_attention_with_grouped_heads(rocm_graph, tmp_path):
 
 def test_sampled_blocks_of_a_launch_that_fills_the_gpu(model):
     """Only such a launch has blocks whose waves take turns."""
-    q, k, v = (model.input(np.broadcast_to(np.float32(0), (608, 500, 96))) for _ in range(3))
+    q, k, v = (model.input(np.broadcast_to(np.float32(0), (1024, 500, 96))) for _ in range(3))
     dots = model.op("Einsum", q, k, equation="bmk,bnk->bmn")
-    keep = model.weight(band(500, 500, -400, 0))
+    keep = model.weight(band(500, 500, -500, 0))
     weights = model.op("Softmax", model.op("Where", keep, dots, model.weight(-np.inf)))
     model.expect(model.op("MatMul", weights, v), model.inputs[q])
     model.compile("gfx942", "--emit-dir", model.folder)

@@ -65,7 +65,7 @@ class AttentionBlock {
   /// Matrix units round toward zero or downward, which would show in fp32 over many keys. So each
   /// tile is summed apart.
   static constexpr bool kAddsTiles = Config::kHalves == 2 && !kLoneTile;
-  /// Later tiles are split in the half of a step that has less to do.
+  /// Later tiles are split either beside the weights or beside the first product.
   static constexpr bool kSplitsBesideWeights = Config::kSplitsLate != 0 || kStages == 1;
   static constexpr bool kHasBand =
       Config::kLower + Config::kQueries > 1 || Config::kUpper < Config::kKeys - 1;
@@ -290,6 +290,13 @@ private:
     Unit::template multiply<kTileKeys, kDepth, false, Config::kKeyStride>(scores, queries,
                                                                           keysOf(tile));
     afterDots(tile, [&]() RX_LAMBDA { Unit::settle(scores); });
+    if constexpr (Unit::kInFlight && !kLoneTile) {
+      // ptxas 13.0 can overwrite a wgmma's operand registers that a loop only reads. This adds 0.
+      U32 zero = U32(unknown(int(tile))) >> 30;
+#pragma unroll
+      for (int step = 0; step < kDepth / Unit::kStepDepth; ++step)
+        RX_EACH(4 * Unit::kPlanes) queries[step][e / 4][e % 4] += zero;
+    }
     if constexpr (!Weights::kTakesDots)
       score(scores, originOf(tile));
     if constexpr (kHasBand || Config::kKeys % kTileKeys != 0)
