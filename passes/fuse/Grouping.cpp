@@ -22,6 +22,8 @@ constexpr size_t kMaxMembers = 256;
 constexpr int64_t kMaxInlineReduction = 32, kMinInlineRows = 1024;
 /// So can a longer window, in a map of its own.
 constexpr int64_t kMaxInlineWindow = 128;
+/// A pack's lanes run along k, so each would load a whole window of its own.
+constexpr int64_t kMaxPackedTerms = 8;
 /// A cell must fit a tile that fits LDS.
 constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
 /// An epilogue may reduce a part of its sums that is more than one in this many.
@@ -97,6 +99,15 @@ int64_t runAlong(Group &group, Value value, const Indices &place, size_t axis, i
          std::abs(evaluateAt(offset, point) - first) <= point[axis] * stride)
     ++point[axis];
   return point[axis];
+}
+
+/// Whether a pack kernel looks for the scale of `value`.
+bool isPacked(Value value, int depth = 3) {
+  return depth > 0 && llvm::any_of(value.getUsers(), [&](Operation *user) {
+           auto label = user->getAttrOfType<StringAttr>(kLabelAttr);
+           return isElementwise(user) ? isPacked(user->getResult(0), depth - 1)
+                                      : label && label == "pack";
+         });
 }
 
 /// A patch may fit LDS only for a tile that is narrower than the cell.
@@ -194,7 +205,8 @@ void Grouping::limitRecomputing(Operation *op) {
       prepareForRereading(source, kMaxLoaderCost);
     else if (rereads || isa<MatmulOp>(op) || (anchor && anchor.rereads(use)))
       prepareForRereading(source, kMaxRereadCost);
-    else if (facts.lookup(use.get()).cost > kMaxFloatingCost)
+    else if (facts.lookup(use.get()).cost > kMaxFloatingCost ||
+             (view && facts.lookup(source).terms > kMaxPackedTerms && isPacked(view)))
       store(source);
   }
 }

@@ -4,6 +4,7 @@
 #include "rx/Analysis/Rows.h"
 #include "rx/IR/Overlay.h"
 #include "rx/IR/Scan.h"
+#include "rx/Passes/Spills.h"
 
 namespace rx {
 namespace {
@@ -115,6 +116,9 @@ Schedule scheduleScan(KernelOp kernel, const Target &target) {
   int64_t wanted = acrossRows ? 1 : std::clamp<int64_t>(powerOfTwoAbove(length / 16), 8, kThreads);
   int64_t lanes =
       std::min({powerOfTwoAbove(vectors), std::max(wanted, lanesToFill), kMaxThreads / rowLanes});
+  // A smaller block may give each thread more registers.
+  while (lanes > 1 && rowLanes * lanes > std::max(kMaxThreads >> spillsOf(kernel), kThreads))
+    lanes /= 2;
   rowLanes = std::max(rowLanes, kThreads / lanes);
   return {{{"width", width},
            {"row_lanes", rowLanes},

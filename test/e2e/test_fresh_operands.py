@@ -130,3 +130,13 @@ def test_a_tile_keeps_the_range_of_fp32(model, target, precision):
     model.matmul(a, b, constant=True)
     assert labels(model.compile(target, FORCE, "--precision", precision)) == ["gemm"]
     model.check(BOUNDS[precision])
+
+
+def test_a_depthwise_convolution_is_stored_before_it_is_packed(model):
+    x, taps, w = normal(1, 16, 10, 10), normal(16, 1, 3, 3), normal(16, 16, 1, 1)
+    form = {"strides": [1, 1], "pads": [0] * 4, "dilations": [1, 1], "group": 16}
+    name = model.op("Conv", model.input(x), model.weight(taps), **form)
+    model.expect(model.op("Conv", name, model.input(w)), convolve(convolve_any(x, taps, **form), w))
+    kernels = model.compile("gfx942", FORCE)
+    assert [k["skeleton"] for k in kernels if name in k["nodes"]] == ["map"]
+    model.check()
