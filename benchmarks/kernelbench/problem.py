@@ -4,6 +4,7 @@ import contextlib
 import importlib.util
 import math
 import sys
+import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -69,7 +70,8 @@ class Problem:
     """The model is built on the host, so its weights are the same whatever the GPU."""
 
     def __init__(self, path: Path) -> None:
-        spec = importlib.util.spec_from_file_location("kernelbench_problem", path)
+        # Dynamo remembers modules by name, so one that is used again would hold an earlier problem.
+        spec = importlib.util.spec_from_file_location(f"problem_{uuid.uuid4().hex}", path)
         assert spec and spec.loader
         self._module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(self._module)
