@@ -99,6 +99,12 @@ std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int6
                   rows * team};
 }
 
+/// A smaller block may give each thread more registers.
+int64_t lanesAfterSpills(KernelOp kernel, int64_t rowLanes, int64_t lanes) {
+  int64_t threads = std::max(kMaxThreads >> spillsOf(kernel), kThreads);
+  return std::min(lanes, std::max<int64_t>(threads / rowLanes, 1));
+}
+
 } // namespace
 
 Schedule scheduleScan(KernelOp kernel, const Target &target) {
@@ -116,9 +122,7 @@ Schedule scheduleScan(KernelOp kernel, const Target &target) {
   int64_t wanted = acrossRows ? 1 : std::clamp<int64_t>(powerOfTwoAbove(length / 16), 8, kThreads);
   int64_t lanes =
       std::min({powerOfTwoAbove(vectors), std::max(wanted, lanesToFill), kMaxThreads / rowLanes});
-  // A smaller block may give each thread more registers.
-  while (lanes > 1 && rowLanes * lanes > std::max(kMaxThreads >> spillsOf(kernel), kThreads))
-    lanes /= 2;
+  lanes = lanesAfterSpills(kernel, rowLanes, lanes);
   rowLanes = std::max(rowLanes, kThreads / lanes);
   return {{{"width", width},
            {"row_lanes", rowLanes},
@@ -171,6 +175,7 @@ Schedule scheduleReduce(KernelOp kernel, const Target &target) {
   } else {
     lanes = std::min(lanes, std::clamp(powerOfTwoAbove(lanesToFill), kThreads, kMaxThreads));
   }
+  lanes = lanesAfterSpills(kernel, rowLanes, lanes);
   rowLanes = std::max(rowLanes, kThreads / lanes);
   int64_t perThread = divideCeilSigned(vectors, lanes) * width, threads = rowLanes * lanes;
   int64_t keep = (threads == kMaxThreads ? kKeptRegisters / 2 : kKeptRegisters) / perThread;

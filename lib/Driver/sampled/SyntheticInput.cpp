@@ -29,6 +29,13 @@ static bool hasFreshOperand(RepairOp repair) {
                       [](MatmulOp matmul) { return bool(matmul.getFresh()); });
 }
 
+static bool isScaleOfHalves(OpOperand &use) {
+  auto view = use.get().getDefiningOp<ViewOp>();
+  return view && countOf(view) > 2 * countOf(view.getSource()) && use.getOperandNumber() == 1 &&
+         isa<arith::MulFOp>(use.getOwner()) &&
+         llvm::any_of(use.getOwner()->getUsers(), llvm::IsaPred<arith::TruncFOp>);
+}
+
 /// Follows `value` through the ops that keep its sign and its size.
 void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
   auto log2 = [](int64_t count) { return static_cast<int>(llvm::Log2_64_Ceil(count | 1)); };
@@ -53,6 +60,10 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
     } else if (repair && value != repair.getEstimate()) {
       // Repaired outputs are the largest, which gets them sampled however few they are.
       limit(2 - log2(shapeOf(value)[2]) / 4);
+    } else if (isScaleOfHalves(use)) {
+      // As a real scale does, a power of two leaves the halves exact. A small one loses some bits.
+      isPowerOfTwo = true;
+      limit(-6);
     } else if (isa<MatmulOp>(user)) {
       summedOver(shapeOf(value)[2]);
     } else if (auto attention = dyn_cast<AttentionOp>(user)) {
@@ -109,7 +120,7 @@ void SyntheticInput::write(int64_t first, int64_t count, char *to) const {
     } else if (fractionBits > 0) {
       uint64_t sign = isSigned ? hash >> 63 : 0, field = bias + exponent - (hash >> 61 & 3);
       word = sign << (8 * elementBytes - 1) | field << fractionBits |
-             (hash & ((1ULL << fractionBits) - 1));
+             (isPowerOfTwo ? 0 : hash & ((1ULL << fractionBits) - 1));
     }
     std::memcpy(to, &word, elementBytes);
   }

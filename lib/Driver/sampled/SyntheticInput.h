@@ -22,7 +22,7 @@ private:
   int64_t elementBytes;
   /// Of a float; integers have no fraction bits.
   int fractionBits = 0, bias = 0;
-  bool isSigned = true;
+  bool isSigned = true, isPowerOfTwo = false;
   /// Magnitudes lie from an eighth of this power of two up to twice it.
   int exponent = 0;
   /// Integers are `least` or one of the `choices - 1` after it.
