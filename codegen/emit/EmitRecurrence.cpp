@@ -94,7 +94,7 @@ KernelText emitRecurrence(KernelOp kernel) {
   text.addExtent("kRows", op.getRows());
   text.config += formatv("static constexpr int kLayers = {0}, kReversed = {1}, kUnits = {2}, "
                          "kGates = {3}, kStates = {4}, kInputs = {5};\n"
-"static constexpr bool kStacked = {6};\n",
+                         "static constexpr bool kStacked = {6};\n",
                          op.getLayers(), op.getReversed(), op.getUnits(), op.getGates(),
                          op.getInitial().size(), op.getInputs().size(), bool(feed));
   text.body = emitMatrix(kernel, "weights", op.getWeights()) +

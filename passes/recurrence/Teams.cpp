@@ -56,12 +56,13 @@ bool furnish(Teams &teams, const RecurrenceSizes &sizes, const Target &target) {
   int64_t forProduct =
       foldOf(teams) * sizes.gates + teams.threadRows * (target.isAmd ? span : teams.width);
   int64_t forCell = 2 * sizes.inputs + (target.isAmd ? parts * sumWidth : 0);
-  int64_t registers = (target.isAmd ? kOtherAmdRegisters : kOtherRegisters) + weights + std::max(forProduct, forCell);
+  int64_t registers = (target.isAmd ? kOtherAmdRegisters : kOtherRegisters) + weights +
+                      std::max(forProduct, forCell);
   // A SIMD holds whole waves.
   int64_t lanes = llvm::alignTo(teams.threads, kSimds * target.waveSize);
   int64_t available = std::min(kMostRegisters, target.registersPerProcessor / lanes);
-  return parts > 0 && parts <= kMostParts && teams.ldsBytes <= target.ldsBytes && registers <= available &&
-         (!target.isAmd || weights <= available * kMostWeightEighths / 8);
+  return parts > 0 && parts <= kMostParts && teams.ldsBytes <= target.ldsBytes &&
+         registers <= available && (!target.isAmd || weights <= available * kMostWeightEighths / 8);
 }
 
 /// The cycles in which one role multiplies.
@@ -74,7 +75,8 @@ int64_t productCycles(const Teams &teams, const RecurrenceSizes &sizes, const Ta
   int64_t instructions = fold * sizes.gates * depth + loads / teams.width + 2 * shuffles + 4;
   int64_t issue = instructions * target.waveSize / 32;
   int64_t latency = issue + kBatchCycles + kShuffleCycles * llvm::Log2_64(fold);
-  int64_t lds = ((target.isAmd ? loads + 4 : loads / 2 + 2 * shuffles + 4)) * own / kLdsWordsPerCycle;
+  int64_t lds =
+      ((target.isAmd ? loads + 4 : loads / 2 + 2 * shuffles + 4)) * own / kLdsWordsPerCycle;
   int64_t batch = std::max({issue * waves + kBatchCycles / 2, latency, lds});
   if (!teams.isHeld)
     batch += std::max(4 * depth * teams.threadUnits * sizes.gates * own / kCacheBytesPerCycle,
@@ -89,7 +91,8 @@ double secondsOf(const Teams &teams, const RecurrenceSizes &sizes, const Target 
   int64_t exchange = kExchangeCycles * divideCeilSigned(vectors, teams.awaited * teams.gatherers) +
                      4 * teams.width * vectors / kCacheBytesPerCycle;
   int64_t product = productCycles(teams, sizes, target);
-  int64_t step = cells + product + std::max(sizes.isStacked ? product : 0, teams.members > 1 ? exchange : 0);
+  int64_t step =
+      cells + product + std::max(sizes.isStacked ? product : 0, teams.members > 1 ? exchange : 0);
   int64_t steps = divideCeilSigned(teams.blocks, target.processors) *
                   (sizes.steps + (sizes.isStacked ? 2 * sizes.layers : 0));
   return static_cast<double>(step) * static_cast<double>(steps) / kCyclesPerSecond;
@@ -137,8 +140,7 @@ double secondsOfMatmul(int64_t terms, const Target &target) {
 }
 
 std::optional<Teams> chooseTeams(const RecurrenceSizes &sizes, const Target &target) {
-  if (sizes.isStacked &&
-      sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryFloats)
+  if (sizes.isStacked && sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryFloats)
     return std::nullopt;
   std::optional<Teams> best;
   auto consider = [&](Teams teams) {

@@ -6,8 +6,8 @@
 
 namespace rx {
 
-/// Words of an exchange, all of which are posted at each use. A word's lowest bit tells one use from
-/// the one before, so a use may begin only when all readers are done with that one.
+/// Words of an exchange, all of which are posted at each use. A word's lowest bit tells one use
+/// from the one before, so a use may begin only when all readers are done with that one.
 class Mailbox {
 public:
   /// `use` counts from 0, over all runs.

@@ -35,7 +35,8 @@ class Recurrence {
   static constexpr Index kSteps = Config::kSteps;
 
   static constexpr int kSlices = Config::kSlices, kOwnThreads = kSlices * Config::kGroups;
-  static constexpr int kServers = Config::kServers, kGatherers = Config::kGatherers, kAwaited = Config::kAwaited;
+  static constexpr int kServers = Config::kServers, kGatherers = Config::kGatherers,
+                       kAwaited = Config::kAwaited;
   static constexpr int kDepthVectors = ceilDiv(kUnits / kWidth, kSlices);
   static constexpr int kPitch = kDepthVectors * kSlices * kWidth;
   /// This many neighbouring lanes add up their sums by shuffles, and are left with one cell's each.
@@ -72,7 +73,8 @@ public:
   /// `functors` has one for each operand of the op, and `cell` and `write`.
   template <class Functors>
   RX_DEVICE void run(const Functors &f) {
-    for (int i = int(arch::thread()); kPitch > kUnits && i < kTeamRows * kPitch; i += Config::kThreads)
+    for (int i = int(arch::thread()); kPitch > kUnits && i < kTeamRows * kPitch;
+         i += Config::kThreads)
       if (i % kPitch >= kUnits)
         RX_EACH(kFeeding + 1) storeOne(shared.operands[e] + i, 0.0f);
     // The vote shows the compiler that no wave is divided.
@@ -181,7 +183,9 @@ private:
     U32 count = team.run * U32(kSteps + 1) + U32(step);
     return boxOf(teamIndex, count % 2, count / 2);
   }
-  RX_DEVICE Mailbox leaving(int owner, Index step) const { return boxOf(owner, 2 + step, team.run); }
+  RX_DEVICE Mailbox leaving(int owner, Index step) const {
+    return boxOf(owner, 2 + step, team.run);
+  }
 
   /// A thread's unit `i` is its group's `i ^ lane`, and likewise for rows. So in every shuffle, all
   /// lanes keep the lower half of their sums and give away the upper.
@@ -277,7 +281,8 @@ private:
       team.waitUntil([&]() RX_LAMBDA {
         // A thread past the last vector asks for that one again.
         RX_EACH(kAwaited)
-        arrivals[e] = box.peek<kWidth>(lesser(first + e * kGatherers + thread, kVectors - 1) * kWidth);
+        arrivals[e] =
+            box.peek<kWidth>(lesser(first + e * kGatherers + thread, kVectors - 1) * kWidth);
         return box.areFresh(bitCast<Vec<U32, kAwaited * kWidth>>(arrivals));
       });
       RX_EACH(kAwaited) {

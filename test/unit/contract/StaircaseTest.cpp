@@ -26,7 +26,8 @@ TEST(Staircase, ReachHoldsEveryTile) {
       return offset;
     };
     // The schedule reads back what lowering wrote.
-    AffineExpr index = getAffineDimExpr(0, &context), written = Staircase(extents, strides).at(index);
+    AffineExpr index = getAffineDimExpr(0, &context),
+               written = Staircase(extents, strides).at(index);
     Staircase read(written, index);
     int64_t tile = upTo(24);
     Interval reach = read.reach(tile);
