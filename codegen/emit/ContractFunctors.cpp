@@ -1,5 +1,7 @@
 #include "ContractFunctors.h"
 
+#include "Functor.h"
+
 #include "Scalars.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/IR/Builder.h"
@@ -7,7 +9,6 @@
 namespace rx {
 namespace {
 
-using llvm::formatv;
 constexpr auto kInner = Code::Scope::Inner;
 
 /// The element of the largest input that `value[indices]` is computed from, if elementwise work and
@@ -107,10 +108,7 @@ std::string emitWindow(KernelOp kernel, MatmulOp matmul) {
 } // namespace
 
 std::string defineFunctor(StringRef name, const Twine &parameters, Evaluator &evaluator) {
-  std::string body = evaluator.code.take(Code::Scope::Outer);
-  body += evaluator.takeInner();
-  return formatv("auto {0} = [&](Index batch, Index row, {1}) RX_LAMBDA {{\n{2}};\n", name,
-                 parameters.str(), indented(body));
+  return defineLambda(name, "Index batch, Index row, " + parameters, evaluator);
 }
 
 Indices pointIn(Code &code, ArrayRef<int64_t> shape, StringRef last) {

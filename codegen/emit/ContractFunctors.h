@@ -2,7 +2,7 @@
 
 #include "Evaluator.h"
 
-// The functors of a contract kernel, which all start with a batch and a row.
+// The functors of contract and attention kernels, which all start with a batch and a row.
 namespace rx {
 
 /// Defines `name` with these further `parameters`, and all that `evaluator` has printed.

@@ -1,3 +1,4 @@
+#include "ContractFunctors.h"
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/IR/Attention.h"
@@ -8,54 +9,38 @@ namespace {
 using llvm::formatv;
 constexpr auto kInner = Code::Scope::Inner;
 
-/// A functor of `(batch, row, vector)` over a tensor of `shape`, while it is printed.
-struct Functor {
-  Functor(KernelOp kernel, ArrayRef<int64_t> shape, int64_t width)
-      : evaluator(kernel, width), code(evaluator.code),
-        point(code.simplifier.simplify({code.variable({"batch"}, shape[0], kInner),
-                                        code.variable({"row"}, shape[1], kInner),
-                                        code.vectorVariable("vector", shape[2], kInner)})) {}
-
-  std::string finish(StringRef name, const Twine &lastParameter = "") {
-    std::string body = code.take(Code::Scope::Outer);
-    body += evaluator.takeInner();
-    return formatv("auto {0} = [&](Index batch, Index row, Index vector{1}) RX_LAMBDA {{\n{2}};\n",
-                   name, lastParameter.str(), indented(body));
-  }
-
-  Evaluator evaluator;
-  Code &code;
-  Indices point;
-};
-
 std::string emitOperand(KernelOp kernel, StringRef name, Value operand, int64_t width) {
-  Functor functor(kernel, shapeOf(operand), width);
-  Lanes lanes = functor.evaluator.evaluate(operand, functor.point);
+  Evaluator evaluator(kernel, width);
+  Code &code = evaluator.code;
+  Lanes lanes = evaluator.evaluate(operand, pointIn(code, shapeOf(operand), "vector"));
   if (!lanes.isVector)
-    lanes = functor.code.define(kInner, "float", true, lanes.name);
-  functor.code.line(kInner, "return {0};", lanes.name);
-  return functor.finish(name);
+    lanes = code.define(kInner, "float", true, lanes.name);
+  code.line(kInner, "return {0};", lanes.name);
+  return defineFunctor(name, "Index vector", evaluator);
 }
 
 std::string emitScore(KernelOp kernel, AttentionOp op) {
   int64_t width = parameterOf(kernel, "score_width");
-  Functor functor(kernel, op.getScoreShape(), width);
-  Evaluator &evaluator = functor.evaluator;
+  Evaluator evaluator(kernel, width);
+  Indices point = pointIn(evaluator.code, op.getScoreShape(), "vector");
   ValueRange arguments = op.getBody()->getArguments();
   evaluator.bind(arguments.front(), {"dots", true});
   for (auto [argument, term] : llvm::zip_equal(arguments.drop_front(), op.getTerms()))
-    evaluator.bind(argument, evaluator.evaluate(term, functor.point));
-  Lanes score = evaluator.evaluate(op.getScore(), functor.point);
-  functor.code.line(kInner, "RX_EACH({0}) dots[e] = {1};", width, score.element());
-  return functor.finish("score", formatv(", Vec<float, {0}> &dots", width));
+    evaluator.bind(argument, evaluator.evaluate(term, point));
+  Lanes score = evaluator.evaluate(op.getScore(), point);
+  evaluator.code.line(kInner, "RX_EACH({0}) dots[e] = {1};", width, score.element());
+  return defineFunctor("score", formatv("Index vector, Vec<float, {0}> &dots", width), evaluator);
 }
 
 std::string emitEpilogue(KernelOp kernel, AttentionOp op) {
-  Functor functor(kernel, kernel.getDomain(), parameterOf(kernel, "width"));
-  functor.evaluator.bind(op, {"sums", true});
+  int64_t width = parameterOf(kernel, "width");
+  Evaluator evaluator(kernel, width);
+  Indices point = pointIn(evaluator.code, kernel.getDomain(), "vector");
+  evaluator.bind(op, {"sums", true});
   for (unsigned result : llvm::seq(kernel.getNumResults()))
-    functor.evaluator.store(result, functor.point, kInner);
-  return functor.finish("epilogue", formatv(", const Vec<float, {0}> &sums", functor.code.width));
+    evaluator.store(result, point, kInner);
+  return defineFunctor("epilogue", formatv("Index vector, const Vec<float, {0}> &sums", width),
+                       evaluator);
 }
 
 std::string unitOf(KernelOp kernel, AttentionOp op) {

@@ -6,6 +6,14 @@
 
 namespace rx {
 
+/// Defines `name` with these `parameters`, and all that `evaluator` has printed.
+inline std::string defineLambda(StringRef name, const Twine &parameters, Evaluator &evaluator) {
+  std::string body = evaluator.code.take(Code::Scope::Outer);
+  body += evaluator.takeInner();
+  return llvm::formatv("auto {0} = [&]({1}) RX_LAMBDA {{\n{2}};\n", name, parameters.str(),
+                       indented(body));
+}
+
 /// Prints a lambda that stands on its own.
 class Functor : public Evaluator {
 public:
@@ -24,10 +32,7 @@ public:
 
   /// The statement that gives it this name.
   std::string define(StringRef name) {
-    std::string body = code.take(Scope::Outer);
-    body += takeInner();
-    return llvm::formatv("auto {0} = [&]({1}) RX_LAMBDA {{\n{2}};\n", name,
-                         llvm::join(parameters, ", "), indented(body));
+    return defineLambda(name, llvm::join(parameters, ", "), *this);
   }
 
   SmallVector<std::string> parameters;

@@ -15,7 +15,7 @@ struct Compilation {
 Result<const Target *> targetNamed(std::string_view name);
 
 /// Unless it `buildsCode`, the code objects are left empty: that is enough to emulate. Building
-/// them changes the schedule of an AMD kernel that would spill registers.
+/// them changes the schedule of a kernel that would spill registers.
 Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
                                     ArrayRef<const Target *> targets, const ModelOptions &options,
                                     bool buildsCode);
