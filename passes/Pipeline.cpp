@@ -61,7 +61,7 @@ struct CheckCompilable : PassWrapper<CheckCompilable, OperationPass<ModuleOp>> {
 
 } // namespace
 
-void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+void buildRewriteStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(std::make_unique<CheckCompilable>());
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   passes.addPass(createComposeViewsPass());
@@ -77,6 +77,9 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createReduceInPiecesPass({options.force}));
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createWidenWeightArithmeticPass());
+}
+
+void buildFusionStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createLowerContractionsPass({options.precision, options.force}));
   passes.addPass(createCSEPass());
   passes.addPass(createSplitSortsPass());
@@ -85,8 +88,17 @@ void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createCSEPass());
   passes.addPass(createHoistPreparePass());
   passes.addNestedPass<func::FuncOp>(createFuseKernelsPass());
+}
+
+void buildScheduleStage(OpPassManager &passes) {
   passes.addPass(createScheduleKernelsPass());
   passes.addNestedPass<func::FuncOp>(createPlanMemoryPass());
+}
+
+void buildPipeline(OpPassManager &passes, const PipelineOptions &options) {
+  buildRewriteStage(passes, options);
+  buildFusionStage(passes, options);
+  buildScheduleStage(passes);
 }
 
 } // namespace rx

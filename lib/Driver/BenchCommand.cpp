@@ -7,8 +7,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include <iomanip>
-
 namespace rx {
 namespace {
 using Json = nlohmann::ordered_json;
@@ -83,7 +81,6 @@ void printJson(std::ostream &out, const BenchCommand &command, Session &session,
 
 void printText(std::ostream &out, const BenchCommand &command, Session &session,
                const Measurement &measurement) {
-  auto decimal = [](double value) { return toText(std::fixed, std::setprecision(1), value); };
   const Spread &call = measurement.call;
   out << decimal(call.median) << " us per call on " << session.device().description()
       << " (median of " << command.runs << ", from " << decimal(call.min) << " to "

@@ -27,6 +27,14 @@ static std::string describeIndex(int64_t offset, std::vector<int64_t> shape) {
   return toText('[', listOf(shape, std::identity()), ']');
 }
 
+double defaultBound(ElementType element, std::string_view precision) {
+  if (element.kind == NumberKind::BrainFloat)
+    return 0x1p-7;
+  if (precision != "fp32")
+    return 4e-3;
+  return element.bytes == 2 ? 0x1p-10 : 1e-5;
+}
+
 double relativeError(const HostTensor &actual, const HostTensor &expected) {
   Number errorSquares = 0, expectedSquares = 0;
   for (int64_t i = 0, count = expected.type.count(); i < count; ++i) {

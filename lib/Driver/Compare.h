@@ -15,6 +15,9 @@ struct Tolerance {
   static Tolerance scaled(double bound) { return {0, 10 * bound, 10 * bound, bound}; }
 };
 
+/// The bound on the relative error of an output of this type, at this precision.
+double defaultBound(ElementType element, std::string_view precision);
+
 /// The norm of the error over that of `expected`, where both are finite. Their types are equal.
 double relativeError(const HostTensor &actual, const HostTensor &expected);
 

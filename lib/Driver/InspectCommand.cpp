@@ -62,12 +62,25 @@ Json rewritesJson(const Program &program, bool fired) {
   return json;
 }
 
+Json tuningJson(const Program &program) {
+  Json json = Json::array();
+  for (const TunedChoice &choice : program.tuning)
+    json.push_back({{"site", choice.site},
+                    {"name", choice.name},
+                    {"device", choice.device},
+                    {"config", choice.config},
+                    {"microseconds", choice.microseconds},
+                    {"untuned_microseconds", choice.untunedMicroseconds}});
+  return json;
+}
+
 Json programJson(const Package &package, const Program &program) {
   return {{"target", program.target},
           {"code_hash", program.codeHash},
           {"arena_bytes", program.plan.main.arenaBytes.rangeOver(package.dimensions)->max},
           {"rewrites", rewritesJson(program, true)},
           {"declined_rewrites", rewritesJson(program, false)},
+          {"tuning", tuningJson(program)},
           {"kernels", kernelsJson(package, program, program.plan.main)},
           {"prepare_kernels", kernelsJson(package, program, program.plan.prepare)}};
 }
@@ -118,6 +131,13 @@ void printRewrites(std::ostream &out, const Program &program) {
   printTable(out, rows);
 }
 
+void printTuning(std::ostream &out, const Program &program) {
+  if (program.tuning.empty())
+    return;
+  out << "Tuning records\n";
+  printChoices(out, program.tuning);
+}
+
 void printKernels(std::ostream &out, const char *title, const Program &program,
                   const Routine &routine) {
   Rows rows = {
@@ -151,6 +171,7 @@ Result<> InspectCommand::run(std::ostream &out) const {
   for (const Program &program : contents.programs) {
     out << '\n' << summarize(program, contents.dimensions) << '\n';
     printRewrites(out, program);
+    printTuning(out, program);
     printKernels(out, "Kernels run per call", program, program.plan.main);
     printKernels(out, "Kernels run at load", program, program.plan.prepare);
   }

@@ -31,12 +31,25 @@ void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &
   }
 }
 
+std::string decimal(double value) { return toText(std::fixed, std::setprecision(1), value); }
+
+void printChoices(std::ostream &out, std::span<const TunedChoice> choices) {
+  std::vector<std::vector<std::string>> rows = {{"name", "untuned us", "us", "device", "config"}};
+  auto setting = [](const auto &entry) { return toText(entry.first, '=', entry.second); };
+  for (const TunedChoice &choice : choices)
+    rows.push_back({choice.name, decimal(choice.untunedMicroseconds), decimal(choice.microseconds),
+                    choice.device,
+                    choice.config.empty() ? "untuned" : listOf(choice.config, setting)});
+  printTable(out, rows);
+}
+
 std::string summarize(const Program &program, std::span<const Dimension> dimensions) {
   const Plan &plan = program.plan;
   return toText(
       program.target, ": ", counted(launchesOf(plan.main).size(), "kernel"), " per call and ",
       launchesOf(plan.prepare).size(), " at load, ",
       counted(std::ranges::count(program.rewrites, true, &RewriteRecord::fired), "rewrite"),
+      program.tuning.empty() ? "" : ", " + counted(program.tuning.size(), "tuning record"),
       ", an arena of ", withUnit(plan.main.arenaBytes.rangeOver(dimensions)->max, "B"));
 }
 

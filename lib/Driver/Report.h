@@ -13,6 +13,12 @@ std::string counted(size_t count, std::string_view noun);
 /// Prints indented rows in aligned columns.
 void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &rows);
 
+/// To one decimal place.
+std::string decimal(double value);
+
+/// A table of what tuning chose, and gained.
+void printChoices(std::ostream &out, std::span<const TunedChoice> choices);
+
 /// One line: the kernels, the rewrites and the memory of a program.
 std::string summarize(const Program &program, std::span<const Dimension> dimensions);
 

@@ -41,7 +41,7 @@ Result<std::vector<KernelTime>> timeKernels(Session &session, const DeviceTensor
   // Launch `i` lies between events `i` and `i + 1`.
   std::vector<DeviceHandle> events = RX_TRY(createEvents(device, planned.size() * runs + 1));
   std::vector<const LaunchStep *> launched;
-  Session::Observer mark = [&](const LaunchStep &launch) -> Result<> {
+  Session::Observer mark = [&](const LaunchStep &launch, const KernelLaunch &) -> Result<> {
     launched.push_back(&launch);
     if (events.size() == launched.size())
       events.push_back(RX_TRY(device.createEvent()));

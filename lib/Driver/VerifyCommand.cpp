@@ -46,15 +46,6 @@ struct Subject {
   }
 };
 
-/// The bound on the relative error of an output of this type, at this precision.
-double defaultBound(ElementType element, StringRef precision) {
-  if (element.kind == NumberKind::BrainFloat)
-    return 0x1p-7;
-  if (precision != "fp32")
-    return 4e-3;
-  return element.bytes == 2 ? 0x1p-10 : 1e-5;
-}
-
 bool hasOnlyNonFinite(const HostTensor &tensor) {
   for (int64_t i = 0, count = tensor.type.count(); i < count; ++i)
     if (std::isfinite(tensor.at(i)))

@@ -50,7 +50,7 @@ Result<> Executor::run(const LaunchStep &step, Stream stream, const Observer &af
     }
   }
   RX_TRY(device.launch(launch, stream));
-  return afterLaunch ? afterLaunch(step) : Result<>();
+  return afterLaunch ? afterLaunch(step, launch) : Result<>();
 }
 
 Result<> Executor::run(const IfStep &step, Stream stream, const Observer &afterLaunch) {

@@ -13,7 +13,7 @@ public:
     void *address = nullptr;
     int64_t bytes = 0;
   };
-  using Observer = std::function<Result<>(const LaunchStep &)>;
+  using Observer = std::function<Result<>(const LaunchStep &, const KernelLaunch &)>;
 
   /// `package` is validated, and `functions` are `program`'s kernels on `device`.
   Executor(Device &device, const Package &package, const Program &program,

@@ -79,6 +79,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelInfo, name, codeObject, threads, dynami
                                    ldsBytes, scratchBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RewriteRecord, law, node, detail, flopsBefore, flopsAfter,
                                    bytesBefore, bytesAfter, fired)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TunedChoice, site, name, device, config, microseconds,
+                                   untunedMicroseconds)
 
 namespace {
 
@@ -167,6 +169,7 @@ Program parseProgram(const Json &json, const Bytes &data) {
   json.at("codeHash").get_to(program.codeHash);
   json.at("kernels").get_to(program.kernels);
   json.at("rewrites").get_to(program.rewrites);
+  json.at("tuning").get_to(program.tuning);
   json.at("preparedBytes").get_to(program.plan.preparedBytes);
   json.at("exchangeBytes").get_to(program.plan.exchangeBytes);
   program.plan.prepare = parseRoutine(json.at("prepare"));
@@ -193,6 +196,7 @@ std::string printManifest(const Package &package,
                         {"scheduledIr", place(program.scheduledIr.view)},
                         {"kernels", program.kernels},
                         {"rewrites", program.rewrites},
+                        {"tuning", program.tuning},
                         {"preparedBytes", program.plan.preparedBytes},
                         {"exchangeBytes", program.plan.exchangeBytes},
                         {"prepare", StepPrinter()(program.plan.prepare)},

@@ -19,6 +19,10 @@ struct ModelOptions {
   /// "fp32", "tf32" or "fp16".
   std::string precision = "fp32";
   bool forceRewrites = false;
+  /// The tuning database: empty for the user's own, or "none".
+  Path database;
+  /// Tuning records that take the place of the database's.
+  Path configFile;
 
   bool operator==(const ModelOptions &) const = default;
 };
@@ -83,6 +87,49 @@ struct BenchCommand {
   uint64_t seed = 0;
   int warmups = 3, runs = 30;
   bool perKernel = false, json = false;
+
+  Result<> run(std::ostream &out) const;
+};
+
+/// One of `count` parts, from 0.
+struct Share {
+  int index = 0, count = 1;
+};
+
+struct TuneCommand {
+  Path model, output;
+  NamedFiles inputs;
+  ModelOptions modelOptions;
+  /// Empty for the GPU's.
+  std::string target;
+  /// Ranks by the compiled code and the cost model, and needs no GPU.
+  bool isStatic = false;
+  std::string strategy;
+  uint64_t seed = 0;
+  /// The budget, which counts the trials that the database holds already.
+  std::optional<double> seconds;
+  std::optional<int64_t> trials;
+  /// What another implementation of the whole model takes.
+  std::optional<double> baselineMicroseconds;
+  double timeoutSeconds = 30;
+  /// Builds at a time; 0 for one a core.
+  int jobs = 0;
+  std::vector<int> gpus = {0};
+  Share shard;
+
+  /// Forks, so the calling process must not have started threads or opened a GPU.
+  Result<> run(std::ostream &out) const;
+};
+
+struct MergeCommand {
+  std::vector<Path> sources;
+  Path database;
+
+  Result<> run(std::ostream &out) const;
+};
+
+struct TrialsCommand {
+  Path database;
 
   Result<> run(std::ostream &out) const;
 };

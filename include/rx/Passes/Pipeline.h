@@ -21,6 +21,12 @@ struct PipelineOptions {
 void buildAlgebraPipeline(mlir::OpPassManager &passes, bool force,
                           std::unique_ptr<mlir::Pass> beforeMasks = nullptr);
 
+/// The stages of `buildPipeline`. Tuning chooses lowerings after the first, which leaves
+/// contractions, and schedules after the second, which leaves kernels.
+void buildRewriteStage(mlir::OpPassManager &passes, const PipelineOptions &options);
+void buildFusionStage(mlir::OpPassManager &passes, const PipelineOptions &options);
+void buildScheduleStage(mlir::OpPassManager &passes);
+
 /// Imported IR to scheduled kernels with planned memory.
 void buildPipeline(mlir::OpPassManager &passes, const PipelineOptions &options);
 

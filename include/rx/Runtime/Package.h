@@ -45,6 +45,15 @@ struct RewriteRecord {
   bool fired = false;
 };
 
+/// A tuning record that chose a kernel's schedule or a contraction's lowering.
+struct TunedChoice {
+  std::string site, name;
+  /// The GPU that it was timed on, or "modelled".
+  std::string device;
+  std::map<std::string, int64_t> config;
+  double microseconds = 0, untunedMicroseconds = 0;
+};
+
 /// The model, compiled for one target.
 struct Program {
   std::string target;
@@ -55,6 +64,7 @@ struct Program {
   std::vector<KernelInfo> kernels;
   Plan plan;
   std::vector<RewriteRecord> rewrites;
+  std::vector<TunedChoice> tuning;
 };
 
 /// The contents of an `.rxp` file.

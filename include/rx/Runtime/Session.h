@@ -16,7 +16,7 @@ struct DeviceTensors {
 /// they share an arena.
 class Session {
 public:
-  using Observer = std::function<Result<>(const LaunchStep &)>;
+  using Observer = std::function<Result<>(const LaunchStep &, const KernelLaunch &)>;
 
   /// Loads the code and the weights, and runs the prepare routine. `package` must be valid.
   static Result<std::unique_ptr<Session>> create(Package package, std::shared_ptr<Device> device);
