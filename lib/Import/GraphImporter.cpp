@@ -13,8 +13,6 @@ constexpr int64_t kMaxDepth = 32, kMaxNodes = 1'000'000;
 /// A view that is never stored may be far larger than a tensor.
 constexpr int64_t kMaxViewElements = int64_t{1} << 60;
 
-static bool isDefaultDomain(StringRef domain) { return domain.empty() || domain == "ai.onnx"; }
-
 int64_t opsetOf(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
                 int64_t fallback) {
   for (const onnx::OperatorSetIdProto &entry : imports)
@@ -53,8 +51,12 @@ static StringRef nameOf(const onnx::NodeProto &node) {
   return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
 }
 
+static std::string qualifiedTypeOf(const onnx::NodeProto &node) {
+  return isDefaultDomain(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type();
+}
+
 static const Operator *operatorOf(const onnx::NodeProto &node, int64_t opset) {
-  return isDefaultDomain(node.domain()) ? findOperator(node.op_type(), opset) : nullptr;
+  return findOperator(qualifiedTypeOf(node), opset);
 }
 
 void GraphImporter::requireSupported(int64_t opset) const {
@@ -70,18 +72,19 @@ void GraphImporter::requireSupported(int64_t opset) const {
         if (called.insert(function).second)
           pending.emplace_back(&function->node(), opsetOf(function->opset_import(), opset));
       } else if (!operatorOf(node, version)) {
-        std::string name = node.op_type();
-        if (!isDefaultDomain(node.domain()))
-          name = node.domain() + "." + name;
-        else if (operatorOf(node, newestOpset()))
+        std::string name = qualifiedTypeOf(node);
+        if (operatorOf(node, newestOpset()))
           name += llvm::formatv(" of opset {0}", version);
         firstUses.try_emplace(name, nameOf(node));
       }
     }
   }
   SmallVector<std::string> list;
-  for (const auto &[name, node] : firstUses)
-    list.push_back(llvm::formatv("{0} (node '{1}')", name, node));
+  for (const auto &[name, node] : firstUses) {
+    StringRef cause = exclusionOf(name);
+    list.push_back(
+        llvm::formatv("{0} (node '{1}'{2}{3})", name, node, cause.empty() ? "" : " ", cause));
+  }
   require(list.empty(),
           "unsupported operators: {0}; export the model with only those in docs/operators.md",
           llvm::join(list, ", "));
@@ -160,7 +163,7 @@ GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, co
 
   const Operator *entry = operatorOf(proto, scope.opset);
   require(entry, "this operator is not supported; see docs/operators.md");
-  CheckedNode checked(proto, scope.opset, inputs);
+  CheckedNode checked(proto, entry->signature, scope.opset, inputs);
   auto loadTensor = [&](const onnx::TensorProto &tensor) { return load(tensor, scope); };
   Node node(builder, proto, *checked.schema, inputs, constants, loadTensor);
   if (entry->build)

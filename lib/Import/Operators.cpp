@@ -18,20 +18,38 @@ constexpr Operator kGraphOperators[] = {
     {"SwiGLU", 28},
     {"Swish", 24},
     {"ThresholdedRelu", 10},
+    {"ai.onnx.preview.FlexAttention", 1},
+};
+
+static ArrayRef<Operator> graphOperators() { return kGraphOperators; }
+
+constexpr ArrayRef<Operator> (*kFamilies[])() = {
+    activationOperators,    contractionOperators, convolutionOperators, elementwiseOperators,
+    generatorOperators,     graphOperators,       indexingOperators,    layoutOperators,
+    normalizationOperators, poolOperators,        recurrentOperators,   reductionOperators,
+    resizeOperators,
 };
 
 const Operator *findOperator(StringRef name, int64_t opset) {
   const Operator *newest = nullptr;
-  for (ArrayRef<Operator> family :
-       {activationOperators(), contractionOperators(), convolutionOperators(),
-        elementwiseOperators(), generatorOperators(), indexingOperators(), layoutOperators(),
-        normalizationOperators(), poolOperators(), recurrentOperators(), reductionOperators(),
-        resizeOperators(), ArrayRef(kGraphOperators)})
-    for (const Operator &entry : family)
+  for (auto family : kFamilies)
+    for (const Operator &entry : family())
       if (entry.name == name && entry.firstOpset <= opset &&
           (!newest || entry.firstOpset > newest->firstOpset))
         newest = &entry;
   return newest;
+}
+
+StringRef exclusionOf(StringRef name) {
+  if (name.starts_with("ai.onnx.ml."))
+    return "is classical machine learning, not tensor arithmetic";
+  if (name.starts_with("ai.onnx.preview.training."))
+    return "is for training";
+  if (name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial")
+    return "draws random numbers, but a package always gives the same result";
+  if (name.starts_with("String") || name == "RegexFullMatch" || name == "TfIdfVectorizer")
+    return "processes text";
+  return name == "ImageDecoder" ? "decodes image files" : "";
 }
 
 } // namespace rx::import

@@ -10,15 +10,30 @@ struct Results : SmallVector<Value, 2> {
   Results(Value only) : SmallVector{only} {}
 };
 
+/// The definition of an operator that libonnx lacks. Each part is a list of words.
+///
+/// An input or an output is `NAME:TYPE`, and ends in `?` if it is optional. Those of one TYPE have
+/// one element type: a float if TYPE starts with F, int32 or int64 with I, and any with T.
+///
+/// An attribute is `NAME:KIND`, where KIND is int, float, string, ints or floats. It ends in `!` if
+/// it is required, or in `=NUMBER` if it has a default other than zero.
+struct Signature {
+  StringRef inputs, outputs, attributes;
+};
+
 struct Operator {
+  /// Outside the default domain, `DOMAIN.TYPE`.
   StringLiteral name;
   int firstOpset;
   /// Null for an operator that is a graph: `If`, and those that libonnx defines as functions.
   Results (*build)(Node &);
+  Signature signature;
 };
 
 /// The newest entry for `name` that `opset` allows, or null.
 const Operator *findOperator(StringRef name, int64_t opset);
+/// Why a whole kind of operator is left out, if `name` is of one; else empty.
+StringRef exclusionOf(StringRef name);
 
 ArrayRef<Operator> activationOperators();
 ArrayRef<Operator> contractionOperators();

@@ -1,6 +1,7 @@
 #include "Schemas.h"
 
 #include "onnx/shape_inference/implementation.h"
+#include "llvm/ADT/StringSwitch.h"
 
 namespace rx::import {
 
@@ -25,22 +26,81 @@ static onnx::TypeProto typeProtoOf(TypedValue input) {
   return type;
 }
 
-CheckedNode::CheckedNode(const onnx::NodeProto &node, int64_t opset, ArrayRef<TypedValue> inputs)
-    : schema(onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset))), node(node),
-      opset(static_cast<int>(opset)) {
+static SmallVector<StringRef> wordsOf(StringRef text) {
+  SmallVector<StringRef> words;
+  llvm::SplitString(text, words);
+  return words;
+}
+
+static void declareAttribute(onnx::OpSchema &schema, StringRef word) {
+  using Attribute = onnx::AttributeProto;
+  bool isRequired = word.consume_back("!");
+  auto [declaration, number] = word.split('=');
+  auto [name, kind] = declaration.split(':');
+  Attribute::AttributeType type = llvm::StringSwitch<Attribute::AttributeType>(kind)
+                                      .Case("int", Attribute::INT)
+                                      .Case("ints", Attribute::INTS)
+                                      .Case("float", Attribute::FLOAT)
+                                      .Case("floats", Attribute::FLOATS)
+                                      .Case("string", Attribute::STRING);
+  if (number.empty())
+    schema.Attr(name.str(), "", type, isRequired);
+  else if (type == Attribute::INT)
+    schema.Attr(name.str(), "", type, int64_t{std::stoll(number.str())});
+  else
+    schema.Attr(name.str(), "", type, std::stof(number.str()));
+}
+
+static std::vector<std::string> typesOfClass(char initial) {
+  if (initial == 'F')
+    return onnx::OpSchema::all_float_types_ir4();
+  if (initial == 'I')
+    return {"tensor(int32)", "tensor(int64)"};
+  return onnx::OpSchema::all_tensor_types_ir13();
+}
+
+static std::shared_ptr<onnx::OpSchema> declare(StringRef name, const Signature &signature) {
+  auto schema = std::make_shared<onnx::OpSchema>();
+  schema->SetName(name.str()).SinceVersion(1);
+  llvm::StringSet<> types;
+  auto parameter = [&](StringRef word) {
+    auto option = word.consume_back("?") ? onnx::OpSchema::Optional : onnx::OpSchema::Single;
+    auto [port, type] = word.split(':');
+    if (types.insert(type).second)
+      schema->TypeConstraint(type.str(), typesOfClass(type.front()), "");
+    return onnx::OpSchema::FormalParameter(port.str(), "", type.str(), option);
+  };
+  for (auto [index, word] : llvm::enumerate(wordsOf(signature.inputs)))
+    schema->Input(static_cast<int>(index), parameter(word));
+  for (auto [index, word] : llvm::enumerate(wordsOf(signature.outputs)))
+    schema->Output(static_cast<int>(index), parameter(word));
+  for (StringRef word : wordsOf(signature.attributes))
+    declareAttribute(*schema, word);
+  schema->Finalize();
+  return schema;
+}
+
+CheckedNode::CheckedNode(const onnx::NodeProto &node, const Signature &signature, int64_t opset,
+                         ArrayRef<TypedValue> inputs)
+    : node(node), opset(static_cast<int>(opset)) {
+  if (!signature.outputs.empty())
+    schema = (declared = declare(node.op_type(), signature)).get();
+  else
+    schema = onnx::OpSchemaRegistry::Schema(node.op_type(), this->opset,
+                                            isDefaultDomain(node.domain()) ? "" : node.domain());
   require(schema, "opset {0} has no such operator", opset);
   schema->Verify(node);
 
   std::unordered_map<std::string, onnx::TypeProto *> typesByName;
   // The check wants a node that it may change, and copying attributes would copy constants.
-  onnx::NodeProto signature;
-  *signature.mutable_input() = node.input();
-  *signature.mutable_output() = node.output();
+  onnx::NodeProto ports;
+  *ports.mutable_input() = node.input();
+  *ports.mutable_output() = node.output();
   llvm::append_range(inputTypes, llvm::map_range(inputs, typeProtoOf));
   for (auto [name, type] : llvm::zip_equal(node.input(), inputTypes))
     typesByName[name] = &type;
   onnx::ShapeInferenceOptions options;
-  onnx::shape_inference::InferenceContextImpl context(signature, typesByName, {}, {}, options);
+  onnx::shape_inference::InferenceContextImpl context(ports, typesByName, {}, {}, options);
   schema->CheckInputOutputType(context);
   for (size_t output : llvm::seq(context.getNumOutputs()))
     outputTypes.push_back(context.getOutputType(output)->tensor_type().elem_type());
