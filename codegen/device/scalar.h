@@ -66,7 +66,10 @@ RX_DEVICE F floatRemainder(F a, F b) {
 template <class T, class F>
 RX_DEVICE T toInteger(F x) {
   constexpr F kLimit = F(9223372036854775808.0);
-  return wrap<T>(abs(x) < kLimit ? U64(I64(x)) : x > 0 && x < 2 * kLimit ? U64(x) : 0);
+  if constexpr (sizeof(T) < 4)
+    return wrap<T>(abs(x) < F(1 << 30) ? I32(x) : 0);
+  else
+    return wrap<T>(abs(x) < kLimit ? U64(I64(x)) : x > 0 && x < 2 * kLimit ? U64(x) : 0);
 }
 
 /// `offset` if it is below `limit`, else 0: a guard will discard what is read there.

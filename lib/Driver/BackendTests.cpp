@@ -37,9 +37,9 @@ Result<std::vector<Path>> findBackendTests(const Path &root) {
 }
 
 /// `stem_0.pb`, `stem_1.pb` and so on.
-static Result<std::vector<RawTensor>> readNumbered(Workspace &workspace, const Path &folder,
-                                                   const char *stem) {
-  std::vector<RawTensor> tensors;
+static Result<std::vector<TensorFile>> readNumbered(Workspace &workspace, const Path &folder,
+                                                    const char *stem) {
+  std::vector<TensorFile> tensors;
   for (;;) {
     Path file = folder / toText(stem, '_', tensors.size(), ".pb");
     if (!rx::exists(file))
@@ -48,15 +48,11 @@ static Result<std::vector<RawTensor>> readNumbered(Workspace &workspace, const P
   }
 }
 
-static HostTensor toHost(RawTensor &raw) {
-  return {hostTypeOf(raw.type, raw.isUnsigned), Bytes::own(std::move(raw.bytes))};
-}
-
 Result<DataSet> readDataSet(Workspace &workspace, const Path &folder) {
   std::string model = (folder.parent_path() / kBackendTestModel).string();
   OnnxInterface interface = RX_TRY(workspace.check(readOnnxInterface(workspace.context(), model)));
-  std::vector<RawTensor> inputs = RX_TRY(readNumbered(workspace, folder, "input"));
-  std::vector<RawTensor> outputs = RX_TRY(readNumbered(workspace, folder, "output"));
+  std::vector<TensorFile> inputs = RX_TRY(readNumbered(workspace, folder, "input"));
+  std::vector<TensorFile> outputs = RX_TRY(readNumbered(workspace, folder, "output"));
   if (inputs.size() > interface.inputs.size() || outputs.size() != interface.outputs.size())
     return fail("'", folder.string(), "' has ", inputs.size(), " inputs and ", outputs.size(),
                 " outputs, but the model has ", interface.inputs.size(), " and ",
@@ -67,10 +63,10 @@ Result<DataSet> readDataSet(Workspace &workspace, const Path &folder) {
   for (auto [input, positionalName] : llvm::zip_first(inputs, interface.inputs)) {
     bool byName =
         inputs.size() < interface.inputs.size() && llvm::is_contained(interface.inputs, input.name);
-    set.inputs[byName ? input.name : positionalName] = toHost(input);
+    set.inputs[byName ? input.name : positionalName] = input.tensor;
   }
-  for (RawTensor &output : outputs)
-    set.outputs.push_back(toHost(output));
+  for (TensorFile &output : outputs)
+    set.outputs.push_back(output.tensor);
   return set;
 }
 

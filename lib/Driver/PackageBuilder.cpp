@@ -25,12 +25,12 @@ static void chooseSampleRange(Value input, Port &port) {
       else if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(user))
         isDivisor |= isSecond;
     }
-  int64_t largest = llvm::maxIntN(8 * port.element.bytes);
+  int64_t largest = llvm::maxIntN(port.element.bits());
   if (lastIndex) {
     port.sampleMax = std::clamp<int64_t>(*lastIndex, 0, largest);
   } else if (isDivisor) {
     port.sampleMin = 1;
-    port.sampleMax = 8;
+    port.sampleMax = std::min<int64_t>(8, largest);
   }
 }
 
@@ -57,7 +57,7 @@ Result<int64_t> PackageBuilder::addWeight(WeightOp weight) {
   std::optional<ArrayRef<char>> bytes = weightsOf(workspace.context()).find(key);
   if (!bytes)
     return fail("weight '", key.str(), "' has no data; compile from the ONNX model");
-  HostTensor tensor{hostTypeOf(typeOf(weight), weight->hasAttr(kUnsignedAttr)),
+  HostTensor tensor{hostTypeOf(typeOf(weight), weight->getAttrDictionary()),
                     {{bytes->data(), bytes->size()}, workspace.shared_from_this()}};
   package.weights.push_back({key.str(), std::move(tensor), weight.getReplaceable()});
   return entry->second;
@@ -95,9 +95,10 @@ std::vector<SizeExpr> PackageBuilder::convert(ExtentsAttr extents) {
 
 Port PackageBuilder::buildPort(Type type, DictionaryAttr attributes) {
   auto tensor = cast<RankedTensorType>(type);
-  return {attributes.getAs<StringAttr>(kNameAttr).str(),
-          hostTypeOf(tensor, attributes.contains(kUnsignedAttr)).element,
-          convert(ExtentsAttr::of(tensor))};
+  HostType host = hostTypeOf(tensor, attributes);
+  return {attributes.getAs<StringAttr>(kNameAttr).str(), host.element,
+          convert(host.element.isPacked() ? ExtentsAttr::fixed(type.getContext(), host.shape)
+                                          : ExtentsAttr::of(tensor))};
 }
 
 Result<> PackageBuilder::addInterface(ModuleOp imported) {

@@ -9,7 +9,7 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
   std::bernoulli_distribution isSet(0.75);
   bool isMask = port.sampleMin == 0 && port.sampleMax == 1;
 
-  std::vector<char> bytes(count * port.element.bytes);
+  std::string bytes(count * port.element.bytes, 0);
   for (int64_t i = 0; i < count; ++i) {
     char *element = &bytes[i * port.element.bytes];
     if (port.element.isFloat())
@@ -19,7 +19,8 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
     else
       port.element.store(integers(generator), element);
   }
-  return Bytes::own(std::move(bytes));
+  return Bytes::own(port.element.isPacked() ? packCodes(bytes, port.element.bits())
+                                            : std::move(bytes));
 }
 
 } // namespace rx

@@ -30,7 +30,7 @@ struct Subject {
     reference::Options options{.plainFloat32 = plainFloat32};
     for (const auto &[name, tensor] : inputs)
       options.overrides[name] = reference::Tensor::fromBytes(
-          workspace->irTypeOf(tensor.type), {tensor.data.view.data(), tensor.data.view.size()});
+          irTypeOf(workspace->context(), tensor.type), bytesIn(tensor));
     std::vector<reference::Tensor> arguments;
     for (const Port &port : interface.inputs) {
       arguments.push_back(std::move(options.overrides[port.name]));
@@ -39,8 +39,8 @@ struct Subject {
     std::vector<reference::Tensor> results =
         RX_TRY(workspace->check(reference::evaluate(mainOf(module), arguments, options)));
     Outputs outputs;
-    for (auto [port, result] : llvm::zip_equal(interface.outputs, results))
-      outputs.push_back({hostTypeOf(result.type, port.element.kind == NumberKind::Unsigned),
+    for (auto [index, result] : llvm::enumerate(results))
+      outputs.push_back({hostTypeOf(result.type, mainOf(module).getResultAttrDict(index)),
                          Bytes::own(result.toBytes())});
     return outputs;
   }

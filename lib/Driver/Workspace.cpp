@@ -41,17 +41,11 @@ tl::unexpected<std::string> Workspace::takeError() {
 Result<OwningOpRef<ModuleOp>> Workspace::import(const Path &model, const ModelOptions &options,
                                                 const NamedTensors &samples) {
   Progress progress("Importing");
-  auto convert = [&](const NamedTensors &tensors, llvm::StringMap<RawTensor> &into) {
-    for (const auto &[name, tensor] : tensors)
-      into[name] = {irTypeOf(tensor.type),
-                    tensor.type.element.kind == NumberKind::Unsigned,
-                    {tensor.data.view.begin(), tensor.data.view.end()}};
-  };
   ImportOptions importOptions;
   for (const auto &[name, size] : options.dimensions)
     importOptions.dimensions[name] = size;
-  convert(RX_TRY(readNpyFiles(options.constants)), importOptions.constants);
-  convert(samples, importOptions.samples);
+  importOptions.constants = RX_TRY(readNpyFiles(options.constants));
+  importOptions.samples = samples;
   OwningOpRef<ModuleOp> module = importOnnx(context(), model.string(), importOptions);
   if (!module)
     return takeError();
@@ -66,29 +60,6 @@ Result<OwningOpRef<ModuleOp>> Workspace::transform(ModuleOp module,
   if (failed(passes.run(*copy)))
     return takeError();
   return copy;
-}
-
-RankedTensorType Workspace::irTypeOf(const HostType &type) {
-  Builder builder(context());
-  auto [kind, bytes] = type.element;
-  Type element = builder.getIntegerType(kind == NumberKind::Bool ? 1 : 8 * bytes);
-  if (kind == NumberKind::BrainFloat)
-    element = builder.getBF16Type();
-  else if (kind == NumberKind::Float && bytes == 2)
-    element = builder.getF16Type();
-  else if (kind == NumberKind::Float)
-    element = bytes == 4 ? builder.getF32Type() : builder.getF64Type();
-  return RankedTensorType::get(type.shape, element);
-}
-
-HostType hostTypeOf(RankedTensorType type, bool isUnsigned) {
-  Type element = type.getElementType();
-  NumberKind kind = isUnsigned ? NumberKind::Unsigned : NumberKind::Signed;
-  if (element.isInteger(1))
-    kind = NumberKind::Bool;
-  else if (isa<FloatType>(element))
-    kind = element.isBF16() ? NumberKind::BrainFloat : NumberKind::Float;
-  return {{kind, static_cast<int>(bytesOf(element))}, type.getShape().vec()};
 }
 
 Result<NamedTensors> readNpyFiles(const NamedFiles &files) {

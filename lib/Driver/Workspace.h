@@ -33,16 +33,12 @@ public:
   Result<OwningOpRef<ModuleOp>> transform(ModuleOp module,
                                           function_ref<void(OpPassManager &)> addPasses);
 
-  RankedTensorType irTypeOf(const HostType &type);
-
 private:
   Workspace();
 
   MLIRContext mlirContext{MLIRContext::Threading::DISABLED};
   std::string firstError;
 };
-
-HostType hostTypeOf(RankedTensorType type, bool isUnsigned);
 
 inline func::FuncOp mainOf(ModuleOp module) {
   return module.lookupSymbol<func::FuncOp>(kMainFunction);

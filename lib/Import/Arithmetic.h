@@ -60,6 +60,9 @@ public:
 
   /// As C++ converts. `fromUnsigned` and `toUnsigned` say how to read integers.
   Value convert(Value x, Type element, bool fromUnsigned = false, bool toUnsigned = false);
+  Value bitcast(Value x, Type element) {
+    return make<arith::BitcastOp>(typeOf(x).clone(element), x);
+  }
   /// Narrow floats become f32; all else stays.
   Value widen(Value x);
 

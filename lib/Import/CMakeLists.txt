@@ -11,13 +11,16 @@ add_library(RxImport
   Arithmetic.cpp
   Constants.cpp
   GraphImporter.cpp
+  HostTypes.cpp
   ImportOnnx.cpp
   Inputs.cpp
+  NarrowTypes.cpp
   Node.cpp
   Operators.cpp
   Protos.cpp
   Schemas.cpp
   operators/Activation.cpp
+  operators/Cast.cpp
   operators/Contraction.cpp
   operators/Convolution.cpp
   operators/Elementwise.cpp
@@ -26,6 +29,7 @@ add_library(RxImport
   operators/Layout.cpp
   operators/Normalization.cpp
   operators/Pool.cpp
+  operators/Quantization.cpp
   operators/Recurrent.cpp
   operators/Reduction.cpp
   operators/Resize.cpp
@@ -33,6 +37,6 @@ add_library(RxImport
 target_include_directories(RxImport PRIVATE .)
 target_include_directories(RxImport SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
 target_compile_definitions(RxImport PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
-target_link_libraries(RxImport PUBLIC RxIR
+target_link_libraries(RxImport PUBLIC RxIR RxSupport
   PRIVATE RxReference ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf ZLIB::ZLIB)
 rx_use_mlir(RxImport)

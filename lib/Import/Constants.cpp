@@ -1,5 +1,7 @@
 #include "Constants.h"
 
+#include "NarrowTypes.h"
+
 namespace rx::import {
 
 constexpr int64_t kShortLength = 256;
@@ -9,23 +11,34 @@ constexpr double kMaxWork = 1 << 24;
 static Value makeWeight(Arithmetic &b, const StoredTensor &tensor, StringRef key,
                         bool replaceable) {
   weightsOf(b.getContext()).add(key, tensor.bytes, tensor.owner);
-  auto weight = WeightOp::create(b, tensor.type, key, replaceable);
-  if (isUnsigned(tensor.dataType))
-    weight->setAttr(kUnsignedAttr, b.getUnitAttr());
+  auto weight = WeightOp::create(b, irTypeOf(b.getContext(), tensor.hostType()), key, replaceable);
+  for (NamedAttribute attribute : irAttributesOf(b.getContext(), tensor.hostType()))
+    weight->setAttr(attribute.getName(), attribute.getValue());
   return weight;
 }
 
+Value elementsIn(Arithmetic &b, Value stored, const HostType &type) {
+  return type.element.narrow ? unpack(b, stored, *type.element.narrow, type.shape) : stored;
+}
+
 Value Constants::make(Arithmetic &b, const StoredTensor &tensor, StringRef name) {
-  Type element = tensor.type.getElementType();
+  HostType type = tensor.hostType();
+  Value elements = elementsIn(b, makeStored(b, tensor, name), type);
+  return type.element.isPacked() ? settle(b, elements, name, isUnsigned(tensor.dataType))
+                                 : elements;
+}
+
+Value Constants::makeStored(Arithmetic &b, const StoredTensor &tensor, StringRef name) {
+  RankedTensorType type = irTypeOf(b.getContext(), tensor.hostType());
+  Type element = type.getElementType();
   size_t size = bytesOf(element);
   ArrayRef<char> bytes = tensor.bytes;
   if (bytes.empty())
-    return b.splat(tensor.type.getShape(), b.getZeroAttr(element));
+    return b.splat(type.getShape(), b.getZeroAttr(element));
   if (bytes.drop_front(size) == bytes.drop_back(size)) {
-    auto first = reference::Tensor::fromBytes(tensor.type.clone({1}), bytes.take_front(size));
-    return b.splat(tensor.type.getShape(), first.isFloat()
-                                               ? b.scalar(element, first.floats[0])
-                                               : b.getIntegerAttr(element, first.ints[0]));
+    auto first = reference::Tensor::fromBytes(type.clone({1}), bytes.take_front(size));
+    return b.splat(type.getShape(), first.isFloat() ? b.scalar(element, first.floats[0])
+                                                    : b.getIntegerAttr(element, first.ints[0]));
   }
   std::string key = name.str();
   while (!keys.insert(key).second)
@@ -40,7 +53,7 @@ Value Constants::make(Arithmetic &b, const reference::Tensor &tensor, StringRef 
 }
 
 Value Constants::makeReplaceable(Arithmetic &b, const StoredTensor &tensor, StringRef name) {
-  return makeWeight(b, tensor, name, /*replaceable=*/true);
+  return elementsIn(b, makeWeight(b, tensor, name, /*replaceable=*/true), tensor.hostType());
 }
 
 static bool isInput(Value value) {
@@ -98,9 +111,9 @@ void Constants::fix(Value input) {
                                   : cast<func::FuncOp>(input.getParentBlock()->getParentOp())
                                         .getArgAttrDict(cast<BlockArgument>(input).getArgNumber());
   StringRef name = weight ? weight.getKey() : attributes.getAs<StringAttr>(kNameAttr).getValue();
-  auto sample = options.samples.find(name);
+  auto sample = options.samples.find(name.str());
   if (sample != options.samples.end())
-    known[input] = reference::Tensor::fromBytes(typeOf(input), sample->second.bytes);
+    known[input] = reference::Tensor::fromBytes(typeOf(input), bytesIn(sample->second));
   else if (weight && static_cast<double>(countOf(input)) <= kMaxWork)
     known[input] = evaluate(input);
   else

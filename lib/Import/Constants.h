@@ -10,6 +10,9 @@
 
 namespace rx::import {
 
+/// The elements of an input or a weight, which may be packed in `stored`.
+Value elementsIn(Arithmetic &b, Value stored, const HostType &type);
+
 /// Puts constants into the IR, and computes values that depend on constants alone.
 class Constants {
 public:
@@ -17,7 +20,8 @@ public:
 
   /// Keeps `key` for the replaceable weight of that name.
   void reserve(StringRef key) { keys.insert(key); }
-  /// A splat if all elements are equal; otherwise a weight named after `name`.
+  /// The elements of `tensor`: a splat if all are equal, and otherwise from a weight named after
+  /// `name`.
   Value make(Arithmetic &b, const StoredTensor &tensor, StringRef name);
   Value make(Arithmetic &b, const reference::Tensor &tensor, StringRef name,
              bool isUnsigned = false);
@@ -35,6 +39,8 @@ public:
   void fixDemandedInputs(func::FuncOp main);
 
 private:
+  /// `tensor` as buffers hold it.
+  Value makeStored(Arithmetic &b, const StoredTensor &tensor, StringRef name);
   /// Calls `visitInput` on each input that `value` depends on. False if the work is too much.
   bool isCheap(Value value, function_ref<void(Value)> visitInput);
   void fix(Value input);

@@ -2,6 +2,7 @@
 
 #include "GraphImporter.h"
 #include "Inputs.h"
+#include "NarrowTypes.h"
 
 namespace rx {
 using namespace import;
@@ -27,11 +28,9 @@ static std::shared_ptr<const onnx::ModelProto> readModel(StringRef path) {
   return model;
 }
 
-static DictionaryAttr portAttributes(Builder &b, StringRef name, DataType type) {
-  NamedAttrList attributes;
+static DictionaryAttr portAttributes(Builder &b, StringRef name, const HostType &type) {
+  NamedAttrList attributes = irAttributesOf(b.getContext(), type);
   attributes.set(kNameAttr, b.getStringAttr(name));
-  if (isUnsigned(type))
-    attributes.set(kUnsignedAttr, b.getUnitAttr());
   return attributes.getDictionary(b.getContext());
 }
 
@@ -46,13 +45,16 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<Input> input
       b.setLoc(NameLoc::get(b.getStringAttr(input.name)));
       Value value;
       if (input.fixed) {
-        auto tensor = StoredTensor::owning(input.type, input.dataType, input.fixed->bytes);
+        StoredTensor tensor{input.type, input.dataType, bytesIn(*input.fixed),
+                            input.fixed->data.owner};
         value = constants.make(b, tensor, input.name);
       } else if (input.initializer) {
         value = constants.makeReplaceable(b, importer.load(*input.initializer, scope), input.name);
       } else {
-        value = main.front().addArgument(input.type, b.getLoc());
-        attributes.push_back(portAttributes(b, input.name, input.dataType));
+        HostType type = hostTypeOf(input.dataType, input.type.getShape());
+        value = elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()),
+                           type);
+        attributes.push_back(portAttributes(b, input.name, type));
       }
       scope.define(input.name, {b.widen(value), input.dataType});
     });
@@ -70,8 +72,11 @@ static void returnOutputs(Arithmetic &b, func::FuncOp main, const onnx::GraphPro
             "output '{0}' is declared {1} but computed as {2}; export the model again",
             declared.name(), nameOf(type), nameOf(output.type));
     b.setLoc(output.value.getLoc());
-    results.push_back(b.convert(output.value, storedTypeOf(b.getContext(), output.type)));
-    attributes.push_back(portAttributes(b, declared.name(), output.type));
+    HostType host = hostTypeOf(output.type, shapeOf(output.value));
+    results.push_back(host.element.narrow
+                          ? pack(b, output.value, *host.element.narrow)
+                          : b.convert(output.value, storedTypeOf(b.getContext(), output.type)));
+    attributes.push_back(portAttributes(b, declared.name(), host));
   }
   func::ReturnOp::create(b, main.getLoc(), results);
   main.setType(b.getFunctionType(main.getArgumentTypes(), ValueRange(results).getTypes()));
@@ -125,12 +130,13 @@ FailureOr<OnnxInterface> readOnnxInterface(MLIRContext *context, StringRef path)
   });
 }
 
-FailureOr<RawTensor> readTensorProto(MLIRContext *context, StringRef path) {
+FailureOr<TensorFile> readTensorProto(MLIRContext *context, StringRef path) {
   return diagnose(context, path, [&] {
     auto proto = std::make_shared<onnx::TensorProto>();
     parseFile(path, "an ONNX tensor", *proto);
     StoredTensor tensor = TensorLoader(context, path).load(*proto, proto);
-    return RawTensor{tensor.type, isUnsigned(tensor.dataType), tensor.bytes.vec(), proto->name()};
+    Bytes bytes{{tensor.bytes.data(), tensor.bytes.size()}, tensor.owner};
+    return TensorFile{proto->name(), {tensor.hostType(), bytes}};
   });
 }
 

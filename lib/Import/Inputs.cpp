@@ -1,5 +1,7 @@
 #include "Inputs.h"
 
+#include "rx/Support/Result.h"
+
 #include "llvm/ADT/SetVector.h"
 
 #include <set>
@@ -14,13 +16,13 @@ public:
 
   /// Learns the sizes that a value given for `input` implies.
   void observe(const onnx::ValueInfoProto &input) {
-    const RawTensor *value = given(input.name());
+    const HostTensor *value = given(input.name());
     for (auto [axis, dimension] : llvm::enumerate(input.type().tensor_type().shape().dim())) {
       if (isFixed(dimension))
         continue;
       names.insert(nameOf(input, axis));
-      if (value && axis < value->type.getShape().size())
-        sizes.try_emplace(nameOf(input, axis), value->type.getDimSize(axis));
+      if (value && axis < value->type.shape.size())
+        sizes.try_emplace(nameOf(input, axis), value->type.shape[axis]);
     }
   }
 
@@ -43,7 +45,7 @@ public:
   Input bind(const onnx::ValueInfoProto &declared, const onnx::TensorProto *initializer) const {
     require(initializer || declared.type().has_tensor_type(), "only tensors are supported");
     const onnx::TypeProto::Tensor &tensor = declared.type().tensor_type();
-    const RawTensor *value = given(declared.name());
+    const HostTensor *value = given(declared.name());
     Shape shape;
     if (initializer)
       shape.assign(initializer->dims().begin(), initializer->dims().end());
@@ -52,7 +54,7 @@ public:
         shape.push_back(isFixed(dimension) ? dimension.dim_value()
                                            : sizes.at(nameOf(declared, axis)));
     else if (value)
-      shape.assign(value->type.getShape());
+      shape.assign(ArrayRef(value->type.shape));
     else
       refuse("its rank is unknown; export the model with input shapes");
     requireShape(shape);
@@ -76,18 +78,15 @@ private:
     return name.empty() ? llvm::formatv("{0}:{1}", input.name(), axis).str() : name;
   }
 
-  static void requireFits(const RawTensor &value, const Input &input) {
-    DataType type = dataTypeOf(value.type.getElementType(), value.isUnsigned);
-    require(value.type == input.type && type == input.dataType,
-            "the value given is {0}{1}; give one that is {2}{3}", import::nameOf(type),
-            describe(value.type.getShape()), import::nameOf(input.dataType),
-            describe(input.type.getShape()));
-    require(std::ssize(value.bytes) ==
-                input.type.getNumElements() * bytesOf(input.type.getElementType()),
-            "the value given has {0} bytes, which do not fit its shape", value.bytes.size());
+  static void requireFits(const HostTensor &value, const Input &input) {
+    HostType type = hostTypeOf(input.dataType, input.type.getShape());
+    require(value.type == type, "the value given is {0}; give one that is {1}", toText(value.type),
+            toText(type));
+    require(std::ssize(value.data.view) == type.bytes(),
+            "the value given has {0} bytes, which do not fit its shape", value.data.view.size());
   }
 
-  const RawTensor *given(StringRef name) const {
+  const HostTensor *given(const std::string &name) const {
     for (const auto *values : {&options.constants, &options.samples})
       if (auto found = values->find(name); found != values->end())
         return &found->second;
@@ -120,7 +119,8 @@ SmallVector<Input> bindInputs(MLIRContext *context, const onnx::ModelProto &mode
   binder.requireAllBound();
 
   SmallVector<Input> inputs;
-  std::set<StringRef> unknown(options.constants.keys().begin(), options.constants.keys().end());
+  auto fixed = llvm::make_first_range(options.constants);
+  std::set<StringRef> unknown(fixed.begin(), fixed.end());
   for (const onnx::ValueInfoProto &input : model.graph().input()) {
     const onnx::TensorProto *initializer = initializers.lookup(input.name());
     // Before IR version 4, every initializer had to be listed as an input.

@@ -11,7 +11,7 @@ struct Input {
   DataType dataType;
   RankedTensorType type;
   /// Its value from `--const`.
-  const RawTensor *fixed = nullptr;
+  const HostTensor *fixed = nullptr;
   /// Its value unless it is fed.
   const onnx::TensorProto *initializer = nullptr;
 };

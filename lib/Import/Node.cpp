@@ -76,6 +76,11 @@ const onnx::AttributeProto &Node::get(StringRef name) const {
   return attribute ? *attribute : onnx::AttributeProto::default_instance();
 }
 
+DataType Node::getType(StringRef name) const {
+  require(llvm::isInt<32>(getInt(name)), "element type {0} does not exist", getInt(name));
+  return static_cast<DataType>(getInt(name));
+}
+
 StringRef Node::getChoice(StringRef name, ArrayRef<StringRef> choices) const {
   StringRef value = find(name) ? StringRef(get(name).s()) : choices.front();
   require(llvm::is_contained(choices, value), "{0} '{1}' is not supported; use one of {2}", name,
@@ -125,10 +130,25 @@ Value Node::constant(ArrayRef<int64_t> shape, ArrayRef<double> values, Type elem
   return constants.make(*this, tensor, proto.output(0));
 }
 
-Value Node::castTo(TypedValue x, DataType to) {
+Value Node::decode(TypedValue x) {
+  const NarrowFormat *format = narrowFormatOf(x.type);
+  return format && format->isFloat() ? decodeFloat(*this, x.value, *format) : x.value;
+}
+
+Value Node::castTo(TypedValue x, DataType to, Rounding rounding) {
   resultType = to;
-  return widen(convert(x.value, storedTypeOf(getContext(), to), import::isUnsigned(x.type),
-                       import::isUnsigned(to)));
+  const NarrowFormat *format = narrowFormatOf(to);
+  Value numbers = decode(x);
+  bool fromUnsigned = import::isUnsigned(x.type);
+  if (!format)
+    return widen(
+        convert(numbers, storedTypeOf(getContext(), to), fromUnsigned, import::isUnsigned(to)));
+  if (!format->isFloat())
+    return fromLowBits(*this, convert(numbers, getI32Type(), fromUnsigned), *format);
+  if (!isFloat(numbers))
+    numbers = convert(numbers, bytesOf(elementOf(numbers)) < 4 ? getF32Type() : getF64Type(),
+                      fromUnsigned);
+  return encodeFloat(*this, numbers, *format, rounding);
 }
 
 } // namespace rx::import

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Constants.h"
+#include "NarrowTypes.h"
 
 namespace onnx {
 class OpSchema;
@@ -8,7 +9,8 @@ class OpSchema;
 
 namespace rx::import {
 
-/// An ONNX value. A narrow float is held as f32, so `type` can say more than `value` does.
+/// An ONNX value. A 16-bit float is held as f32 and a narrow format as i8, so `type` can say more
+/// than `value` does.
 struct TypedValue {
   Value value;
   DataType type = onnx::TensorProto::UNDEFINED;
@@ -39,6 +41,7 @@ public:
   Value scalarInput(size_t index);
   SmallVector<Value> inputs() const;
   ArrayRef<Value> sequence(size_t index) const;
+  TypedValue typedInput(size_t index) const { return {input(index), typeOfInput(index)}; }
   DataType typeOfInput(size_t index) const { return typedInputs[index].type; }
   bool isUnsigned(size_t index = 0) const { return import::isUnsigned(typeOfInput(index)); }
   int outputCount() const { return proto.output_size(); }
@@ -48,6 +51,7 @@ public:
   const onnx::AttributeProto *find(StringRef name) const;
   int64_t getInt(StringRef name) const { return get(name).i(); }
   double getFloat(StringRef name) const { return get(name).f(); }
+  DataType getType(StringRef name) const;
   /// Refuses any value but `choices`.
   StringRef getChoice(StringRef name, ArrayRef<StringRef> choices) const;
   /// Empty if absent.
@@ -66,7 +70,9 @@ public:
   Value constant(ArrayRef<int64_t> shape, ArrayRef<int64_t> values);
   Value constant(ArrayRef<int64_t> shape, ArrayRef<double> values, Type element);
   /// Rounds as ONNX's Cast does, and declares that the result has type `to`.
-  Value castTo(TypedValue x, DataType to);
+  Value castTo(TypedValue x, DataType to, Rounding rounding = {});
+  /// The codes of a narrow float format as f32; any other value as it is.
+  Value decode(TypedValue x);
 
   LoadTensor load;
   /// Set where the inputs' types do not imply that of the first output.

@@ -24,10 +24,10 @@ constexpr Operator kGraphOperators[] = {
 static ArrayRef<Operator> graphOperators() { return kGraphOperators; }
 
 constexpr ArrayRef<Operator> (*kFamilies[])() = {
-    activationOperators,    contractionOperators, convolutionOperators, elementwiseOperators,
-    generatorOperators,     graphOperators,       indexingOperators,    layoutOperators,
-    normalizationOperators, poolOperators,        recurrentOperators,   reductionOperators,
-    resizeOperators,
+    activationOperators,  castOperators,          contractionOperators, convolutionOperators,
+    elementwiseOperators, generatorOperators,     graphOperators,       indexingOperators,
+    layoutOperators,      normalizationOperators, poolOperators,        quantizationOperators,
+    recurrentOperators,   reductionOperators,     resizeOperators,
 };
 
 const Operator *findOperator(StringRef name, int64_t opset) {

@@ -36,6 +36,7 @@ const Operator *findOperator(StringRef name, int64_t opset);
 StringRef exclusionOf(StringRef name);
 
 ArrayRef<Operator> activationOperators();
+ArrayRef<Operator> castOperators();
 ArrayRef<Operator> contractionOperators();
 ArrayRef<Operator> convolutionOperators();
 ArrayRef<Operator> elementwiseOperators();
@@ -44,6 +45,7 @@ ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> layoutOperators();
 ArrayRef<Operator> normalizationOperators();
 ArrayRef<Operator> poolOperators();
+ArrayRef<Operator> quantizationOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> resizeOperators();

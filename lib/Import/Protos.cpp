@@ -14,33 +14,52 @@ std::string nameOf(DataType type) {
   return StringRef(Proto::DataType_Name(static_cast<Proto::DataType>(type))).lower();
 }
 
-bool isUnsigned(DataType type) {
-  return llvm::is_contained({Proto::UINT8, Proto::UINT16, Proto::UINT32, Proto::UINT64}, type);
+static std::optional<ElementType> elementTypeOf(DataType type) {
+  constexpr std::pair<DataType, const char *> kOtherNames[] = {
+      {Proto::FLOAT, "float32"},
+      {Proto::DOUBLE, "float64"},
+      {Proto::FLOAT4E2M1, "float4_e2m1fn"},
+      {Proto::FLOAT6E2M3, "float6_e2m3fn"},
+      {Proto::FLOAT6E3M2, "float6_e3m2fn"},
+      {Proto::FLOAT8E4M3FN, "float8_e4m3fn"},
+      {Proto::FLOAT8E4M3FNUZ, "float8_e4m3fnuz"},
+      {Proto::FLOAT8E5M2, "float8_e5m2"},
+      {Proto::FLOAT8E5M2FNUZ, "float8_e5m2fnuz"},
+      {Proto::FLOAT8E8M0, "float8_e8m0fnu"}};
+  static const auto kElements = [&] {
+    std::array<std::optional<ElementType>, Proto::DataType_ARRAYSIZE> elements;
+    for (auto [index, element] : llvm::enumerate(elements))
+      element = ElementType::named(nameOf(static_cast<DataType>(index)));
+    for (auto [index, name] : kOtherNames)
+      elements[index] = ElementType::named(name);
+    return elements;
+  }();
+  return Proto::DataType_IsValid(type) ? kElements[type] : std::nullopt;
 }
 
-static SmallVector<std::pair<DataType, Type>, 13> elementTypes(MLIRContext *context) {
-  Builder b(context);
-  return {{Proto::FLOAT, b.getF32Type()},   {Proto::DOUBLE, b.getF64Type()},
-          {Proto::FLOAT16, b.getF16Type()}, {Proto::BFLOAT16, b.getBF16Type()},
-          {Proto::INT8, b.getI8Type()},     {Proto::UINT8, b.getI8Type()},
-          {Proto::INT16, b.getI16Type()},   {Proto::UINT16, b.getI16Type()},
-          {Proto::INT32, b.getI32Type()},   {Proto::UINT32, b.getI32Type()},
-          {Proto::INT64, b.getI64Type()},   {Proto::UINT64, b.getI64Type()},
-          {Proto::BOOL, b.getI1Type()}};
+bool isUnsigned(DataType type) {
+  return elementTypeOf(type).value_or(ElementType()).kind == NumberKind::Unsigned;
+}
+
+const NarrowFormat *narrowFormatOf(DataType type) {
+  return elementTypeOf(type).value_or(ElementType()).narrow;
+}
+
+HostType hostTypeOf(DataType type, ArrayRef<int64_t> shape) {
+  std::optional<ElementType> element = elementTypeOf(type);
+  if (!element)
+    refuse("element type {0} is not supported; use bool, an integer or a real float", nameOf(type));
+  return {*element, shape.vec()};
 }
 
 Type storedTypeOf(MLIRContext *context, DataType type) {
-  for (auto [known, stored] : elementTypes(context))
-    if (known == type)
-      return stored;
-  refuse("element type {0} is not supported; use bool, an integer of 8 to 64 bits, float16, "
-         "bfloat16, float or double",
-         nameOf(type));
+  return irTypeOf(context, hostTypeOf(type)).getElementType();
 }
 
 DataType dataTypeOf(Type stored, bool isUnsigned) {
-  for (auto [type, known] : elementTypes(stored.getContext()))
-    if (known == stored && import::isUnsigned(type) == isUnsigned)
+  for (DataType type : llvm::seq<DataType>(Proto::DataType_ARRAYSIZE))
+    if (elementTypeOf(type) && !narrowFormatOf(type) && import::isUnsigned(type) == isUnsigned &&
+        storedTypeOf(stored.getContext(), type) == stored)
       return type;
   return Proto::UNDEFINED;
 }
@@ -90,6 +109,13 @@ static std::vector<char> packTypedField(const Proto &proto, size_t size) {
   case Proto::UINT32:
   case Proto::UINT64:
     return pack(proto.uint64_data(), size);
+  case Proto::FLOAT6E2M3:
+  case Proto::FLOAT6E3M2: {
+    // Unlike the other narrow formats, these take an entry for each element.
+    std::vector<char> codes = pack(proto.int32_data(), size);
+    std::string packed = packCodes({codes.data(), codes.size()}, 6);
+    return {packed.begin(), packed.end()};
+  }
   default:
     return pack(proto.int32_data(), size);
   }
@@ -99,7 +125,8 @@ StoredTensor TensorLoader::load(const Proto &proto, std::shared_ptr<const void> 
   Shape shape(proto.dims().begin(), proto.dims().end());
   requireShape(shape);
   auto type = RankedTensorType::get(shape, storedTypeOf(context, proto.data_type()));
-  size_t elementSize = bytesOf(type.getElementType()), size = elementSize * countOf(shape);
+  size_t elementSize = bytesOf(type.getElementType()),
+         size = hostTypeOf(proto.data_type(), shape).bytes();
   ArrayRef<char> raw(proto.raw_data().data(), proto.raw_data().size());
   StoredTensor tensor{type, proto.data_type(), raw, std::move(owner)};
   if (proto.data_location() == Proto::EXTERNAL)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Refusal.h"
+#include "rx/Import/HostTypes.h"
 
 #include "onnx/onnx_pb.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -12,9 +13,13 @@ using DataType = int32_t;
 
 std::string nameOf(DataType type);
 bool isUnsigned(DataType type);
-/// The element type in files and buffers. Refuses one that the IR lacks.
+/// Null for a type that is not narrow.
+const NarrowFormat *narrowFormatOf(DataType type);
+/// Refuses a type that packages lack.
+HostType hostTypeOf(DataType type, ArrayRef<int64_t> shape = {});
+/// The element type in files and buffers; i8 for a narrow format.
 Type storedTypeOf(MLIRContext *context, DataType type);
-/// The inverse of `storedTypeOf`.
+/// The inverse of `storedTypeOf`, among the types that are not narrow.
 DataType dataTypeOf(Type stored, bool isUnsigned);
 
 /// `kind` says what the file should have been.
@@ -23,9 +28,12 @@ void parseFile(StringRef path, StringRef kind, google::protobuf::MessageLite &me
 struct StoredTensor {
   RankedTensorType type;
   DataType dataType;
+  /// Packed, if elements have fewer than 8 bits.
   ArrayRef<char> bytes;
   /// Keeps `bytes` alive.
   std::shared_ptr<const void> owner;
+
+  HostType hostType() const { return hostTypeOf(dataType, type.getShape()); }
 
   static StoredTensor owning(RankedTensorType type, DataType dataType, std::vector<char> bytes);
 };

@@ -28,7 +28,6 @@ FloatUnary floatUnary(StringRef name) {
       .Case("math.floor", floor)
       .Case("math.log", log)
       .Case("math.log1p", log1p)
-      .Case("math.roundeven", nearbyint)
       .Case("math.rsqrt", [](double x) { return 1 / sqrt(x); })
       .Case("math.sin", sin)
       .Case("math.sqrt", sqrt)
@@ -154,6 +153,12 @@ bool compute(Operation *op, ArrayRef<const Source *> in, Tensor &out) {
 
   if (FloatUnary function = floatUnary(name))
     mapElements<double>(in, out, function);
+  // A tie in the model's own type must be one here: QuantizeLinear depends on it.
+  else if (isa<math::RoundEvenOp>(op))
+    mapElements<double>(in, out, [&](double x) { return nearbyint(roundTo(element, x)); });
+  else if (isa<arith::DivFOp>(op) && llvm::any_of(op->getUsers(), llvm::IsaPred<math::RoundEvenOp>))
+    mapElements<double, double>(
+        in, out, [&](double a, double b) { return roundTo(element, a) / roundTo(element, b); });
   else if (FloatBinary function = floatBinary(name))
     mapElements<double, double>(in, out, function);
   else if (SignedBinary function = signedBinary(name))

@@ -54,6 +54,8 @@ auto withStorageOf(ElementType type, Visit visit) {
 } // namespace
 
 std::string ElementType::name() const {
+  if (narrow)
+    return std::string(narrow->name);
   constexpr std::array kPrefixes = {"bool", "int", "uint", "float", "bfloat"};
   std::string prefix = kPrefixes[static_cast<size_t>(kind)];
   return kind == NumberKind::Bool ? prefix : prefix + std::to_string(8 * bytes);
@@ -61,6 +63,10 @@ std::string ElementType::name() const {
 
 std::optional<ElementType> ElementType::named(std::string_view name) {
   using enum NumberKind;
+  if (const NarrowFormat *format = NarrowFormat::named(name)) {
+    NumberKind integer = format->kind == NarrowFormat::Kind::Signed ? Signed : Unsigned;
+    return ElementType{format->isFloat() ? Float : integer, 1, format};
+  }
   constexpr auto kTypes = std::to_array<ElementType>({{Float, 4},
                                                       {Float, 2},
                                                       {Float, 8},
@@ -81,6 +87,8 @@ std::optional<ElementType> ElementType::named(std::string_view name) {
 }
 
 ElementType::Number ElementType::load(const char *element) const {
+  if (narrow)
+    return narrow->decode(static_cast<uint8_t>(*element));
   return withStorageOf(*this, [&](auto stored) {
     std::memcpy(&stored, element, sizeof stored);
     return static_cast<Number>(stored);
@@ -88,6 +96,10 @@ ElementType::Number ElementType::load(const char *element) const {
 }
 
 void ElementType::store(Number value, char *element) const {
+  if (narrow) {
+    *element = static_cast<char>(narrow->encode(static_cast<double>(value)));
+    return;
+  }
   withStorageOf(*this, [&](auto stored) {
     stored = static_cast<decltype(stored)>(value);
     std::memcpy(element, &stored, sizeof stored);
@@ -107,6 +119,12 @@ bool HostType::isValid() const {
 
 int64_t HostType::count() const {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
+}
+
+ElementType::Number HostTensor::at(int64_t index) const {
+  if (const NarrowFormat *format = type.element.narrow)
+    return format->decode(codeAt(data.view, format->bits, index));
+  return type.element.load(data.view.data() + index * type.element.bytes);
 }
 
 std::ostream &operator<<(std::ostream &out, const HostType &type) {

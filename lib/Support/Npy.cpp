@@ -17,6 +17,7 @@ constexpr size_t kMostAxes = 64;
 
 struct Header {
   std::optional<std::string_view> typeCode;
+  const NarrowFormat *narrow = nullptr;
   std::optional<bool> columnMajor;
   std::optional<std::vector<int64_t>> shape;
 };
@@ -76,12 +77,21 @@ private:
     return error == std::errc() && shape.size() <= kMostAxes;
   }
 
+  /// What follows the bracket in [('int4', '|u1')].
+  bool parseNarrowRecord(Header &header) {
+    header.narrow = NarrowFormat::named(eat("(") ? parseString().value_or("") : "");
+    header.typeCode = eat(",") ? parseString() : std::nullopt;
+    isStructured = !header.narrow || header.typeCode != "|u1" || !eat(")") || !eat("]");
+    return !isStructured;
+  }
+
   bool parseEntry(Header &header) {
     std::optional<std::string_view> key = parseString();
     if (!eat(":"))
       return false;
     if (key == "descr") {
-      isStructured = eat("[");
+      if (eat("["))
+        return parseNarrowRecord(header);
       header.typeCode = parseString();
       return header.typeCode.has_value();
     }
@@ -105,6 +115,9 @@ Result<ElementType> parseTypeCode(std::string_view code) {
     if (ElementType::named(type.name()) == type)
       return type;
   }
+  if (bare == "V1" || bare == "f1")
+    return fail(
+        "it does not say which one-byte type it holds; save x.view([(x.dtype.name, 'u1')])");
   return fail("its element type '", code.substr(0, 16),
               "' is not supported; save booleans, integers or floats of at most 64 bits");
 }
@@ -176,9 +189,13 @@ Result<HostTensor> parseNpy(const Bytes &file) {
 
   bool bigEndian = typeCode.starts_with('>');
   bool columnMajor = header.columnMajor == true;
-  if (bigEndian || columnMajor)
-    return HostTensor{type, rearrange(rest, type, columnMajor, bigEndian)};
-  return HostTensor{type, {rest, file.owner}};
+  Bytes data = bigEndian || columnMajor ? rearrange(rest, type, columnMajor, bigEndian)
+                                        : Bytes{rest, file.owner};
+  if (header.narrow)
+    type.element = ElementType::named(header.narrow->name).value_or(type.element);
+  if (type.element.isPacked())
+    data = Bytes::own(packCodes(data.view, type.element.bits()));
+  return HostTensor{type, data};
 }
 
 Result<HostTensor> readNpy(const Path &path) {
@@ -193,17 +210,22 @@ Result<> writeNpy(StagedFiles &files, const Path &path, const HostTensor &tensor
   if (shape.size() > kMostAxes)
     return fail("cannot write '", path.string(), "': .npy files have at most ", kMostAxes,
                 " axes; reshape the output");
+  std::string description =
+      element.narrow ? toText("[('", element.name(), "', '|u1')]")
+                     : toText('\'', element.bytes == 1 ? '|' : '<',
+                              kKindLetters[static_cast<size_t>(element.kind)], element.bytes, '\'');
+  Bytes data = element.isPacked()
+                   ? Bytes::own(unpackCodes(tensor.data.view, element.bits(), tensor.type.count()))
+                   : tensor.data;
   std::string header =
-      toText("{'descr': '", element.bytes == 1 ? '|' : '<',
-             kKindLetters[static_cast<size_t>(element.kind)], element.bytes,
-             "', 'fortran_order': False, 'shape': (", listOf(shape, std::identity()),
-             shape.size() == 1 ? ",)" : ")", ", }");
+      toText("{'descr': ", description, ", 'fortran_order': False, 'shape': (",
+             listOf(shape, std::identity()), shape.size() == 1 ? ",)" : ")", ", }");
   // The format asks that the data start at a multiple of 64 bytes.
   header.append(63 - (kMagic.size() + 4 + header.size()) % 64, ' ').push_back('\n');
   std::string versionAndLength = {1, 0, static_cast<char>(header.size() & 0xff),
                                   static_cast<char>(header.size() >> 8)};
-  return files.add(
-      path, std::array<std::string_view, 4>{kMagic, versionAndLength, header, tensor.data.view});
+  return files.add(path,
+                   std::array<std::string_view, 4>{kMagic, versionAndLength, header, data.view});
 }
 
 } // namespace rx

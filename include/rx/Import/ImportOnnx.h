@@ -1,31 +1,21 @@
 #pragma once
 
-#include "rx/IR/Ops.h"
+#include "rx/Import/HostTypes.h"
 
 #include <string>
 #include <vector>
 
 namespace rx {
 
-/// A tensor as files hold it. `bytes` are laid out as in `WeightTable`.
-struct RawTensor {
-  /// Its integers are signless, as in the IR.
-  RankedTensorType type;
-  bool isUnsigned = false;
-  std::vector<char> bytes;
-  /// As a `TensorProto` gives it; the importer ignores it.
-  std::string name;
-};
-
 struct ImportOptions {
   /// `--dim`: the size of each named dimension.
   llvm::StringMap<int64_t> dimensions;
   /// `--const`: inputs that become constants, and so are not arguments of `@main`.
-  llvm::StringMap<RawTensor> constants;
+  NamedTensors constants;
   /// One run's inputs, for a caller that has them before it compiles. They size the dimensions that
   /// `dimensions` leaves open. One whose value is needed as a shape or an axis is fixed as if it
   /// were in `constants`: those are the samples that name no argument and no replaceable weight.
-  llvm::StringMap<RawTensor> samples;
+  NamedTensors samples;
 };
 
 /// The model as `func.func @main`, with static shapes. Emits one diagnostic on failure.
@@ -42,7 +32,13 @@ struct OnnxInterface {
 /// Emits one diagnostic on failure.
 FailureOr<OnnxInterface> readOnnxInterface(MLIRContext *context, StringRef path);
 
+struct TensorFile {
+  /// May be empty.
+  std::string name;
+  HostTensor tensor;
+};
+
 /// Reads a serialized `TensorProto`. Emits one diagnostic on failure.
-FailureOr<RawTensor> readTensorProto(MLIRContext *context, StringRef path);
+FailureOr<TensorFile> readTensorProto(MLIRContext *context, StringRef path);
 
 } // namespace rx

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/Support/Bytes.h"
+#include "rx/Support/NarrowFormat.h"
 
 #include <iosfwd>
 #include <map>
@@ -13,11 +14,15 @@ enum class NumberKind : uint8_t { Bool, Signed, Unsigned, Float, BrainFloat };
 
 struct ElementType {
   NumberKind kind = NumberKind::Float;
+  /// Of one element on its own. A tensor may pack them closer.
   int bytes = 4;
+  const NarrowFormat *narrow = nullptr;
 
   bool operator==(const ElementType &) const = default;
   bool isFloat() const { return kind == NumberKind::Float || kind == NumberKind::BrainFloat; }
-  /// NumPy's name, such as "float32".
+  int bits() const { return narrow ? narrow->bits : 8 * bytes; }
+  bool isPacked() const { return bits() < 8; }
+  /// NumPy's name, such as "float32", or that of ml_dtypes.
   std::string name() const;
   /// Empty unless tensors can have a type of that name.
   static std::optional<ElementType> named(std::string_view name);
@@ -38,7 +43,7 @@ struct HostType {
   /// Whether no extent is negative and the size in bytes is far from overflowing.
   bool isValid() const;
   int64_t count() const;
-  int64_t bytes() const { return count() * element.bytes; }
+  int64_t bytes() const { return (count() * element.bits() + 7) / 8; }
 };
 
 /// Prints "float32[2, 3]".
@@ -49,9 +54,7 @@ struct HostTensor {
   HostType type;
   Bytes data;
 
-  ElementType::Number at(int64_t index) const {
-    return type.element.load(data.view.data() + index * type.element.bytes);
-  }
+  ElementType::Number at(int64_t index) const;
 };
 
 using NamedTensors = std::map<std::string, HostTensor>;

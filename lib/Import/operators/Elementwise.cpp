@@ -105,7 +105,7 @@ Results sign(Node &n) {
 }
 
 Results isInf(Node &n) {
-  Value x = n.input(0);
+  Value x = n.decode(n.typedInput(0));
   bool negative = n.getInt("detect_negative"), positive = n.getInt("detect_positive");
   if (!negative && !positive)
     return n.splat(shapeOf(x), n.getBoolAttr(false));
@@ -170,11 +170,6 @@ Results tan(Node &n) {
   return n.div(sine, n.make<math::CosOp>(n.input(0)));
 }
 
-Results castTo(Node &n, int64_t type) {
-  require(llvm::isInt<32>(type), "element type {0} does not exist", type);
-  return n.castTo({n.input(0), n.typeOfInput(0)}, static_cast<DataType>(type));
-}
-
 Results dropout(Node &n) {
   require(!n.has(2) || !n.knownInt(2) || n.knownFloats(1) == std::vector{0.0},
           "training mode is not supported; export the model for inference");
@@ -194,8 +189,6 @@ constexpr Operator kOperators[] = {
     {"BitwiseNot", 18, bitwiseNot},
     {"BitwiseOr", 18, binary<arith::OrIOp>},
     {"BitwiseXor", 18, binary<arith::XOrIOp>},
-    {"Cast", 6, [](Node &n) { return castTo(n, n.getInt("to")); }},
-    {"CastLike", 15, [](Node &n) { return castTo(n, n.typeOfInput(1)); }},
     {"Ceil", 6, unary<math::CeilOp>},
     {"Clip", 6, clip},
     {"Cos", 7, unary<math::CosOp>},
@@ -210,7 +203,7 @@ constexpr Operator kOperators[] = {
     {"GreaterOrEqual", 12, compare<Relation::GreaterOrEqual>},
     {"Identity", 1, [](Node &n) -> Results { return n.input(0); }},
     {"IsInf", 10, isInf},
-    {"IsNaN", 9, [](Node &n) -> Results { return n.isNan(n.input(0)); }},
+    {"IsNaN", 9, [](Node &n) -> Results { return n.isNan(n.decode(n.typedInput(0))); }},
     {"Less", 7, compare<Relation::Less>},
     {"LessOrEqual", 12, compare<Relation::LessOrEqual>},
     {"Log", 6, unary<math::LogOp>},

@@ -18,10 +18,10 @@ int main(int argc, char **argv) {
     return kRefused;
   ImportOptions options;
   for (auto [name, path] : llvm::zip(interface->inputs, ArrayRef(argv + 2, argv + argc))) {
-    FailureOr<RawTensor> tensor = readTensorProto(&context, path);
-    if (failed(tensor))
+    FailureOr<TensorFile> file = readTensorProto(&context, path);
+    if (failed(file))
       return kRefused;
-    options.samples[name] = *tensor;
+    options.samples[name] = file->tensor;
   }
   OwningOpRef<ModuleOp> module = importOnnx(&context, argv[1], options);
   if (!module)
@@ -32,7 +32,8 @@ int main(int argc, char **argv) {
   auto function = module->lookupSymbol<func::FuncOp>(kMainFunction);
   reference::Options fed;
   for (const auto &[name, sample] : options.samples)
-    fed.overrides[name] = reference::Tensor::fromBytes(sample.type, sample.bytes);
+    fed.overrides[name] =
+        reference::Tensor::fromBytes(irTypeOf(&context, sample.type), bytesIn(sample));
   std::vector<reference::Tensor> inputs;
   for (unsigned index : llvm::seq(function.getNumArguments()))
     inputs.push_back(fed.overrides.at(function.getArgAttrOfType<StringAttr>(index, kNameAttr)));

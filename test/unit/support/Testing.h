@@ -36,10 +36,11 @@ testing::AssertionResult failsWith(const Result<T> &result, std::string_view par
 inline HostTensor tensorOf(std::string_view typeName, std::vector<int64_t> shape,
                            const std::vector<ElementType::Number> &values) {
   ElementType element = ElementType::named(typeName).value();
-  std::vector<char> bytes(values.size() * element.bytes);
+  std::string bytes(values.size() * element.bytes, 0);
   for (size_t i = 0; i < values.size(); ++i)
     element.store(values[i], &bytes[i * element.bytes]);
-  return {{element, std::move(shape)}, Bytes::own(std::move(bytes))};
+  return {{element, std::move(shape)},
+          Bytes::own(element.isPacked() ? packCodes(bytes, element.bits()) : std::move(bytes))};
 }
 
 using Values = std::vector<ElementType::Number>;
