@@ -1,0 +1,14 @@
+find_package(Eigen3 REQUIRED CONFIG)
+# Linked statically, so that the tools stay single files.
+find_library(sqlite_cpp libSQLiteCpp.a REQUIRED)
+find_library(sqlite libsqlite3.a REQUIRED)
+
+add_library(RxTune
+  Bayes.cpp Database.cpp Formats.cpp Genetic.cpp Search.cpp SearchSpace.cpp Strategy.cpp Supervisor.cpp
+  Trial.cpp Ucb.cpp)
+target_include_directories(RxTune SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+# GCC 12's stable_sort calls a function that its own headers deprecate.
+target_compile_options(RxTune PRIVATE -Wno-deprecated-declarations)
+target_link_libraries(RxTune
+  PUBLIC RxSupport
+  PRIVATE Eigen3::Eigen LLVMSupport nlohmann_json::nlohmann_json ${sqlite_cpp} ${sqlite})
