@@ -13,7 +13,10 @@ add_library(RxPasses
   attention/FuseAttention.cpp
   attention/Pattern.cpp
   attention/Scores.cpp
+  Configs.cpp
   contract/LowerContractions.cpp
+  contract/Lowerings.cpp
+  contract/LoweringSpace.cpp
   contract/Patch.cpp
   contract/PatchLayout.cpp
   contract/Product.cpp
@@ -43,6 +46,8 @@ add_library(RxPasses
   schedule/ScheduleRecurrence.cpp
   schedule/ScheduleReduce.cpp
   schedule/ScheduleStencil.cpp
+  schedule/Space.cpp
+  schedule/StreamModel.cpp
   SplitReductions.cpp
   SplitSorts.cpp
   WidenWeightArithmetic.cpp)

@@ -197,8 +197,9 @@ LogicalResult dropRepeatedAxes(ContractOp op, PatternRewriter &rewriter) {
       if (isSummed)
         dropAxis(builder, operands[1 - side], labels[1 - side], twin - labels[1 - side].begin());
       dropAxis(builder, operands[side], labels[side], static_cast<int64_t>(axis));
-      rewriter.replaceOp(
-          op, builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op)));
+      Value smaller = builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op));
+      smaller.getDefiningOp()->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+      rewriter.replaceOp(op, smaller);
       return success();
     }
   return rewriter.notifyMatchFailure(op, "no operand repeats");

@@ -1,5 +1,6 @@
 #include "AttentionTiles.h"
 
+#include "../TargetTraits.h"
 #include "../contract/Tiles.h"
 
 namespace rx {
@@ -23,6 +24,9 @@ struct Unit {
   double operandShare;
   bool isInFlight;
 };
+
+/// How far a block overlaps its steps.
+enum class Pipeline : uint8_t { OneStage, TwoStages, Alternating };
 
 Unit unitOf(const Target &target, int halves) {
   if (halves == 0)
@@ -52,7 +56,7 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
 }
 
 /// Fills in the stages and the occupancy. Fails if registers or LDS would run out.
-bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
+bool fit(const Target &target, const AttentionShape &shape, const Unit &unit, Pipeline deepest,
          AttentionTiles &tiles) {
   int threads = tiles.waves * target.waveSize, registers = registersOf(target, shape, unit, tiles);
   int most = std::min(kMaxRegisters, target.registersPerProcessor / threads);
@@ -67,12 +71,14 @@ bool fit(const Target &target, const AttentionShape &shape, const Unit &unit,
   registers += shape.spareRegisters - tiles.missingRegisters;
   // Eight threads write at once, and padding or MFMA's swizzle gives each its own banks.
   tiles.keyRun = std::gcd(tiles.depth / (shape.halves == 0 ? 4 : 8), 4);
-  bool swizzles = shape.halves != 0 && target.waveSize == 64;
+  bool swizzles = shape.halves != 0 && needsUnpaddedLds(target);
   tiles.keyStride = tiles.keys + (swizzles ? 0 : 8 / tiles.keyRun % 8);
   int stageBytes =
       (tiles.keyStride * tiles.depth + tiles.keys * tiles.columns) * (shape.halves == 1 ? 2 : 4);
-  tiles.stages = shape.keys > tiles.keys && 2 * stageBytes <= target.ldsBytes ? 2 : 1;
-  tiles.alternates = tiles.stages == 2 && tiles.waves >= 8 && shape.halves != 0;
+  bool hasRoom = shape.keys > tiles.keys && 2 * stageBytes <= target.ldsBytes;
+  tiles.stages = hasRoom && deepest != Pipeline::OneStage ? 2 : 1;
+  tiles.alternates =
+      hasRoom && deepest == Pipeline::Alternating && tiles.waves >= 8 && shape.halves != 0;
   // One product in flight is so short that its half of a step has time to spare.
   tiles.splitsLate = tiles.alternates && (shape.halves == 2 || !unit.isInFlight);
   tiles.ldsBytes = std::max(tiles.stages * stageBytes, 24 * threads);
@@ -89,6 +95,44 @@ double stepsOf(const AttentionShape &shape, const AttentionTiles &tiles) {
   double edges = (shape.band.lower + shape.queries > 1) + (shape.band.upper + 1 < shape.keys);
   return std::clamp((perRow + edges * std::max(tiles.rows, tiles.keys) / 2) / tiles.keys, 1.0, all);
 }
+
+/// The tiles that fit, but for those that are short of more spare registers than others.
+std::vector<AttentionTiles> fittingTiles(const Target &target, const AttentionShape &shape,
+                                         ArrayRef<Pipeline> pipelines) {
+  Unit unit = unitOf(target, shape.halves);
+  if (shape.depth > 2 * kMaxRegisters || shape.queries + shape.keys > kMaxLength)
+    return {};
+  int depth = static_cast<int>(llvm::alignTo(shape.depth, unit.depth));
+  // Each slice of the columns computes the scores again.
+  llvm::SmallSetVector<int, 4> widths;
+  for (int64_t factor : {1, 2, 4}) {
+    int64_t slices = factor * divideCeilSigned(shape.columns, kMaxColumns);
+    widths.insert(
+        static_cast<int>(llvm::alignTo(divideCeilSigned(shape.columns, slices), unit.columns)));
+  }
+  std::vector<AttentionTiles> all;
+  auto add = [&](const AttentionTiles &bare) {
+    std::pair<int, bool> previous;
+    for (Pipeline pipeline : pipelines)
+      if (AttentionTiles tiles = bare; fit(target, shape, unit, pipeline, tiles) &&
+                                       previous != std::pair(tiles.stages, tiles.alternates)) {
+        previous = {tiles.stages, tiles.alternates};
+        tiles.seconds = modelSeconds(target, shape, tiles);
+        all.push_back(tiles);
+      }
+  };
+  for (int columns : widths)
+    for (int waves : unit.waves)
+      for (int fragments : unit.fragments)
+        for (int keys : {128, 64, 32, 16})
+          // The fp32 unit is unrolled, so its text grows with its tile.
+          if (keys >= unit.depth && (shape.halves != 0 || keys <= 16))
+            add({waves * fragments * unit.rows, keys, depth, columns, fragments, waves});
+  keepRoomiest(all);
+  return all;
+}
+
+} // namespace
 
 double modelSeconds(const Target &target, const AttentionShape &shape,
                     const AttentionTiles &tiles) {
@@ -117,8 +161,6 @@ double modelSeconds(const Target &target, const AttentionShape &shape,
          perProcessor * (busy + (alone - busy) / std::min<double>(tiles.residents, perProcessor));
 }
 
-} // namespace
-
 AttentionShape AttentionShape::of(AttentionOp op) {
   Shape scores = op.getScoreShape();
   return {scores[0],
@@ -136,30 +178,15 @@ int64_t AttentionTiles::blocks(const AttentionShape &shape) const {
 }
 
 std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionShape &shape) {
-  Unit unit = unitOf(target, shape.halves);
-  if (shape.depth > 2 * kMaxRegisters || shape.queries + shape.keys > kMaxLength)
+  std::vector<AttentionTiles> all = fittingTiles(target, shape, Pipeline::Alternating);
+  if (all.empty())
     return std::nullopt;
-  int depth = static_cast<int>(llvm::alignTo(shape.depth, unit.depth));
-  int64_t fewestSlices = divideCeilSigned(shape.columns, kMaxColumns);
-  std::optional<AttentionTiles> best;
-  // Each slice of the columns computes the scores again.
-  for (int64_t slices : {fewestSlices, 2 * fewestSlices, 4 * fewestSlices})
-    for (int waves : unit.waves)
-      for (int fragments : unit.fragments)
-        for (int keys : {128, 64, 32, 16}) {
-          auto columns = llvm::alignTo(divideCeilSigned(shape.columns, slices), unit.columns);
-          AttentionTiles tiles{waves * fragments * unit.rows, keys,      depth,
-                               static_cast<int>(columns),     fragments, waves};
-          // The fp32 unit is unrolled, so its text grows with its tile.
-          if (keys < unit.depth || (shape.halves == 0 && keys > 16) ||
-              !fit(target, shape, unit, tiles))
-            continue;
-          tiles.seconds = modelSeconds(target, shape, tiles);
-          if (!best || std::tie(tiles.missingRegisters, tiles.seconds) <
-                           std::tie(best->missingRegisters, best->seconds))
-            best = tiles;
-        }
-  return best;
+  return std::ranges::min(all, {}, &AttentionTiles::seconds);
+}
+
+std::vector<AttentionTiles> listTiles(const Target &target, const AttentionShape &shape) {
+  return fittingTiles(target, shape,
+                      {Pipeline::Alternating, Pipeline::TwoStages, Pipeline::OneStage});
 }
 
 double unfusedSeconds(const Target &target, const AttentionShape &shape) {

@@ -42,6 +42,11 @@ struct AttentionTiles {
 /// The tiles that the cost model expects to be fastest, if any fit the registers and the LDS.
 std::optional<AttentionTiles> chooseTiles(const Target &target, const AttentionShape &shape);
 
+/// All tiles that leave as many spare registers as those, also with simpler pipelines.
+std::vector<AttentionTiles> listTiles(const Target &target, const AttentionShape &shape);
+
+double modelSeconds(const Target &target, const AttentionShape &shape, const AttentionTiles &tiles);
+
 /// The modelled time of two products and the work between them, with the scores in memory.
 double unfusedSeconds(const Target &target, const AttentionShape &shape);
 

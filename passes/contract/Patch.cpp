@@ -151,7 +151,7 @@ void Patch::spreadOverBanks() {
     return;
   int64_t shortest = digit->extent, best = shortest;
   int64_t groups = std::min<int64_t>(product.sizeOf(read().free) / kBankChunks, 256);
-  bool sharesRows = llvm::count_if(digits, [](Digit &digit) { return digit.slide; }) > 1;
+  bool sharesRows = sharedAxes() > 1;
   digit->extent = 2 * shortest;
   size_t periods = staircaseOf(read().free).periods().size();
   double bestCost = std::numeric_limits<double>::infinity();

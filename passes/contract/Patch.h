@@ -21,6 +21,14 @@ public:
   /// Null if no axis is shared.
   AffineMapAttr window(TensorBuilder &builder) const;
 
+  int64_t sharedAxes() const {
+    return llvm::count_if(digits, [](const Digit &digit) { return digit.slide; });
+  }
+  bool foldsStride() const {
+    return llvm::any_of(digits,
+                        [](const Digit &digit) { return digit.slide && digit.slide->phase; });
+  }
+
   int side;
 
 private:

@@ -2,6 +2,8 @@
 // and sizes are the target's own.
 #include "TileModel.h"
 
+#include "../TargetTraits.h"
+
 #include <cmath>
 #include <numeric>
 
@@ -55,11 +57,10 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
     leftReads *= shape.fresh == FreshSide::None ? products / shape.planes : 1;
     rightReads = loop.right * products * loop.left / 64;
   } else if (tiles.unit == MatrixUnit::Window) {
-    // On gfx942 these are MFMAs too.
-    factor = target.waveSize == 64 ? kFloatMatrix : kWindowMatrix;
+    factor = hasMfma(target) ? kFloatMatrix : kWindowMatrix;
     leftReads = 8.0 * tiles.rows * tiles.waves();
     rightReads = 0;
-  } else if (target.isAmd && target.waveSize == 32 && shape.elementBytes == 4) {
+  } else if (hasWmma(target) && shape.elementBytes == 4) {
     // Lanes that read the same chunk for their FMAs still take their turns on RDNA's two buses.
     leftReads *= 4;
     rightReads *= 2;
@@ -124,7 +125,7 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   auto steps = static_cast<double>(loop.steps), turns = static_cast<double>(loop.turns);
   auto blocks = static_cast<double>(tiles.blocks(shape));
   double clocksPerByte = target.processors * kClock / target.bytesPerSecond;
-  double wavesPerSimd = tiles.waves() / kSimds, clocksPerIssue = target.waveSize == 64 ? 4 : 1;
+  double wavesPerSimd = tiles.waves() / kSimds, clocksPerIssue = clocksPerInstruction(target);
 
   double multiply = multiplyClocks(target, shape, tiles, loop);
   double inLoop = loopInstructions(target, shape, tiles, loop),
@@ -162,7 +163,7 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   double rounds = perProcessor / together, waiting = std::max(alone - busy, 0.0);
   rounds += kLastRound * (std::ceil(rounds) - rounds);
   double clocks = perProcessor * busy + rounds * waiting / std::pow(together, kHiding);
-  if (target.waveSize == 64 && together == 1)
+  if (hasMfma(target) && together == 1)
     clocks *= wavesPerSimd > 1 ? kLoneMfmaBlock : kLoneMfmaWave;
   return kLaunch + clocks / kClock;
 }

@@ -1,3 +1,4 @@
+#include "../TargetTraits.h"
 #include "TileModel.h"
 
 #include <algorithm>
@@ -23,20 +24,22 @@ constexpr int kPatchPadding = 4;
 /// Lists the tiles that fit a target, with their modelled times.
 class Candidates {
 public:
-  Candidates(const Target &target, const MatmulShape &shape) : target(target), shape(shape) {
+  /// A `wide` list is for tuning.
+  Candidates(const Target &target, const MatmulShape &shape, bool isWide)
+      : target(target), shape(shape), isWide(isWide) {
     if (shape.fresh == FreshSide::None) {
       addPacked();
       addWindows();
     } else {
       addPatches();
     }
+    keepRoomiest(all);
   }
 
   std::vector<Tiles> all;
 
 private:
-  /// Whether the target's loops are `PacedSums`, which hold few operands at a time.
-  bool paces() const { return target.waveSize == 64; }
+  bool paces() const { return pacesSums(target); }
   void addPacked();
   void addWindows();
   void addPatches();
@@ -48,6 +51,7 @@ private:
 
   const Target &target;
   const MatmulShape &shape;
+  bool isWide;
   DenseMap<int, std::vector<PatchLayout>> layouts;
 };
 
@@ -62,7 +66,7 @@ void Candidates::addPacked() {
                   .groupColumns = waveColumns});
   };
   // WMMA's operands take too many registers for a deeper stage.
-  bool hasRoom = target.asyncCopy || target.waveSize == 64;
+  bool hasRoom = !hasWmma(target);
   int chunks =
       hasRoom && shape.elementBytes == 2 && shape.planes == 1 && shape.depth >= 256 ? 8 : 4;
   for (int waves : {4, 8})
@@ -85,13 +89,18 @@ void Candidates::addWindows() {
   for (int rows : {8, 16, 24, 32}) {
     // AMD's scalar unit works out offsets for free.
     bool unrolls = !target.isAmd && chunks * rows <= 512;
-    addPipelines({.unit = MatrixUnit::Window,
-                  .rows = rows,
-                  .columns = rows <= 16 && !unrolls ? 512 : 256,
-                  .wavesDown = 1,
-                  .wavesAcross = 128 / target.waveSize,
-                  .chunks = static_cast<int>(chunks),
-                  .isUnrolled = unrolls});
+    int usualColumns = rows <= 16 && !unrolls ? 512 : 256;
+    for (int columns : {128, 256, 512})
+      for (bool isUnrolled : {false, true})
+        if ((columns == usualColumns && isUnrolled == unrolls) ||
+            (isWide && (!isUnrolled || chunks * rows * columns <= 512 * 256)))
+          addPipelines({.unit = MatrixUnit::Window,
+                        .rows = rows,
+                        .columns = columns,
+                        .wavesDown = 1,
+                        .wavesAcross = 128 / target.waveSize,
+                        .chunks = static_cast<int>(chunks),
+                        .isUnrolled = isUnrolled});
   }
 }
 
@@ -229,23 +238,31 @@ void Candidates::addPipelines(Tiles tiles) {
       {target.registersPerProcessor / (registers * tiles.waves() * target.waveSize), kMaxResidents,
        divideCeilSigned(tiles.blocks(shape), target.processors)});
   std::pair<int, int> gainsSoFar;
+  int lastGain = 0;
   for (tiles.residents = static_cast<int>(most); tiles.residents > 0; --tiles.residents) {
-    // NVIDIA's driver keeps 1 KiB beside each block's.
-    int budget = target.ldsBytes / tiles.residents - (target.isAmd ? 0 : 1024);
+    auto budget = static_cast<int>(ldsBudget(target, tiles.residents));
     tiles.stages = std::min((budget - patchBytes) / loop.stageBytes, mostStages);
     tiles.operandBatch = operandBatchOf(tiles, loop, registers);
+    // With fewer residents, the GPU's compiler may use more registers.
+    bool gains = gainsSoFar != std::pair(tiles.stages, tiles.operandBatch);
+    bool isRoomier = isWide && tiles.residents + 1 == lastGain;
     if (tiles.stages < fewestStages || fewestRows * rowBytes + kHeaderBytes > budget ||
-        gainsSoFar == std::pair(tiles.stages, tiles.operandBatch))
+        (!gains && !isRoomier))
       continue;
     gainsSoFar = {tiles.stages, tiles.operandBatch};
+    lastGain = gains ? tiles.residents : lastGain;
     for (tiles.stagedRows = tiles.rows; tiles.stagedRows * rowBytes + kHeaderBytes > budget;)
       tiles.stagedRows /= 2;
-    tiles.ldsBytes = std::max(patchBytes + tiles.stages * loop.stageBytes,
-                              tiles.stagedRows * rowBytes + kHeaderBytes);
-    tiles.seconds = modelSeconds(target, shape, tiles);
-    if (shape.favoursBoxes && tiles.patch.rowLength != 0)
-      tiles.seconds /= 100 * tiles.patch.runs;
-    all.push_back(tiles);
+    // A shorter pipeline starts sooner.
+    int shortest = isWide && gains ? std::max(tiles.stages - 1, fewestStages) : tiles.stages;
+    for (; tiles.stages >= shortest; --tiles.stages) {
+      tiles.ldsBytes = std::max(patchBytes + tiles.stages * loop.stageBytes,
+                                tiles.stagedRows * rowBytes + kHeaderBytes);
+      tiles.seconds = modelSeconds(target, shape, tiles);
+      if (shape.favoursBoxes && tiles.patch.rowLength != 0)
+        tiles.seconds /= 100 * tiles.patch.runs;
+      all.push_back(tiles);
+    }
   }
 }
 
@@ -284,12 +301,13 @@ int64_t Tiles::blocks(const MatmulShape &shape) const {
 }
 
 Tiles chooseTiles(const Target &target, const MatmulShape &shape) {
-  Tiles best{.seconds = std::numeric_limits<double>::infinity()};
-  for (const Tiles &tiles : Candidates(target, shape).all)
-    if (best.rows == 0 || std::tie(tiles.missingRegisters, tiles.seconds) <
-                              std::tie(best.missingRegisters, best.seconds))
-      best = tiles;
-  return best;
+  std::vector<Tiles> all = Candidates(target, shape, /*isWide=*/false).all;
+  return all.empty() ? Tiles{.seconds = std::numeric_limits<double>::infinity()}
+                     : *std::ranges::min_element(all, {}, &Tiles::seconds);
+}
+
+std::vector<Tiles> listTiles(const Target &target, const MatmulShape &shape) {
+  return Candidates(target, shape, /*isWide=*/true).all;
 }
 
 } // namespace rx

@@ -89,4 +89,16 @@ inline constexpr double kLaunchSeconds = 2.5e-6;
 /// The tiles that the cost model expects to be fastest. They have no rows if none fit.
 Tiles chooseTiles(const Target &target, const MatmulShape &shape);
 
+/// The tiles that those were chosen from, and variants that only timing could prefer.
+std::vector<Tiles> listTiles(const Target &target, const MatmulShape &shape);
+
+/// Drops the tiles that are short of more spare registers than others are.
+template <class AnyTiles>
+void keepRoomiest(std::vector<AnyTiles> &all) {
+  int fewest = std::numeric_limits<int>::max();
+  for (const AnyTiles &tiles : all)
+    fewest = std::min(fewest, tiles.missingRegisters);
+  std::erase_if(all, [&](const AnyTiles &tiles) { return tiles.missingRegisters > fewest; });
+}
+
 } // namespace rx

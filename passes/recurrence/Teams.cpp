@@ -1,6 +1,7 @@
 #include "Teams.h"
 
 #include <numeric>
+#include <set>
 
 namespace rx {
 namespace {
@@ -120,6 +121,23 @@ void tryBlocks(Teams teams, int64_t units, const RecurrenceSizes &sizes,
       }
 }
 
+/// May visit a division more than once.
+void forEachFit(const RecurrenceSizes &sizes, const Target &target,
+                function_ref<void(const Teams &)> visit) {
+  if (sizes.isStacked && sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryFloats)
+    return;
+  auto consider = [&](Teams teams) {
+    if (!furnish(teams, sizes, target))
+      return;
+    teams.seconds = secondsOf(teams, sizes, target);
+    visit(teams);
+  };
+  Teams teams{.width = std::gcd<int64_t>(sizes.units, 4)};
+  for (; teams.teamRows <= std::min(kMostTeamRows, sizes.rows + 1); ++teams.teamRows)
+    for (int64_t members = 1; members <= kMostMembers; ++members)
+      tryBlocks(teams, divideCeilSigned(sizes.units, members), sizes, consider);
+}
+
 } // namespace
 
 RecurrenceSizes RecurrenceSizes::of(RecurrenceOp op) {
@@ -139,21 +157,24 @@ double secondsOfMatmul(int64_t terms, const Target &target) {
   return kLaunchSeconds + 2 * static_cast<double>(terms) / rate;
 }
 
+std::vector<Teams> listTeams(const RecurrenceSizes &sizes, const Target &target) {
+  std::vector<Teams> all;
+  std::set<std::array<int64_t, 7>> seen;
+  forEachFit(sizes, target, [&](const Teams &teams) {
+    if (seen.insert({teams.teamRows, teams.threadUnits, teams.threadRows, teams.slices,
+                     teams.groups, teams.passes, teams.isHeld})
+            .second)
+      all.push_back(teams);
+  });
+  return all;
+}
+
 std::optional<Teams> chooseTeams(const RecurrenceSizes &sizes, const Target &target) {
-  if (sizes.isStacked && sizes.steps * sizes.rows * sizes.layers * sizes.units > kMostHistoryFloats)
-    return std::nullopt;
   std::optional<Teams> best;
-  auto consider = [&](Teams teams) {
-    if (!furnish(teams, sizes, target))
-      return;
-    teams.seconds = secondsOf(teams, sizes, target);
+  forEachFit(sizes, target, [&](const Teams &teams) {
     if (!best || teams.seconds < best->seconds)
       best = teams;
-  };
-  Teams teams{.width = std::gcd<int64_t>(sizes.units, 4)};
-  for (; teams.teamRows <= std::min(kMostTeamRows, sizes.rows + 1); ++teams.teamRows)
-    for (int64_t members = 1; members <= kMostMembers; ++members)
-      tryBlocks(teams, divideCeilSigned(sizes.units, members), sizes, consider);
+  });
   return best;
 }
 

@@ -24,6 +24,9 @@ struct Teams {
 /// What a matmul of so many multiply-adds takes, with the launches around it.
 double secondsOfMatmul(int64_t terms, const Target &target);
 
+/// Every division that fits. Each block fits a processor, so no team can wait for ever.
+std::vector<Teams> listTeams(const RecurrenceSizes &sizes, const Target &target);
+
 /// The fastest division. Only stacked layers may have none.
 std::optional<Teams> chooseTeams(const RecurrenceSizes &sizes, const Target &target);
 

@@ -1,14 +1,9 @@
 #pragma once
 
+#include "Space.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
-
-/// The schedule's names are those of the skeleton's configuration, in codegen/device/skeletons.
-struct Schedule {
-  SmallVector<std::pair<StringRef, int64_t>> parameters;
-  int64_t threads = 0, blocks = 0;
-};
 
 inline int64_t powerOfTwoAbove(int64_t n) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(n, 1)));
@@ -25,15 +20,28 @@ inline constexpr int64_t kThreads = 256, kMaxThreads = 1024;
 /// The elements per access: up to 16 bytes of the narrowest result, and a divisor of `count`.
 int64_t vectorWidth(KernelOp kernel, int64_t count);
 
-/// Tiles for a map that slides a window or transposes, if they beat vectors of `flatWidth`.
-std::optional<Schedule> scheduleStencil(KernelOp kernel, const Target &target, int64_t flatWidth);
-Schedule scheduleMap(KernelOp kernel, const Target &target);
-Schedule scheduleReduce(KernelOp kernel, const Target &target);
-Schedule scheduleScan(KernelOp kernel, const Target &target);
-/// Has no threads if no tiles fit.
-Schedule scheduleAttention(KernelOp kernel, const Target &target);
-Schedule scheduleRecurrence(KernelOp kernel, const Target &target);
-Schedule scheduleIndexed(KernelOp kernel, const Target &target);
-Schedule scheduleContract(KernelOp kernel, const Target &target);
+/// Whether a power of two is whole waves on every target, and not too many.
+inline bool isBlockSize(int64_t threads) { return threads >= 64 && threads <= kMaxThreads; }
+
+inline int64_t pickThreads(Choices &choices, int64_t preferred = kThreads) {
+  return choices.pick("threads", preferred, {kThreads / 2, kThreads, 2 * kThreads});
+}
+
+/// The parameters of skeletons/map.h.
+struct FlatMap {
+  int64_t threads = kThreads, width = 1, unroll = 1, laps = 1;
+};
+
+/// Where each vector takes `loads` visits to memory.
+Schedule flatSchedule(KernelOp kernel, const Target &target, const FlatMap &map, int64_t loads);
+
+// Each of these explores `space`, which stays empty if nothing fits.
+void scheduleMap(KernelOp kernel, const Target &target, Space &space);
+void scheduleReduce(KernelOp kernel, const Target &target, Space &space);
+void scheduleScan(KernelOp kernel, const Target &target, Space &space);
+void scheduleAttention(KernelOp kernel, const Target &target, Space &space);
+void scheduleRecurrence(KernelOp kernel, const Target &target, Space &space);
+void scheduleIndexed(KernelOp kernel, const Target &target, Space &space);
+void scheduleContract(KernelOp kernel, const Target &target, Space &space);
 
 } // namespace rx

@@ -3,34 +3,62 @@
 #include "rx/Passes/Spills.h"
 
 namespace rx {
+namespace {
 
-Schedule scheduleAttention(KernelOp kernel, const Target &target) {
+/// Each of these is slow to compile.
+constexpr size_t kMostTiles = 64;
+
+Parameters describe(const AttentionTiles &tiles) {
+  return {{"waves", tiles.waves},    {"fragments", tiles.fragments},
+          {"tile_keys", tiles.keys}, {"tile_columns", tiles.columns},
+          {"stages", tiles.stages},  {"alternates", tiles.alternates},
+          {"passes", tiles.passes},  {"residents", tiles.residents}};
+}
+
+Likeness likenessOf(const AttentionTiles &tiles) { return {tiles.waves, {tiles.rows, tiles.keys}}; }
+
+Schedule scheduleOf(const Target &target, const AttentionShape &shape,
+                    const AttentionTiles &tiles) {
+  Schedule schedule{{{"tile_rows", tiles.rows},
+                     {"tile_keys", tiles.keys},
+                     {"tile_depth", tiles.depth},
+                     {"tile_columns", tiles.columns},
+                     {"fragments", tiles.fragments},
+                     {"passes", tiles.passes},
+                     {"key_run", tiles.keyRun},
+                     {"key_stride", tiles.keyStride},
+                     {"stages", tiles.stages},
+                     {"alternates", tiles.alternates},
+                     {"splits_late", tiles.splitsLate},
+                     {"residents", tiles.residents},
+                     {"lds_bytes", tiles.ldsBytes},
+                     {"depth_width", std::gcd(shape.depth, 4)},
+                     {"score_width", std::gcd(shape.keys, 4)},
+                     {"width", std::gcd(shape.columns, 4)}},
+                    static_cast<int64_t>(tiles.waves) * target.waveSize,
+                    tiles.blocks(shape)};
+  schedule.usesGroupMatrix = target.groupMatrix && shape.halves != 0;
+  schedule.model = [&target, shape, tiles](int64_t residents) {
+    AttentionTiles actual = tiles;
+    actual.residents = residents > 0 ? static_cast<int>(residents) : tiles.residents;
+    return modelSeconds(target, shape, actual);
+  };
+  return schedule;
+}
+
+} // namespace
+
+void scheduleAttention(KernelOp kernel, const Target &target, Space &space) {
   AttentionShape shape = AttentionShape::of(*kernel.getBody()->getOps<AttentionOp>().begin());
   shape.spareRegisters = spareRegistersOf(kernel);
-  std::optional<AttentionTiles> tiles = chooseTiles(target, shape);
-  if (!tiles)
-    return {};
-  // AMD has no such instruction, so results must be able to tell these kernels apart.
-  if (target.groupMatrix && shape.halves != 0)
-    kernel.setLabel((kernel.getLabel() + "_wgmma").str());
-  return {{{"tile_rows", tiles->rows},
-           {"tile_keys", tiles->keys},
-           {"tile_depth", tiles->depth},
-           {"tile_columns", tiles->columns},
-           {"fragments", tiles->fragments},
-           {"passes", tiles->passes},
-           {"key_run", tiles->keyRun},
-           {"key_stride", tiles->keyStride},
-           {"stages", tiles->stages},
-           {"alternates", tiles->alternates},
-           {"splits_late", tiles->splitsLate},
-           {"residents", tiles->residents},
-           {"lds_bytes", tiles->ldsBytes},
-           {"depth_width", std::gcd(shape.depth, 4)},
-           {"score_width", std::gcd(shape.keys, 4)},
-           {"width", std::gcd(shape.columns, 4)}},
-          static_cast<int64_t>(tiles->waves) * target.waveSize,
-          tiles->blocks(shape)};
+  std::optional<AttentionTiles> best = chooseTiles(target, shape);
+  if (!best)
+    return;
+  std::vector<AttentionTiles> rows =
+      space.rowsOf(*best, [&] { return listTiles(target, shape); }, kMostTiles, likenessOf);
+  space.explore(kMostTiles, [&](Choices &choices) {
+    return scheduleOf(target, shape, choices.pickRow(rows, describe));
+  });
 }
 
 } // namespace rx

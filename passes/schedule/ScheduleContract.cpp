@@ -1,4 +1,5 @@
-#include "../contract/Tiles.h"
+#include "../TargetTraits.h"
+#include "../contract/TileModel.h"
 #include "Schedule.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Cost.h"
@@ -99,35 +100,126 @@ int64_t epilogueCost(MatmulOp matmul) {
   return cost;
 }
 
-/// How many vectors a thread finishes together. That takes registers, which are free once all sums
-/// are staged, and lengthens the text.
-int64_t epilogueBatch(KernelOp kernel, const Tiles &tiles) {
-  bool isShort = kernel.getCell() || kernel.getBody()->getOperations().size() <= 48;
-  return std::max((isShort && tiles.stagedRows == tiles.rows ? 8 : 4) >> spillsOf(kernel), 1);
+/// A space holds this many tiles, and a few more points that differ in a detail.
+constexpr size_t kMostTiles = 100, kMostPoints = 128;
+/// How many rows of tiles skeletons/contract.h takes together, unless a schedule has a `band`.
+constexpr int64_t kUsualBand = 16;
+
+Parameters describe(const Tiles &tiles) {
+  return {{"unit", static_cast<int64_t>(tiles.unit)},
+          {"tile_rows", tiles.rows},
+          {"tile_columns", tiles.columns},
+          {"waves_down", tiles.wavesDown},
+          {"waves_across", tiles.wavesAcross},
+          {"image_rows", tiles.patch.rowLength != 0 ? tiles.patch.runs : 0},
+          {"stage_chunks", tiles.chunks},
+          {"stage_taps", tiles.stageTaps},
+          {"unrolled", tiles.isUnrolled},
+          {"residents", tiles.residents},
+          {"stages", tiles.stages}};
 }
 
-} // namespace
+Likeness likenessOf(const Tiles &tiles) {
+  return {static_cast<int64_t>(tiles.unit), {tiles.rows, tiles.columns}};
+}
 
-Schedule scheduleContract(KernelOp kernel, const Target &target) {
+class ContractScheduler {
+public:
+  ContractScheduler(KernelOp kernel, const Target &target);
+
+  Schedule run(const Tiles &tiles, Choices &choices);
+
+  MatmulShape shape;
+
+private:
+  /// How a kernel reads one operand.
+  struct Operand {
+    explicit Operand(Value value)
+        : value(value), hasNeighbours(rowsAreNeighbours(value)), isReused(rx::isReused(value)) {}
+
+    Value value;
+    bool hasNeighbours, isReused;
+  };
+
+  int64_t runOf(const Operand &operand, const Tiles &tiles, int64_t tileRows);
+  int64_t pickBatch(const Tiles &tiles, Choices &choices);
+  int64_t pickBand(const Tiles &tiles, Choices &choices) const;
+  Parameters cellParameters(const Tiles &tiles, Choices &choices) const;
+
+  KernelOp kernel;
+  const Target &target;
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
-  Value lhs = matmul.getLhs()[0], rhs = matmul.getRhs()[0];
-  Value fresh = matmul.getFresh();
-  MatmulShape shape = MatmulShape::of(matmul, kernel.getCell().value_or(ArrayRef<int64_t>()));
-  shape.slides = isReused(rhs);
+  Operand lhs{matmul.getLhs()[0]}, rhs{matmul.getRhs()[0]};
+  /// Of a kernel without cells.
+  int64_t interleave = 1, width = 1;
+};
+
+ContractScheduler::ContractScheduler(KernelOp kernel, const Target &target)
+    : kernel(kernel), target(target) {
+  shape = MatmulShape::of(matmul, kernel.getCell().value_or(ArrayRef<int64_t>()));
+  shape.slides = rhs.isReused;
   shape.epilogueCost = epilogueCost(matmul);
   shape.trafficBytes = usualTraffic(kernel, matmul);
   shape.spareRegisters = spareRegistersOf(kernel);
-  shape.gathers = fresh && gathers(fresh);
-  Tiles tiles = chooseTiles(target, shape);
-  int64_t threads = static_cast<int64_t>(tiles.waves()) * target.waveSize;
-  // A fresh chunk is 32 bytes, so eight rows of them would be eight requests to the cache. The
-  // 64-lane targets' reads of LDS cannot take the padding that fewer rows need.
-  int64_t freshRun = target.waveSize == 64 ? 8 : std::max(8 / tiles.chunks, 2);
-  auto runOf = [&](Value operand, int64_t tileRows) -> int64_t {
-    if (operand == fresh)
-      return rowsAreNeighbours(operand) ? target.waveSize : freshRun;
-    return rowsAreNeighbours(operand) ? tileRows : 8;
-  };
+  shape.gathers = matmul.getFresh() && gathers(matmul.getFresh());
+  if (!kernel.getCell()) {
+    interleave = interleavedRows(kernel);
+    width = storedWidth(kernel, interleave);
+  }
+}
+
+/// How many neighbouring lanes load neighbouring rows.
+int64_t ContractScheduler::runOf(const Operand &operand, const Tiles &tiles, int64_t tileRows) {
+  if (operand.value != matmul.getFresh())
+    return operand.hasNeighbours ? tileRows : 8;
+  // A fresh chunk is 32 bytes, so eight rows of them would be eight requests to the cache. Fewer
+  // rows need padding.
+  int64_t fewest = needsUnpaddedLds(target) ? 8 : std::max(8 / tiles.chunks, 2);
+  return operand.hasNeighbours ? target.waveSize : fewest;
+}
+
+/// How many vectors a thread finishes together. That takes registers, which are free once all sums
+/// are staged, and lengthens the text.
+int64_t ContractScheduler::pickBatch(const Tiles &tiles, Choices &choices) {
+  bool isShort = kernel.getCell() || kernel.getBody()->getOperations().size() <= 48;
+  int64_t batch = isShort && tiles.stagedRows == tiles.rows ? 8 : 4;
+  int64_t sums = tiles.stagedRows * tiles.columns / (tiles.waves() * target.waveSize);
+  if (!kernel.getCell())
+    batch = choices.refine("epilogue_batch", batch, {sums > 2 * width ? 2 : batch});
+  return std::max<int64_t>(batch >> spillsOf(kernel), 1);
+}
+
+/// The order of blocks matters only if they do not all run at once.
+int64_t ContractScheduler::pickBand(const Tiles &tiles, Choices &choices) const {
+  int64_t down = llvm::divideCeilSigned(shape.rows, tiles.usedRows(shape));
+  int64_t blocks = tiles.blocks(shape);
+  SmallVector<int64_t> bands;
+  if (blocks > target.processors && blocks > shape.batch * down)
+    for (int64_t band : {1, 4, 8, 32})
+      if (std::min(band, down) != std::min(kUsualBand, down) && (band > 1 || down <= 8))
+        bands.push_back(band);
+  return choices.refine("band", kUsualBand, bands);
+}
+
+/// Lanes of a cell lie along its columns. A tall cell takes more only if threads would idle.
+Parameters ContractScheduler::cellParameters(const Tiles &tiles, Choices &choices) const {
+  int64_t cellWidth = std::gcd(shape.cellColumns, 4);
+  int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / cellWidth;
+  int64_t cells = static_cast<int64_t>(tiles.stagedRows / shape.cellRows) *
+                  (tiles.usedColumns(shape) / shape.cellColumns) * tiles.patch.runs;
+  int64_t lanes = std::max<int64_t>(shape.cellColumns / (shape.cellColumns <= 32 ? 4 : 8),
+                                    int64_t{tiles.waves()} * target.waveSize / cells);
+  int64_t most = std::min<int64_t>(powerOfTwoAbove(vectors), target.waveSize);
+  lanes = std::min(powerOfTwoAbove(lanes), most);
+  lanes = choices.refine("cell_lanes", lanes,
+                         {std::max<int64_t>(lanes / 2, 1), std::min(2 * lanes, most)});
+  return {{"width", cellWidth},
+          {"interleave", 1},
+          {"cell_lanes", lanes},
+          {"cell_keep", vectors * cellWidth <= 16 * lanes ? 2 : 0}};
+}
+
+Schedule ContractScheduler::run(const Tiles &tiles, Choices &choices) {
   Schedule schedule{{{"unit", static_cast<int64_t>(tiles.unit)},
                      {"tile_rows", tiles.rows},
                      {"tile_columns", tiles.columns},
@@ -139,55 +231,60 @@ Schedule scheduleContract(KernelOp kernel, const Target &target) {
                      {"residents", tiles.residents},
                      {"staged_rows", tiles.stagedRows},
                      {"lds_bytes", tiles.ldsBytes},
-                     {"batch", epilogueBatch(kernel, tiles)},
-                     {"lhs_run", runOf(lhs, tiles.rows)},
-                     {"rhs_run", runOf(rhs, tiles.columns)},
-                     {"lhs_reused", isReused(lhs)},
-                     {"rhs_reused", isReused(rhs)}},
-                    threads,
+                     {"batch", pickBatch(tiles, choices)},
+                     {"lhs_run", runOf(lhs, tiles, tiles.rows)},
+                     {"rhs_run", runOf(rhs, tiles, tiles.columns)},
+                     {"lhs_reused", lhs.isReused},
+                     {"rhs_reused", rhs.isReused},
+                     {"row_length", tiles.patch.rowLength},
+                     {"image_rows", tiles.patch.imageRows},
+                     {"runs", tiles.patch.runs}},
+                    static_cast<int64_t>(tiles.waves()) * target.waveSize,
                     tiles.blocks(shape)};
-  schedule.parameters.append({{"row_length", tiles.patch.rowLength},
-                              {"image_rows", tiles.patch.imageRows},
-                              {"runs", tiles.patch.runs}});
-  if (fresh)
-    schedule.parameters.append({{"stage_taps", tiles.stageTaps},
-                                {"operand_batch", tiles.operandBatch},
-                                {"patch_rows", tiles.patch.rows},
-                                {"slots", tiles.patch.slots},
-                                {"lead", tiles.patch.lead},
-                                {"first_tap", tiles.patch.firstTap},
-                                {"line_pitch", tiles.patch.linePitch},
-                                {"line_length", tiles.patch.lineLength},
-                                {"phases", tiles.patch.phases}});
+  Parameters &parameters = schedule.parameters;
+  if (matmul.getFresh())
+    parameters.append({{"stage_taps", tiles.stageTaps},
+                       {"operand_batch", tiles.operandBatch},
+                       {"patch_rows", tiles.patch.rows},
+                       {"slots", tiles.patch.slots},
+                       {"lead", tiles.patch.lead},
+                       {"first_tap", tiles.patch.firstTap},
+                       {"line_pitch", tiles.patch.linePitch},
+                       {"line_length", tiles.patch.lineLength},
+                       {"phases", tiles.patch.phases}});
   if (tiles.unit == MatrixUnit::Window)
-    schedule.parameters.push_back({"unrolled", tiles.isUnrolled});
-  // AMD has no such instruction, so results must be able to tell these kernels apart.
-  StringRef label = kernel.getLabel(), mark = "_wgmma";
-  label.consume_back(mark);
-  kernel.setLabel((label + (tiles.unit == MatrixUnit::Group ? mark : "")).str());
+    parameters.push_back({"unrolled", tiles.isUnrolled});
   if (tiles.unit == MatrixUnit::Group)
-    schedule.parameters.push_back({"group_columns", tiles.groupColumns});
-  if (!kernel.getCell()) {
-    int64_t rows = interleavedRows(kernel);
-    schedule.parameters.append(
-        {{"interleave", rows},
-         {"width", std::gcd(storedWidth(kernel, rows), tiles.patch.rowLength * rows)}});
-    return schedule;
-  }
+    parameters.push_back({"group_columns", tiles.groupColumns});
+  if (int64_t band = pickBand(tiles, choices); band != kUsualBand)
+    parameters.push_back({"band", band});
+  if (kernel.getCell())
+    parameters.append(cellParameters(tiles, choices));
+  else
+    parameters.append({{"interleave", interleave},
+                       {"width", std::gcd(width, tiles.patch.rowLength * interleave)}});
 
-  // Lanes of a cell lie along its columns. A tall cell takes more only if threads would idle.
-  int64_t width = std::gcd(shape.cellColumns, 4), usedColumns = tiles.usedColumns(shape);
-  int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / width;
-  int64_t cells =
-      tiles.stagedRows / shape.cellRows * (usedColumns / shape.cellColumns) * tiles.patch.runs;
-  int64_t lanes = std::max<int64_t>(
-      shape.cellColumns <= 32 ? shape.cellColumns / 4 : shape.cellColumns / 8, threads / cells);
-  lanes = std::min<int64_t>({powerOfTwoAbove(lanes), powerOfTwoAbove(vectors), target.waveSize});
-  schedule.parameters.append({{"width", width},
-                              {"interleave", 1},
-                              {"cell_lanes", lanes},
-                              {"cell_keep", vectors * width <= 16 * lanes ? 2 : 0}});
+  schedule.usesGroupMatrix = tiles.unit == MatrixUnit::Group;
+  schedule.model = [&target = target, shape = shape, tiles](int64_t residents) {
+    Tiles actual = tiles;
+    actual.residents = residents > 0 ? static_cast<int>(residents) : tiles.residents;
+    return modelSeconds(target, shape, actual);
+  };
   return schedule;
+}
+
+} // namespace
+
+void scheduleContract(KernelOp kernel, const Target &target, Space &space) {
+  ContractScheduler scheduler(kernel, target);
+  Tiles best = chooseTiles(target, scheduler.shape);
+  if (best.rows == 0)
+    return;
+  std::vector<Tiles> rows = space.rowsOf(
+      best, [&] { return listTiles(target, scheduler.shape); }, kMostTiles, likenessOf);
+  space.explore(kMostPoints, [&](Choices &choices) {
+    return scheduler.run(choices.pickRow(rows, describe), choices);
+  });
 }
 
 } // namespace rx

@@ -1,4 +1,6 @@
+#include "../TargetTraits.h"
 #include "Schedule.h"
+#include "StreamModel.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Rows.h"
@@ -44,11 +46,16 @@ bool storesAcrossRows(KernelOp kernel, int64_t width) {
          });
 }
 
-/// Whether neighbouring threads should take neighbouring rows, rather than columns.
-bool readsAcrossRows(ArrayRef<Access> reads, KernelOp kernel) {
-  return bytesContiguousAlong(reads, kernel.getDomain(), 0) >
-         bytesContiguousAlong(reads, kernel.getDomain(), 1);
-}
+/// Along which axes of the domain neighbouring threads would read neighbouring elements.
+struct Contiguity {
+  Contiguity(ArrayRef<Access> reads, KernelOp kernel)
+      : acrossRows(bytesContiguousAlong(reads, kernel.getDomain(), 0)),
+        alongRows(bytesContiguousAlong(reads, kernel.getDomain(), 1)) {}
+
+  bool favoursAcross() const { return acrossRows > alongRows; }
+
+  int64_t acrossRows, alongRows;
+};
 
 /// Whether `kernel` goes over its row again once it has a total.
 bool sweepsAgain(KernelOp kernel) {
@@ -64,128 +71,231 @@ bool sweepsAgain(KernelOp kernel) {
   return false;
 }
 
-/// A team of blocks for each row, if it takes one to read the row only once.
-std::optional<Schedule> scheduleTeam(KernelOp kernel, const Target &target, int64_t width) {
-  int64_t rows = kernel.getDomain()[0], columns = kernel.getDomain()[1];
-  bool postsWords = llvm::all_of(kernel.getBody()->getOps<ReduceOp>(), [](ReduceOp reduce) {
-    return !isAnchor(reduce) || bytesOf(elementOf(reduce)) == 4;
-  });
-  if (columns <= kLongestBlockRow || columns > kLongestTeamRow || !postsWords ||
-      (fillsGpu(rows, target) && !sweepsAgain(kernel)))
+/// How a block's threads divide its rows.
+struct RowLanes {
+  int64_t width, rows, columns;
+  bool isAcross;
+
+  int64_t threads() const { return rows * columns; }
+  Parameters parameters() const {
+    return {{"width", width},
+            {"row_lanes", rows},
+            {"column_lanes", columns},
+            {"across_rows", isAcross}};
+  }
+  /// For a domain of `rowCount` rows of `length`.
+  double waste(int64_t rowCount, int64_t length) const {
+    int64_t run = isAcross ? rows : length <= 2 * width * columns ? length * rows : width * columns;
+    return wasteOfRuns(4 * (rowCount == 1 ? width * columns : run));
+  }
+  int64_t barriers(const Target &target) const {
+    return columns > 1 && (isAcross ? threads() : columns) > target.waveSize ? 2 : 0;
+  }
+};
+
+/// Lets `choices` change the shape of the block `usual`, whose `rows` are the fewest that it wants.
+std::optional<RowLanes> pickBlock(KernelOp kernel, RowLanes usual, int64_t rows, int64_t vectors,
+                                  Choices &choices) {
+  RowLanes lanes = usual;
+  lanes.columns =
+      choices.pick("column_lanes", usual.columns,
+                   {usual.columns / 4, usual.columns / 2, 2 * usual.columns, 4 * usual.columns});
+  if (lanes.columns == 0 || lanes.columns > kMaxThreads ||
+      lanes.columns > std::max(usual.columns, powerOfTwoAbove(vectors)))
     return std::nullopt;
-  // Blocks stand still while they exchange, so speed grows with how much of the rows is on chip.
-  // Where LDS is about as large as the registers, it takes half.
-  bool parks = target.ldsBytes > 2 * target.registersPerProcessor;
-  int64_t share = parks ? kLongestTeamShare * 3 / 2 : kLongestTeamShare;
-  int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (kThreads * 16));
-  int64_t team = std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, share), toFill)),
-                          parks ? kLargestTeam / 2 : kLargestTeam);
-  int64_t slots = divideCeilSigned(columns / width, team * kThreads), perThread = slots * width;
-  int64_t parked = parks ? slots / 2 * width : 0;
-  // A team must fit its processors. Asking for more residents than that could spill on AMD.
-  int64_t residents = divideCeilSigned(team, kTeamProcessors);
-  if (!target.isAmd)
-    residents = std::max<int64_t>(
-        target.registersPerProcessor / kThreads / (perThread - parked + kWorkingRegisters), 3);
-  return Schedule{{{"width", width},
-                   {"row_lanes", 1},
-                   {"column_lanes", kThreads},
-                   {"across_rows", 0},
-                   {"keep", std::max<int64_t>(1, kKeptRegisters / 2 / perThread)},
-                   {"team", team},
-                   {"parked_bytes", parked * sizeof(float)},
-                   {"residents", residents}},
-                  kThreads,
-                  rows * team};
+  // A smaller block may give each thread more registers.
+  int64_t most = std::max(kMaxThreads >> spillsOf(kernel), kThreads);
+  int64_t fewest = std::min(usual.rows, kMaxThreads / lanes.columns);
+  lanes.columns = std::min(lanes.columns, std::max<int64_t>(most / fewest, 1));
+  fewest = std::max(fewest, kThreads / lanes.columns);
+
+  lanes.rows = choices.pick("row_lanes", fewest, {fewest / 4, fewest / 2, 2 * fewest, 4 * fewest});
+  bool idles = lanes.rows > std::max(fewest, powerOfTwoAbove(rows));
+  if (!isBlockSize(lanes.threads()) || lanes.threads() > most || idles)
+    return std::nullopt;
+  return lanes;
 }
 
-/// A smaller block may give each thread more registers.
-int64_t lanesAfterSpills(KernelOp kernel, int64_t rowLanes, int64_t lanes) {
-  int64_t threads = std::max(kMaxThreads >> spillsOf(kernel), kThreads);
-  return std::min(lanes, std::max<int64_t>(threads / rowLanes, 1));
-}
+class ReduceScheduler {
+public:
+  ReduceScheduler(KernelOp kernel, const Target &target) : kernel(kernel), target(target) {}
 
-} // namespace
+  std::optional<Schedule> run(Choices &choices);
 
-Schedule scheduleScan(KernelOp kernel, const Target &target) {
-  ScanOp scan = *kernel.getBody()->getOps<ScanOp>().begin();
-  IndexSimplifier simplifier(kernel.getContext(), kernel.getDomain());
-  SmallVector<Access> accesses = collectAccesses(scan.getSource(), scan.getPlace(), simplifier);
-  int64_t length = scan.getLength(), columns = scan.getExtent();
-  int64_t rows = kernel.getDomain()[0] * divideCeilSigned(columns, length);
-  int64_t width = vectorWidth(kernel, std::gcd(columns, length)), vectors = length / width;
-  int64_t lanesToFill = powerOfTwoAbove(divideCeilSigned(target.processors * kMaxThreads, rows));
-  bool acrossRows = readsAcrossRows(accesses, kernel) ||
-                    countOf(shapeOf(scan).drop_front(scan.getAxis() + 1)) >= 8;
+private:
+  static SmallVector<Access> readsOf(KernelOp kernel);
+  bool allowsTeam() const;
+  std::optional<Schedule> scheduleTeam(Choices &choices) const;
+  RowLanes usualLanes(bool isAcross) const;
+  Schedule finish(Schedule schedule, const RowLanes &lanes, int64_t slots, int64_t keep,
+                  Stream stream) const;
 
-  int64_t rowLanes = acrossRows ? std::min<int64_t>(powerOfTwoAbove(rows), 32) : 1;
-  int64_t wanted = acrossRows ? 1 : std::clamp<int64_t>(powerOfTwoAbove(length / 16), 8, kThreads);
-  int64_t lanes =
-      std::min({powerOfTwoAbove(vectors), std::max(wanted, lanesToFill), kMaxThreads / rowLanes});
-  lanes = lanesAfterSpills(kernel, rowLanes, lanes);
-  rowLanes = std::max(rowLanes, kThreads / lanes);
-  return {{{"width", width},
-           {"row_lanes", rowLanes},
-           {"column_lanes", lanes},
-           {"across_rows", acrossRows},
-           {"unroll", std::min(divideCeilSigned(vectors, lanes), 16 / width)}},
-          rowLanes * lanes,
-          divideCeilSigned(rows, rowLanes)};
-}
-
-Schedule scheduleReduce(KernelOp kernel, const Target &target) {
+  KernelOp kernel;
+  const Target &target;
   int64_t rows = kernel.getDomain()[0], columns = kernel.getDomain()[1];
+  int64_t width = vectorWidth(kernel, columns);
+  Contiguity reads{readsOf(kernel), kernel};
+  bool storesAcross = storesAcrossRows(kernel, width), revisits = sweepsAgain(kernel);
+};
+
+SmallVector<Access> ReduceScheduler::readsOf(KernelOp kernel) {
   IndexSimplifier simplifier(kernel.getContext(), kernel.getDomain());
   SmallVector<Access> reads;
   for (auto reduce : kernel.getBody()->getOps<ReduceOp>())
     if (auto place = reduce->getAttrOfType<AffineMapAttr>(kPlaceAttr))
       reads.append(
           collectAccesses(reduce.getSource(), Indices(place.getValue().getResults()), simplifier));
-  bool acrossRows = readsAcrossRows(reads, kernel);
+  return reads;
+}
 
+/// Adds the model, for threads that each visit `slots` vectors in a sweep.
+Schedule ReduceScheduler::finish(Schedule schedule, const RowLanes &lanes, int64_t slots,
+                                 int64_t keep, Stream stream) const {
+  bool rereads = revisits && keep == 0;
+  stream.visits = rereads ? 2 * slots : slots;
+  stream.inFlight = std::max<int64_t>(keep > 0 ? slots : 16 / lanes.width, 4);
+  stream.barriers += lanes.barriers(target) * (revisits ? 2 : 1);
+  stream.registers += std::min(slots, stream.inFlight) * lanes.width;
+  stream.waste = (storesAcross ? 1 : lanes.waste(rows, columns)) * (rereads ? 1.3 : 1);
+  return withModel(std::move(schedule), kernel, target, stream);
+}
+
+bool ReduceScheduler::allowsTeam() const {
+  bool postsWords =
+      llvm::all_of(KernelOp(kernel).getBody()->getOps<ReduceOp>(), [](ReduceOp reduce) {
+        return !isAnchor(reduce) || bytesOf(elementOf(reduce)) == 4;
+      });
+  return columns > kLongestBlockRow && columns <= kLongestTeamRow && postsWords &&
+         !reads.favoursAcross() && !storesAcross;
+}
+
+std::optional<Schedule> ReduceScheduler::scheduleTeam(Choices &choices) const {
+  // Blocks stand still while they exchange, so speed grows with how much of the rows is on chip.
+  // Where LDS is about as large as the registers, it takes half.
+  bool parks =
+      choices.pickFlag("parks", target.ldsBytes > 2 * target.registersPerProcessor, revisits);
+  int64_t share = parks ? kLongestTeamShare * 3 / 2 : kLongestTeamShare;
+  int64_t toFill = std::min(divideCeilSigned(target.processors, rows), columns / (kThreads * 16));
+  int64_t usual = std::min(powerOfTwoAbove(std::max(divideCeilSigned(columns, share), toFill)),
+                           parks ? kLargestTeam / 2 : kLargestTeam);
+  int64_t team = choices.pick("team", usual, {usual / 2, 2 * usual, 4 * usual, 8 * usual});
+  if (team < 2 || team > kLargestTeam)
+    return std::nullopt;
+  int64_t slots = divideCeilSigned(columns / width, team * kThreads), perThread = slots * width;
+  int64_t parked = parks ? slots / 2 * width : 0,
+          registers = perThread - parked + kWorkingRegisters;
+  int64_t parkedBytes = parked * 4, ldsBytes = (parkedBytes + 8) * kThreads;
+
+  // A team must fit its processors, or it would wait for ever. Asking for more residents than that
+  // could spill on AMD.
+  int64_t needed = divideCeilSigned(team, kTeamProcessors), residents = needed;
+  if (!target.isAmd)
+    residents = std::max<int64_t>({target.registersPerProcessor / kThreads / registers, 3, needed});
+  if (ldsBytes > ldsBudget(target, needed) ||
+      (!choices.areAllPreferred() && (perThread - parked > kKeptRegisters || perThread < 8)))
+    return std::nullopt;
+
+  RowLanes lanes{width, 1, kThreads, false};
+  int64_t keep = std::max<int64_t>(1, kKeptRegisters / 2 / perThread);
+  Schedule schedule{lanes.parameters(), kThreads, rows * team};
+  schedule.parameters.append(
+      {{"keep", keep}, {"team", team}, {"parked_bytes", parkedBytes}, {"residents", residents}});
+  // An exchange takes as long as many barriers.
+  return finish(schedule, lanes, slots, keep,
+                {.barriers = revisits ? 60 : 30, .registers = -parked, .ldsBytes = ldsBytes});
+}
+
+RowLanes ReduceScheduler::usualLanes(bool isAcross) const {
   // Four vectors a thread keep enough loads in flight; spread thinner only to fill the GPU.
-  int64_t width = vectorWidth(kernel, columns), vectors = columns / width;
-  if (!acrossRows && !storesAcrossRows(kernel, width))
-    if (std::optional<Schedule> team = scheduleTeam(kernel, target, width))
-      return *team;
-  int64_t lanesToFill = divideCeilSigned(target.processors * kMaxThreads, rows);
-  int64_t lanes =
-      std::min(powerOfTwoAbove(vectors), std::max(powerOfTwoAbove(divideCeilSigned(columns, 16)),
-                                                  powerOfTwoAbove(lanesToFill)));
-  int64_t rowLanes = 1;
-  if (acrossRows) {
-    // A longer run of rows wastes less at its ends, which need not be aligned.
-    bool isAmple =
-        rows >= target.processors * 256 * 8 && columns > kKeptRegisters && !sweepsAgain(kernel);
-    // Few blocks with many loads each go through memory in better order than many with few.
-    if (isAmple) {
-      width = std::gcd(columns, 8);
-      vectors = columns / width;
-    }
-    rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), isAmple ? 256 : 32);
-    lanes = std::min({lanes, kMaxThreads / rowLanes,
-                      std::max(powerOfTwoAbove(lanesToFill), powerOfTwoAbove(columns / 32))});
-  } else if (storesAcrossRows(kernel, width)) {
+  int64_t toFill = powerOfTwoAbove(divideCeilSigned(target.processors * kMaxThreads, rows));
+  int64_t lanes = std::min(powerOfTwoAbove(columns / width),
+                           std::max(powerOfTwoAbove(divideCeilSigned(columns, 16)), toFill));
+  if (!isAcross && columns > kThreads * 32 && columns <= kLongestBlockRow)
+    return {width, 1, powerOfTwoAbove(divideCeilSigned(columns, 32)), false};
+  if (!isAcross)
+    return {width, 1, std::min(lanes, std::clamp(toFill, kThreads, kMaxThreads)), false};
+  if (storesAcross && !reads.favoursAcross()) {
     // Whole sectors are stored only if neighbouring rows share a wave.
-    acrossRows = true;
-    rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), rows >= 4 * target.processors ? 4 : 2);
-    lanes = std::min(lanes, 2 * kThreads / rowLanes);
-  } else if (columns > kThreads * 32 && columns <= kLongestBlockRow) {
-    lanes = powerOfTwoAbove(divideCeilSigned(columns, 32));
-  } else {
-    lanes = std::min(lanes, std::clamp(powerOfTwoAbove(lanesToFill), kThreads, kMaxThreads));
+    int64_t rowLanes =
+        std::min<int64_t>(powerOfTwoAbove(rows), rows >= 4 * target.processors ? 4 : 2);
+    return {width, rowLanes, std::min(lanes, 2 * kThreads / rowLanes), true};
   }
-  lanes = lanesAfterSpills(kernel, rowLanes, lanes);
-  rowLanes = std::max(rowLanes, kThreads / lanes);
-  int64_t perThread = divideCeilSigned(vectors, lanes) * width, threads = rowLanes * lanes;
-  int64_t keep = (threads == kMaxThreads ? kKeptRegisters / 2 : kKeptRegisters) / perThread;
-  return {{{"width", width},
-           {"row_lanes", rowLanes},
-           {"column_lanes", lanes},
-           {"across_rows", acrossRows},
-           {"keep", keep}},
-          threads,
-          divideCeilSigned(rows, rowLanes)};
+  // A longer run of rows wastes less at its ends, which need not be aligned. Few blocks with many
+  // loads each go through memory in better order than many with few.
+  bool isAmple = rows >= target.processors * 256 * 8 && columns > kKeptRegisters && !revisits;
+  int64_t rowLanes = std::min<int64_t>(powerOfTwoAbove(rows), isAmple ? 256 : 32);
+  return {
+      isAmple ? std::gcd(columns, 8) : width, rowLanes,
+      std::min({lanes, kMaxThreads / rowLanes, std::max(toFill, powerOfTwoAbove(columns / 32))}),
+      true};
+}
+
+std::optional<Schedule> ReduceScheduler::run(Choices &choices) {
+  // A team is for a row that would otherwise be read twice, or by too few blocks.
+  if (allowsTeam() && choices.pickFlag("in_teams", revisits || !fillsGpu(rows, target), true))
+    return scheduleTeam(choices);
+
+  bool isInDoubt = rows > 1 && (storesAcross || (reads.acrossRows > 0) == (reads.alongRows > 0));
+  RowLanes usual =
+      usualLanes(choices.pickFlag("across_rows", reads.favoursAcross() || storesAcross, isInDoubt));
+  usual.width =
+      choices.pick("width", usual.width,
+                   {width, std::gcd(columns, 8), usual.isAcross && !storesAcross ? 1 : width});
+  int64_t vectors = columns / usual.width;
+  std::optional<RowLanes> lanes = pickBlock(kernel, usual, rows, vectors, choices);
+  if (!lanes)
+    return std::nullopt;
+
+  int64_t slots = divideCeilSigned(vectors, lanes->columns), perThread = slots * lanes->width;
+  int64_t room = lanes->threads() == kMaxThreads ? kKeptRegisters / 2 : kKeptRegisters;
+  // Keeping a row also unrolls its sweeps whole.
+  int64_t keep = room / perThread;
+  int64_t other = keep > 0 ? 0 : 2 * room / perThread;
+  keep = choices.pick("keep", keep, {slots > 4 && (revisits || keep > 0) ? other : keep});
+  Schedule schedule{lanes->parameters(), lanes->threads(), divideCeilSigned(rows, lanes->rows)};
+  schedule.parameters.push_back({"keep", keep});
+  return finish(schedule, *lanes, slots, keep, {});
+}
+
+} // namespace
+
+void scheduleScan(KernelOp kernel, const Target &target, Space &space) {
+  ScanOp scan = *kernel.getBody()->getOps<ScanOp>().begin();
+  IndexSimplifier simplifier(kernel.getContext(), kernel.getDomain());
+  Contiguity reads(collectAccesses(scan.getSource(), scan.getPlace(), simplifier), kernel);
+  int64_t length = scan.getLength(), columns = scan.getExtent();
+  int64_t rows = kernel.getDomain()[0] * divideCeilSigned(columns, length);
+  int64_t width = vectorWidth(kernel, std::gcd(columns, length)), vectors = length / width;
+  int64_t lanesToFill = powerOfTwoAbove(divideCeilSigned(target.processors * kMaxThreads, rows));
+  bool isAcross =
+      reads.favoursAcross() || countOf(shapeOf(scan).drop_front(scan.getAxis() + 1)) >= 8;
+
+  RowLanes usual{width, isAcross ? std::min<int64_t>(powerOfTwoAbove(rows), 32) : 1, 1, isAcross};
+  int64_t wanted = isAcross ? 1 : std::clamp<int64_t>(powerOfTwoAbove(length / 16), 8, kThreads);
+  usual.columns =
+      std::min({powerOfTwoAbove(vectors), std::max(wanted, lanesToFill), kMaxThreads / usual.rows});
+  space.explore(kMostStreamPoints, [&](Choices &choices) -> std::optional<Schedule> {
+    std::optional<RowLanes> lanes = pickBlock(kernel, usual, rows, vectors, choices);
+    if (!lanes)
+      return std::nullopt;
+    int64_t slots = divideCeilSigned(vectors, lanes->columns), unroll = std::min(slots, 16 / width);
+    unroll = choices.pick(
+        "unroll", unroll,
+        {std::max<int64_t>(unroll / 2, 1), std::min(slots, width > 1 ? 2 * unroll : unroll)});
+    Schedule schedule{lanes->parameters(), lanes->threads(), divideCeilSigned(rows, lanes->rows)};
+    schedule.parameters.push_back({"unroll", unroll});
+    return withModel(schedule, kernel, target,
+                     {.visits = slots,
+                      .inFlight = unroll,
+                      .barriers = lanes->barriers(target) * divideCeilSigned(slots, unroll),
+                      .registers = unroll * (width + 1),
+                      .waste = lanes->waste(rows, length)});
+  });
+}
+
+void scheduleReduce(KernelOp kernel, const Target &target, Space &space) {
+  ReduceScheduler scheduler(kernel, target);
+  space.explore(kMostStreamPoints, [&](Choices &choices) { return scheduler.run(choices); });
 }
 
 } // namespace rx

@@ -1,5 +1,7 @@
+#include "ScheduleStencil.h"
+
 #include "Schedule.h"
-#include "rx/Analysis/Stencil.h"
+#include "StreamModel.h"
 
 namespace rx {
 namespace {
@@ -23,11 +25,14 @@ int64_t balanced(int64_t extent, int64_t step, int64_t unit) {
 
 class Tiler {
 public:
-  /// Without a box, threads read their taps straight from memory.
   Tiler(const Stencil &stencil, const Target &target, bool hasBox)
       : stencil(stencil), target(target), hasBox(hasBox), tile(loops.size(), 1) {}
 
-  std::optional<Schedule> run();
+  /// Lets `choices` change the limits within which the tile is found.
+  void pickLimits(Choices &choices);
+  bool findTile();
+  bool pays() const;
+  Schedule schedule(KernelOp kernel) const;
 
 private:
   /// In LDS, `gap` unused elements follow each `run` of the box.
@@ -40,6 +45,7 @@ private:
   }
   int64_t unitOf(size_t loop) const { return loop == stripLoop ? strip : 1; }
   int64_t unroll() const { return strip * stencil.taps <= 8 ? 4 : 1; }
+  int64_t preferredStrip() const;
   bool fits(ArrayRef<int64_t> extents) const;
   int64_t blocksOf(ArrayRef<int64_t> extents) const;
   bool start();
@@ -55,15 +61,37 @@ private:
   size_t innermost = loops.size() - 1, stripLoop = 0;
   /// Where a processor gets only a few tiles, smaller ones end more evenly.
   int64_t threads = countOf(loops) < target.processors * kFewPoints ? kThreads / 2 : kThreads;
+  int64_t longestStrip = preferredStrip(), longestRun = transposes ? kTransposedRun : kLongRun;
+  /// Percent of the usual limit on a tile's size.
+  int64_t room = 100;
   int64_t strip = 1;
   Shape tile;
 };
 
+int64_t Tiler::preferredStrip() const {
+  int64_t toFill = countOf(loops) / (target.processors * kThreads * 2);
+  int64_t taps = hasBox ? kMaxBoxedTaps : kMaxDirectTaps;
+  return std::clamp<int64_t>(std::min(taps / stencil.taps, toFill), 1, kMaxStrip);
+}
+
+void Tiler::pickLimits(Choices &choices) {
+  threads = pickThreads(choices, threads);
+  bool canLengthen = longestStrip * stencil.taps <= (hasBox ? kMaxBoxedTaps : kMaxDirectTaps);
+  longestStrip =
+      choices.pick("longest_strip", longestStrip,
+                   {std::max<int64_t>(longestStrip / 2, 1), longestStrip << canLengthen});
+  longestRun = choices.pick(
+      "longest_run", longestRun,
+      {transposes ? longestRun / 2 : kShortRun, transposes ? kShortRun : kTransposedRun});
+  room = choices.pick("tile_percent", room, {50, hasBox ? 150 : 200});
+}
+
 bool Tiler::fits(ArrayRef<int64_t> extents) const {
   if (!hasBox)
-    return countOf(extents) <= threads * strip * unroll();
+    return countOf(extents) <= threads * strip * unroll() * room / 100;
   int64_t size = sizeOfBox(extents);
-  return size <= threads * kBoxRegisters && size * elementBytes * kResidents <= target.ldsBytes;
+  return size * 100 <= threads * kBoxRegisters * room &&
+         size * elementBytes * kResidents * 100 <= target.ldsBytes * room;
 }
 
 int64_t Tiler::blocksOf(ArrayRef<int64_t> extents) const {
@@ -76,16 +104,13 @@ int64_t Tiler::blocksOf(ArrayRef<int64_t> extents) const {
 /// Finds a tile of one row of strips. Lanes lie along the innermost loop, so a strip takes the next
 /// one that slides.
 bool Tiler::start() {
-  int64_t toFill = countOf(loops) / (target.processors * kThreads * 2);
-  int64_t taps = hasBox ? kMaxBoxedTaps : kMaxDirectTaps;
-  int64_t most = std::clamp<int64_t>(std::min(taps / stencil.taps, toFill), 1, kMaxStrip);
   for (size_t loop : llvm::seq(innermost))
     if (stencil.slidesAlong(loop)) {
       stripLoop = loop;
-      strip = balanced(loops[loop], most, 1);
+      strip = balanced(loops[loop], longestStrip, 1);
     }
   tile[stripLoop] = strip;
-  tile[innermost] = std::min(loops[innermost], transposes ? kTransposedRun : kLongRun);
+  tile[innermost] = std::min(loops[innermost], longestRun);
   while (!fits(tile)) {
     // Short rows waste more than short strips do.
     if (strip > 1 && tile[innermost] <= kShortRun)
@@ -146,43 +171,75 @@ Tiler::Gaps Tiler::chooseGaps() const {
   return {run, llvm::mod(tile[innermost] * stencil.axes.back().factors.back() - run, kBanks)};
 }
 
-std::optional<Schedule> Tiler::run() {
+bool Tiler::findTile() {
   if (!start())
-    return std::nullopt;
+    return false;
   for (bool hasGrown = true; hasGrown;)
     hasGrown = grow();
   balance();
+  return true;
+}
 
+bool Tiler::pays() const {
+  return !hasBox || transposes || sizeOfBox(tile) * kMinReuse <= countOf(tile) * stencil.taps;
+}
+
+Schedule Tiler::schedule(KernelOp kernel) const {
   int64_t size = hasBox ? sizeOfBox(tile) : 0;
   auto [boxRun, boxGap] = chooseGaps();
-  if (!transposes && size * kMinReuse > countOf(tile) * stencil.taps)
-    return std::nullopt;
-  Schedule schedule{
-      {{"strip", strip},
-       {"strip_loop", stripLoop},
-       {"unroll", unroll()},
-       {"box_run", boxRun},
-       {"box_gap", boxGap},
-       {"lds_bytes", (size + (boxRun > 0 ? size / boxRun * boxGap : 0)) * elementBytes}},
-      threads,
-      blocksOf(tile)};
+  int64_t ldsBytes = (size + (boxRun > 0 ? size / boxRun * boxGap : 0)) * elementBytes;
+  Schedule schedule{{{"strip", strip},
+                     {"strip_loop", stripLoop},
+                     {"unroll", unroll()},
+                     {"box_run", boxRun},
+                     {"box_gap", boxGap},
+                     {"lds_bytes", ldsBytes}},
+                    threads,
+                    blocksOf(tile)};
   for (auto [name, extent] : llvm::zip(kTileParameters, llvm::reverse(tile)))
     schedule.parameters.push_back({name, extent});
-  return schedule;
+
+  // The taps of a strip overlap, and the cache serves most of a halo.
+  int64_t steps = divideCeilSigned(countOf(tile) / strip, threads), held = size / threads;
+  Shape along(loops.size(), 1);
+  along[stripLoop] = strip;
+  int64_t reads = std::min(strip * stencil.taps, sizeOfBox(along));
+  double halo =
+      static_cast<double>(sizeOfBox(tile) * blocksOf(tile)) / static_cast<double>(sizeOfBox(loops));
+  Stream stream{.visits = steps * reads,
+                .inFlight = reads * unroll(),
+                .registers = reads,
+                .waste = wasteOfRuns(tile[innermost] * elementBytes) * (0.85 + 0.15 * halo)};
+  if (hasBox) {
+    // A read of LDS is a fraction of a visit to memory.
+    stream.visits = stream.inFlight = held / 2 + stream.visits / 4 + 1;
+    stream.barriers = 1;
+    stream.registers = std::max(held, 2 * strip);
+    stream.ldsBytes = ldsBytes;
+  } else if (transposes) {
+    stream.waste = wasteOfRuns(4 * elementBytes);
+  }
+  return withModel(std::move(schedule), kernel, target, stream);
 }
 
 } // namespace
 
-std::optional<Schedule> scheduleStencil(KernelOp kernel, const Target &target, int64_t flatWidth) {
-  std::optional<Stencil> stencil = Stencil::of(kernel);
-  if (!stencil)
-    return std::nullopt;
-  if (std::optional<Schedule> boxed = Tiler(*stencil, target, /*hasBox=*/true).run())
-    return boxed;
+std::optional<Schedule> scheduleTiles(KernelOp kernel, const Target &target, const Stencil &stencil,
+                                      bool hasBox, Choices &choices) {
+  Tiler tiler(stencil, target, hasBox);
+  tiler.pickLimits(choices);
+  return tiler.findTile() ? std::optional(tiler.schedule(kernel)) : std::nullopt;
+}
+
+std::optional<bool> preferredBox(const Target &target, const Stencil &stencil, int64_t flatWidth) {
   // A flat map shares its loads as well, where rows are whole vectors.
-  bool isAligned = flatWidth > 1 && stencil->loops.back() % flatWidth == 0 &&
-                   shapeOf(stencil->view.getSource()).back() % flatWidth == 0;
-  return isAligned ? std::nullopt : Tiler(*stencil, target, /*hasBox=*/false).run();
+  bool isAligned = flatWidth > 1 && stencil.loops.back() % flatWidth == 0 &&
+                   shapeOf(ViewOp(stencil.view).getSource()).back() % flatWidth == 0;
+  for (bool hasBox : {true, false})
+    if (Tiler tiler(stencil, target, hasBox);
+        (hasBox || !isAligned) && tiler.findTile() && tiler.pays())
+      return hasBox;
+  return std::nullopt;
 }
 
 } // namespace rx

@@ -1,0 +1,115 @@
+// Slicing changes which lowerings a contraction has, so each is tried on a copy.
+#include "../Configs.h"
+#include "Lowerings.h"
+#include "rx/Passes/Views.h"
+
+#include "mlir/IR/IRMapping.h"
+
+namespace rx {
+namespace {
+
+constexpr size_t kMostLowerings = 12;
+
+/// A function of a contraction alone, with all that composing its views can see.
+class Copy {
+public:
+  Copy(ContractOp op, const WeightOnly &weightOnly)
+      : builder(op.getContext()), original(weightOnly) {
+    function = func::FuncOp::create(op.getLoc(), kMainFunction, builder.getFunctionType({}, {}));
+    builder.setInsertionPointToStart(function->addEntryBlock());
+    func::ReturnOp::create(builder, op.getLoc(), clone(op));
+  }
+
+  /// Gives nothing if composing leaves no contraction, as with an empty one.
+  std::optional<Contraction> compose(const PipelineOptions &options) {
+    composeViews(*function);
+    for (auto op : function->getOps<ContractOp>())
+      return Contraction(op, weightSides(op, WeightOnly(*function)), options);
+    return std::nullopt;
+  }
+
+private:
+  Value clone(Operation *op) {
+    for (Value operand : op->getOperands())
+      if (!copies.contains(operand))
+        copies.map(operand, standIn(operand));
+    return builder.clone(*op, copies)->getResult(0);
+  }
+
+  Value standIn(Value value) {
+    if (isa_and_present<ViewOp, ConcatOp, arith::ConstantOp>(value.getDefiningOp()))
+      return clone(value.getDefiningOp());
+    if (original.contains(value))
+      return WeightOp::create(builder, value.getLoc(), value.getType(), "weight");
+    return function->front().addArgument(value.getType(), value.getLoc());
+  }
+
+  OpBuilder builder;
+  const WeightOnly &original;
+  OwningOpRef<func::FuncOp> function;
+  IRMapping copies;
+};
+
+struct Point {
+  Config config;
+  Likeness likeness;
+  double seconds;
+};
+
+Point pointOf(const Lowering &lowering, int64_t slices, double secondsToAdd) {
+  Config config = lowering.config(slices);
+  Likeness likeness{lowering.isMatmul ? 2 * config["halves"] + lowering.patch.has_value() : -1,
+                    {config["fresh_operand"], 2 * config["patch_axes"] + config["folds_stride"]}};
+  return {config, likeness, lowering.seconds + secondsToAdd};
+}
+
+} // namespace
+
+std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
+                               const PipelineOptions &options) {
+  Copy copy(op, weightOnly);
+  std::optional<Contraction> whole = copy.compose(options);
+  if (!whole)
+    return {{Lowering{.isMatmul = false}.config(1), kLaunchSeconds}};
+
+  int64_t usualSlices = whole->preferredSlices();
+  SmallVector<int64_t> counts = whole->sliceCounts(/*isFine=*/true);
+  // Even where a matmul needs slices, a reduction does not.
+  int64_t fewest = counts.front();
+  if (fewest > 1)
+    counts.insert(counts.begin(), 1);
+  std::vector<Candidate> space;
+  std::vector<Point> points;
+  int64_t length = 0;
+  for (int64_t slices : counts) {
+    if (slices > 1) {
+      int64_t previous = std::exchange(length, whole->sliceLength(slices));
+      if (length == previous && slices != usualSlices)
+        continue;
+    }
+    Copy sliced(op, weightOnly);
+    std::optional<Contraction> part = sliced.compose(options);
+    if (slices > 1) {
+      part->slice(slices);
+      part = sliced.compose(options);
+    }
+    double toAdd = whole->secondsToAdd(slices);
+    if (slices == usualSlices) {
+      Lowering usual = part->preferred();
+      space.push_back({usual.config(slices), usual.seconds + toAdd});
+    }
+    for (const Lowering &lowering : part->lowerings())
+      if (lowering.isMatmul ? slices >= fewest : slices == 1)
+        points.push_back(pointOf(lowering, slices, toAdd));
+  }
+  for (Point &point : shortlist(points, kMostLowerings, std::mem_fn(&Point::likeness)))
+    if (space.size() < kMostLowerings && point.config != space.front().config)
+      space.push_back({std::move(point.config), point.seconds});
+  return space;
+}
+
+std::vector<Candidate> spaceOf(ContractOp op, const PipelineOptions &options) {
+  return spaceOf(op, WeightOnly(op->getParentOfType<func::FuncOp>()), options);
+}
+
+} // namespace rx

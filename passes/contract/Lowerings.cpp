@@ -1,0 +1,222 @@
+#include "Lowerings.h"
+
+namespace rx {
+namespace {
+
+/// Accuracy is given up only for at least this modelled speed-up.
+constexpr double kLeastGainForAccuracy = 1.25;
+constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768, kMaxKeptDepth = 8192;
+constexpr int64_t kMostSlices = 256;
+
+/// A product with a short side and this few terms takes less time than the latency of tiles.
+constexpr int64_t kMaxThinTerms = 3 << 20, kShortSide = 4, kNarrowSide = 32, kWideSide = 128;
+
+/// Whether tiles would mostly multiply padding, or wait.
+bool isThin(const Product &product, bool force) {
+  if (!product.mask.empty())
+    return false;
+  int64_t rows = product.sizeOf(product.sides[0].free);
+  int64_t columns = product.sizeOf(product.sides[1].free);
+  if (!elementOf(product.sides[0].operand).isF32() || std::min(rows, columns) == 1)
+    return true;
+  auto [narrow, wide] = std::minmax(rows, columns);
+  bool isSmall = countOf(product.extents) <= kMaxThinTerms &&
+                 product.sides[0].windowLabels.empty() && product.sides[1].windowLabels.empty() &&
+                 (narrow <= kShortSide || (narrow <= kNarrowSide && wide >= kWideSide));
+  return !force && (isSmall || rows * columns <= 32 || product.sizeOf(product.summed) <= 4);
+}
+
+} // namespace
+
+Config Lowering::config(int64_t slices) const {
+  return {{kSlicesParameter.str(), slices},
+          {"matmul", isMatmul},
+          {"halves", !halves                     ? 0
+                     : halves == Precision::Fp32 ? 2
+                                                 : 1},
+          {"fresh_operand", patch ? 1 + patch->side : 0},
+          {"patch_axes", patch ? patch->sharedAxes() : 0},
+          {"folds_stride", patch && patch->foldsStride()}};
+}
+
+std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
+  Product product(op);
+  return {weightOnly.contains(product.sides[0].operand),
+          weightOnly.contains(product.sides[1].operand)};
+}
+
+double Contraction::passSeconds(int64_t bytes) const {
+  return kLaunchSeconds + static_cast<double>(bytes) / options.target->bytesPerSecond;
+}
+
+int64_t Contraction::sliceLength(int64_t slices) const {
+  return static_cast<int64_t>(llvm::alignTo(
+      llvm::divideCeilSigned(product.extents[*product.chunkLabel], slices), kHalvesPerChunk));
+}
+
+double Contraction::secondsToAdd(int64_t slices) const {
+  int64_t results = countOf(ArrayRef(product.extents).take_front(product.rank));
+  return slices > 1 ? passSeconds(slices * results * 8) : 0;
+}
+
+SmallVector<int64_t> Contraction::sliceCounts(bool isFine) const {
+  if (isThin(product, options.force || isFine) || !product.chunkLabel || !product.mask.empty())
+    return {1};
+  // The carry that keeps split products accurate has 8 bits, enough for this depth.
+  int64_t depth = product.sizeOf(product.summed),
+          fewest = llvm::divideCeilSigned(depth, kMaxSliceDepth);
+  int64_t most = std::min({depth / kMinSliceDepth,
+                           product.extents[*product.chunkLabel] / kHalvesPerChunk, kMostSlices});
+  SmallVector<int64_t> counts = {fewest};
+  for (int64_t slices = 2 * fewest; slices <= most; slices *= 2) {
+    counts.push_back(slices);
+    if (isFine && slices * 3 / 2 <= most)
+      counts.push_back(slices * 3 / 2);
+  }
+  return counts;
+}
+
+int64_t Contraction::preferredSlices() const {
+  SmallVector<int64_t> counts = sliceCounts(/*isFine=*/false);
+  int64_t best = counts.front();
+  if (counts.size() == 1)
+    return best;
+  double bestSeconds = preferredMatmul(best).seconds;
+  for (int64_t slices : llvm::drop_begin(counts))
+    // The model is rough, so a second kernel must win clearly.
+    if (double seconds = preferredMatmul(slices).seconds; seconds < 0.9 * bestSeconds) {
+      best = slices;
+      bestSeconds = seconds;
+    }
+  return best;
+}
+
+/// contract(a, b) => sum over s of contract(a[s], b[s]), for slices of the chunk label.
+ContractOp Contraction::slice(int64_t slices) {
+  TensorBuilder builder(op);
+  int64_t extent = product.extents[*product.chunkLabel], length = sliceLength(slices);
+  std::array<Value, 2> operands;
+  std::array<Shape, 2> labels;
+  for (auto [side, operand, shifted] : llvm::zip(product.sides, operands, labels)) {
+    Shape shape = {llvm::divideCeilSigned(extent, length)};
+    Indices indices, guard;
+    shifted = {0};
+    for (int64_t label : side.labels) {
+      indices.push_back(builder.dim(std::ssize(shape)));
+      shape.push_back(label == product.chunkLabel ? length : product.extents[label]);
+      shifted.push_back(label + 1);
+      if (label == product.chunkLabel) {
+        indices.back() = builder.dim(0) * length + indices.back();
+        guard.push_back(extent - 1 - indices.back());
+      }
+    }
+    operand = builder.view(side.operand, shape, indices, guard);
+  }
+  Value partial = builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op) + 1);
+  op.replaceAllUsesWith(builder.reduce(Combiner::Add, partial, 0));
+  op.erase();
+  return partial.getDefiningOp<ContractOp>();
+}
+
+/// Every term loads a factor, mostly from the cache.
+Lowering Contraction::reduction() const {
+  int64_t terms = countOf(product.extents), operands = 0;
+  for (const ProductSide &side : product.sides)
+    operands += std::min(countOf(side.operand), countOf(side.throughView().source));
+  return {.isMatmul = false, .seconds = passSeconds(std::max(4 * operands, 2 * terms))};
+}
+
+/// With the depth cut into `slices`: on fp32 operands first, then by descending accuracy.
+std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
+  const Target &target = *options.target;
+  MatmulShape shape{product.sizeOf(product.batch) * slices, product.sizeOf(product.sides[0].free),
+                    product.sizeOf(product.sides[1].free), product.sizeOf(product.summed) / slices};
+  shape.slides = !product.sides[1].windowLabels.empty();
+  int64_t results = shape.batch * shape.rows * shape.columns;
+  std::array<int64_t, 2> counts;
+  for (int side : {0, 1})
+    counts[side] = std::min(product.sides[side].packedCount(product.extents),
+                            countOf(product.sides[side].throughView().source));
+  shape.trafficBytes = 4 * (counts[0] + counts[1] + results);
+  std::vector<Lowering> all;
+  auto add = [&](std::optional<Precision> halves, std::optional<Patch> patch, double seconds) {
+    all.push_back({true, halves, std::move(patch), seconds + secondsToAdd(slices)});
+  };
+  add(std::nullopt, std::nullopt, chooseTiles(target, shape).seconds);
+
+  auto packSeconds = [&](int side, Precision halves) {
+    if (isWeight[side])
+      return 0.0;
+    int64_t count = product.sides[side].packedCount(product.extents);
+    double seconds = passSeconds(count * (halves == Precision::Fp32 ? 8 : 6));
+    // A row that does not stay on the chip is read once more for its scale, in several launches.
+    bool isKept = product.sides[side].windowLabels.empty() && shape.depth <= kMaxKeptDepth;
+    if (halves != Precision::Fp16)
+      seconds += isKept ? 0.15 * seconds : passSeconds(count * 4) + 2 * kLaunchSeconds;
+    return seconds;
+  };
+  // Forced, weights meet a fresh operand, and two other operands are both packed.
+  bool hasWeight = isWeight[0] != isWeight[1];
+  SmallVector<Patch, 0> patches;
+  for (int side : {0, 1})
+    if (!isWeight[side] && (!options.force || hasWeight) &&
+        product.sides[1 - side].windowLabels.empty())
+      patches.append(
+          Patch::choices(product, side, /*mayPadTaps=*/options.precision != Precision::Fp16));
+  auto addHalves = [&](Precision halves) {
+    shape.elementBytes = 2;
+    shape.planes = halves == Precision::Fp32 ? 2 : 1;
+    if (product.chunkLabel && (!options.force || patches.empty())) {
+      shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
+                    sliceLength(slices);
+      shape.trafficBytes = 2 * shape.planes * (counts[0] + counts[1]) + 4 * results;
+      add(halves, std::nullopt,
+          chooseTiles(target, shape).seconds + packSeconds(0, halves) + packSeconds(1, halves));
+    }
+    for (const Patch &patch : patches) {
+      MatmulShape fresh = shape;
+      patch.describe(fresh, slices);
+      fresh.favoursBoxes = options.force;
+      fresh.trafficBytes =
+          4 * (counts[patch.side] + results) + 2 * shape.planes * counts[1 - patch.side];
+      add(halves, patch, chooseTiles(target, fresh).seconds + packSeconds(1 - patch.side, halves));
+    }
+  };
+  if (target.splitsFp32)
+    addHalves(Precision::Fp32);
+  if (options.precision != Precision::Fp32)
+    addHalves(options.precision);
+  return all;
+}
+
+Lowering Contraction::preferredMatmul(int64_t slices) const {
+  std::vector<Lowering> all = matmuls(slices);
+  const Lowering *best = &all.front();
+  for (const Lowering &other : llvm::drop_begin(all)) {
+    bool isSameKind = other.halves == best->halves;
+    double gain = isSameKind || other.halves == Precision::Fp32 ? 1 : kLeastGainForAccuracy;
+    if (options.force && !isSameKind ? std::isfinite(other.seconds)
+                                     : other.seconds * gain < best->seconds)
+      best = &other;
+  }
+  return *best;
+}
+
+Lowering Contraction::preferred() const {
+  return isThin(product, options.force) ? reduction() : preferredMatmul(1);
+}
+
+std::vector<Lowering> Contraction::lowerings() const {
+  std::vector<Lowering> all;
+  if (!isThin(product, /*force=*/true))
+    all = matmuls(1);
+  bool isTooDeep = product.sizeOf(product.summed) > kMaxSliceDepth;
+  std::erase_if(all, [&](const Lowering &lowering) {
+    return !std::isfinite(lowering.seconds) || (isTooDeep && lowering.halves == Precision::Fp32);
+  });
+  if (product.mask.empty())
+    all.push_back(reduction());
+  return all;
+}
+
+} // namespace rx

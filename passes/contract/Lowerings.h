@@ -1,0 +1,64 @@
+#pragma once
+
+#include "Patch.h"
+#include "rx/Analysis/WeightOnly.h"
+#include "rx/Passes/Spaces.h"
+
+namespace rx {
+
+/// One way to compute a contraction whole.
+struct Lowering {
+  /// Otherwise it is a reduction of products.
+  bool isMatmul = true;
+  /// How accurate the fp16 operands are, if they are fp16.
+  std::optional<Precision> halves;
+  /// How one of them is read fresh, if it is.
+  std::optional<Patch> patch;
+  double seconds = 0;
+
+  /// As a point of a space, where it applies to each of `slices`.
+  Config config(int64_t slices) const;
+};
+
+inline constexpr StringLiteral kSlicesParameter = "slices";
+
+/// Which sides of its `Product` are known at load time.
+std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly);
+
+/// A contract whose views are composed, and the ways to lower it.
+class Contraction {
+public:
+  Contraction(ContractOp op, std::array<bool, 2> isWeight, const PipelineOptions &options)
+      : op(op), product(op), isWeight(isWeight), options(options) {}
+
+  /// The numbers of slices that its depth may be cut into, ascending. They double, unless `isFine`.
+  SmallVector<int64_t> sliceCounts(bool isFine) const;
+  int64_t preferredSlices() const;
+  /// Replaces `op` with a sum over slices of the depth. Returns the contraction of all slices.
+  ContractOp slice(int64_t slices);
+  int64_t sliceLength(int64_t slices) const;
+  /// The time of the sum over that many slices.
+  double secondsToAdd(int64_t slices) const;
+
+  /// Those that are as accurate as the options ask.
+  std::vector<Lowering> lowerings() const;
+  Lowering preferred() const;
+
+  ContractOp op;
+  Product product;
+  std::array<bool, 2> isWeight;
+
+private:
+  Lowering reduction() const;
+  std::vector<Lowering> matmuls(int64_t slices) const;
+  Lowering preferredMatmul(int64_t slices) const;
+  double passSeconds(int64_t bytes) const;
+
+  PipelineOptions options;
+};
+
+/// `spaceOf`, given the analysis of the function that holds `op`.
+std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
+                               const PipelineOptions &options);
+
+} // namespace rx
