@@ -148,7 +148,7 @@ std::optional<Stencil> Stencil::of(KernelOp kernel) {
   IndexSimplifier simplifier(kernel.getContext(), kernel.getDomain());
   std::optional<Stencil> best;
   // A much smaller source stays in the cache however it is read.
-  int64_t largest = kernel.getDomain()[0] / 4;
+  int64_t largest = std::max<int64_t>(kernel.getDomain()[0] / 4, 1);
   for (Read read : findReads(kernel, simplifier)) {
     int64_t count = countOf(read.view.getSource());
     if (count <= largest || kernel.getDomain()[0] == 0)

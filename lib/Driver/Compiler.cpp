@@ -241,8 +241,9 @@ Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &p
   std::vector<std::string> units =
       splitIntoUnits(*emitted, unitCountFor(*emitted, 10), deviceHeaderText("emulator/emulator.h"));
   std::vector<Path> libraries = RX_TRY(
-      buildInParallel<Path>("Building kernels for the emulator", units.size(),
-                            [&](size_t index) { return buildEmulatorLibrary(units[index]); }));
+      buildInParallel<Path>("Building kernels for the emulator", units.size(), [&](size_t index) {
+        return buildEmulatorLibrary(units[index], isWorthOptimizing(program.plan));
+      }));
   return openEmulator(program.target, libraries);
 }
 

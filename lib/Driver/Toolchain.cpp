@@ -70,11 +70,24 @@ static std::string describeHostCpu() {
   return toText(llvm::sys::getHostCPUName().str(), ' ', listOf(features, std::identity()));
 }
 
-Result<Path> buildEmulatorLibrary(const std::string &source) {
+bool isWorthOptimizing(const Plan &plan) {
+  constexpr double kLeastWorkPerLaunch = 1e5;
+  double work = 0, launches = 0;
+  for (const Routine *routine : {&plan.prepare, &plan.main})
+    for (const LaunchStep *launch : launchesOf(*routine)) {
+      work += static_cast<double>(launch->facts.flops) + static_cast<double>(launch->facts.bytes);
+      ++launches;
+    }
+  return work > kLeastWorkPerLaunch * launches;
+}
+
+Result<Path> buildEmulatorLibrary(const std::string &source, bool optimizes) {
   llvm::SmallString<128> cache;
   if (!llvm::sys::path::cache_directory(cache))
     return fail("there is no cache folder for the emulator's kernels; set XDG_CACHE_HOME");
   std::vector<std::string> flags(std::begin(kRxEmulatorFlags), std::end(kRxEmulatorFlags));
+  if (!optimizes)
+    flags.emplace_back("-O0");
   std::string recipe =
       toText(RX_TRY(findClang()), ' ', listOf(flags, std::identity()), ' ', describeHostCpu());
   Path library = Path(cache.c_str()) / "rocm-graph" /

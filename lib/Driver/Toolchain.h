@@ -15,7 +15,10 @@ Result<Bytes> runNvrtc(const std::string &source);
 Result<Bytes> buildCodeObject(const Target &target, const std::string &source);
 
 /// A host library of the kernels in `source`, in the user's cache folder.
-Result<Path> buildEmulatorLibrary(const std::string &source);
+Result<Path> buildEmulatorLibrary(const std::string &source, bool optimizes = true);
+
+/// Whether emulating `plan` without optimisation would take longer than optimising its kernels.
+bool isWorthOptimizing(const Plan &plan);
 
 /// Sets the registers, LDS and scratch of each kernel from the code object that defines it.
 Result<> readKernelResources(const Target &target, Program &program);
