@@ -4,10 +4,13 @@
 #include "PackageBuilder.h"
 #include "Progress.h"
 #include "RandomInputs.h"
+#include "Report.h"
 #include "rx/Passes/Pipeline.h"
 #include "rx/Reference/Reference.h"
 #include "rx/Runtime/Inputs.h"
 #include "sampled/SampleBlocks.h"
+
+#include "llvm/Support/Parallel.h"
 
 #include <iomanip>
 #include <set>
@@ -53,6 +56,22 @@ bool hasOnlyNonFinite(const HostTensor &tensor) {
   return tensor.type.count() > 0;
 }
 
+/// What became of one case.
+struct Outcome {
+  /// On success, what to say of the errors.
+  Result<std::string> verdict;
+  /// The compiler declined the model, and so computed nothing wrong.
+  bool isRefused = false;
+  int64_t fixedInputs = 0;
+
+  /// Passes on the result of one of the compiler's stages.
+  template <class T>
+  Result<T> compiled(Result<T> result) {
+    isRefused = !result;
+    return result;
+  }
+};
+
 class Verifier {
 public:
   Verifier(const VerifyCommand &command, Machine machine, std::ostream &out)
@@ -61,9 +80,11 @@ public:
   /// Fails only if the model or its inputs are unusable.
   Result<> verifyModel(const Path &model) {
     NamedTensors given = RX_TRY(readNpyFiles(command.inputs));
-    Subject subject = RX_TRY(import(Workspace::create(), model, given));
+    Outcome outcome;
+    Subject subject = RX_TRY(import(Workspace::create(), model, given, outcome));
     if (command.sampleBlocks) {
-      report(model, judgeBlocks(subject));
+      outcome.verdict = judgeBlocks(subject, outcome);
+      report(model, outcome);
       return {};
     }
     std::mt19937_64 generator(command.seed);
@@ -75,13 +96,40 @@ public:
     if (!expected)
       return fail("the reference cannot run '", model.string(), "': ", expected.error(),
                   "; give valid inputs with --input");
-    report(model, judgeModel(subject, *expected));
+    outcome.verdict = judgeModel(subject, *expected, outcome);
+    report(model, outcome);
     return {};
   }
 
-  void verifyBackendTest(const Path &test) { report(test, judgeBackendTest(test)); }
+  /// Without a GPU they run side by side, but are reported in order.
+  void verifyBackendTests(ArrayRef<Path> tests) {
+    std::vector<std::optional<Outcome>> outcomes(tests.size());
+    size_t reported = 0;
+    std::mutex mutex;
+    // LLVM's pool starts its tasks in no useful order.
+    std::atomic<size_t> started = 0;
+    auto verify = [&](size_t) {
+      size_t index = started++;
+      Outcome outcome;
+      outcome.verdict = judgeBackendTest(tests[index], outcome);
+      std::scoped_lock lock(mutex);
+      outcomes[index] = std::move(outcome);
+      for (; reported < tests.size() && outcomes[reported]; ++reported)
+        report(tests[reported], *outcomes[reported]);
+    };
+    if (machine.gpu || tests.size() == 1)
+      llvm::for_each(llvm::seq(tests.size()), verify);
+    else
+      llvm::parallelFor(0, tests.size(), verify);
+  }
 
   bool finish() {
+    if (fixedInputs > 0)
+      out << "Fixed as by --const: " << counted(fixedInputs, "input") << " of "
+          << counted(casesWithFixedInputs, "case") << ", which decide shapes\n";
+    if (refusals > 0)
+      out << "Of those that failed: " << refusals << " refused, " << failures - refusals
+          << " wrong\n";
     out << passes << " passed, " << failures << " failed\n";
     return failures == 0;
   }
@@ -89,8 +137,9 @@ public:
 private:
   /// Drops the inputs that the importer had to fix as constants.
   Result<Subject> import(const std::shared_ptr<Workspace> &workspace, const Path &model,
-                         NamedTensors inputs) const {
-    OwningOpRef<ModuleOp> module = RX_TRY(workspace->import(model, command.modelOptions, inputs));
+                         NamedTensors inputs, Outcome &outcome) const {
+    OwningOpRef<ModuleOp> module =
+        RX_TRY(outcome.compiled(workspace->import(model, command.modelOptions, inputs)));
     PackageBuilder builder(*workspace);
     RX_TRY(builder.addInterface(*module));
     if (!inputs.empty()) {
@@ -101,12 +150,19 @@ private:
         fixed.erase(port.name);
       for (const PackageWeight &weight : builder.package.weights)
         fixed.erase(weight.name);
-      std::erase_if(inputs, [&](const auto &input) { return fixed.contains(input.first); });
+      outcome.fixedInputs = static_cast<int64_t>(
+          std::erase_if(inputs, [&](const auto &input) { return fixed.contains(input.first); }));
     }
     return Subject{workspace, std::move(module), std::move(builder.package), std::move(inputs)};
   }
 
-  Result<Outputs> execute(const Subject &subject) {
+  Result<Compilation> compile(const Subject &subject, bool buildsCode, Outcome &outcome) const {
+    return outcome.compiled(generateKernels(*subject.workspace, *subject.imported,
+                                            findTarget(machine.target), command.modelOptions,
+                                            buildsCode));
+  }
+
+  Result<Outputs> execute(const Subject &subject, Outcome &outcome) {
     Workspace &workspace = *subject.workspace;
     if (command.irOnly) {
       OwningOpRef<ModuleOp> rewritten =
@@ -115,17 +171,15 @@ private:
           }));
       return subject.interpret(*rewritten);
     }
-    if (!std::exchange(announced, true))
-      machine.announce();
+    std::call_once(announced, [&] { machine.announce(); });
     Compilation compilation =
-        RX_TRY(generateKernels(workspace, *subject.imported, findTarget(machine.target),
-                               command.modelOptions, /*buildsCode=*/machine.gpu != nullptr));
+        RX_TRY(compile(subject, /*buildsCode=*/machine.gpu != nullptr, outcome));
     return machine.runOnce(compilation.package, subject.inputs);
   }
 
-  /// On success, what to say of the errors.
-  Result<std::string> judgeModel(const Subject &subject, const Outputs &expected) {
-    Outputs actual = RX_TRY(execute(subject));
+  Result<std::string> judgeModel(const Subject &subject, const Outputs &expected,
+                                 Outcome &outcome) {
+    Outputs actual = RX_TRY(execute(subject, outcome));
     std::optional<Outputs> plain;
     double worst = 0;
     std::string remarks;
@@ -154,22 +208,19 @@ private:
     return toText(std::setprecision(2), "relative error ", worst, remarks);
   }
 
-  Result<std::string> judgeBlocks(const Subject &subject) {
-    Workspace &workspace = *subject.workspace;
-    Compilation compilation =
-        RX_TRY(generateKernels(workspace, *subject.imported, findTarget(machine.target),
-                               command.modelOptions, /*buildsCode=*/true));
-    return checkSampledBlocks(workspace, compilation.package.programs.front(), command.seed,
-                              command.counters, out);
+  Result<std::string> judgeBlocks(const Subject &subject, Outcome &outcome) {
+    Compilation compilation = RX_TRY(compile(subject, /*buildsCode=*/true, outcome));
+    return checkSampledBlocks(*subject.workspace, compilation.package.programs.front(),
+                              command.seed, command.counters, out);
   }
 
-  Result<std::string> judgeBackendTest(const Path &test) {
+  Result<std::string> judgeBackendTest(const Path &test, Outcome &outcome) {
     for (const Path &folder : dataSetsOf(test)) {
       std::shared_ptr<Workspace> workspace = Workspace::create();
-      DataSet set = RX_TRY(readDataSet(*workspace, folder));
-      Subject subject = RX_TRY(import(workspace, test / kBackendTestModel, set.inputs));
+      DataSet set = RX_TRY(outcome.compiled(readDataSet(*workspace, folder)));
+      Subject subject = RX_TRY(import(workspace, test / kBackendTestModel, set.inputs, outcome));
       RX_TRY(checkInputs(subject.interface, subject.inputs));
-      Outputs actual = RX_TRY(execute(subject));
+      Outputs actual = RX_TRY(execute(subject, outcome));
       for (auto [port, got, wanted] :
            llvm::zip_equal(subject.interface.outputs, actual, set.outputs))
         if (Result<> verdict = compare(got, wanted, RX_TRY(readTolerance(test, port.element)));
@@ -179,11 +230,15 @@ private:
     return std::string();
   }
 
-  void report(const Path &path, const Result<std::string> &verdict) {
+  void report(const Path &path, const Outcome &outcome) {
+    const Result<std::string> &verdict = outcome.verdict;
     ++(verdict ? passes : failures);
+    refusals += outcome.isRefused;
+    fixedInputs += outcome.fixedInputs;
+    casesWithFixedInputs += outcome.fixedInputs > 0;
     const std::string &detail = verdict ? *verdict : verdict.error();
-    out << (verdict ? "PASS " : "FAIL ") << path.string() << (detail.empty() ? "" : ": ") << detail
-        << std::endl;
+    out << (verdict ? "PASS " : "FAIL ") << path.string() << (detail.empty() ? "" : ": ")
+        << (outcome.isRefused ? "refused: " : "") << detail << std::endl;
   }
 
   /// Past this, a comparison would show nothing.
@@ -192,8 +247,8 @@ private:
   const VerifyCommand &command;
   Machine machine;
   std::ostream &out;
-  bool announced = false;
-  int64_t passes = 0, failures = 0;
+  std::once_flag announced;
+  int64_t passes = 0, failures = 0, refusals = 0, fixedInputs = 0, casesWithFixedInputs = 0;
 };
 
 } // namespace
@@ -202,14 +257,15 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
   if (tolerance && !(*tolerance >= 0 && *tolerance <= 1))
     return fail("--tolerance is ", *tolerance, "; give a number from 0 to 1");
   struct Case {
-    Path path;
-    bool isBackendTest;
+    Path model;
+    /// Neighbouring folders' tests, in place of a model.
+    std::vector<Path> backendTests;
   };
   std::vector<Case> cases;
   for (const Path &path : paths) {
     if (std::error_code ignored; !std::filesystem::is_directory(path, ignored)) {
       RX_TRY(mapFile(path));
-      cases.push_back({path, false});
+      cases.push_back({path, {}});
       continue;
     }
     if (sampleBlocks)
@@ -217,8 +273,9 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
     if (!inputs.empty() || tolerance)
       return fail("the backend tests in '", path.string(),
                   "' have their own inputs and tolerances; drop --input and --tolerance");
-    for (const Path &test : RX_TRY(findBackendTests(path)))
-      cases.push_back({test, true});
+    if (cases.empty() || cases.back().backendTests.empty())
+      cases.emplace_back();
+    llvm::append_range(cases.back().backendTests, RX_TRY(findBackendTests(path)));
   }
 
   Machine machine = RX_TRY(
@@ -229,11 +286,11 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
   if (sampleBlocks && !findTarget(machine.target)->isAmd)
     return fail("--sample-blocks checks AMD kernels, not ", machine.target, "; change --target");
   Verifier verifier(*this, std::move(machine), out);
-  for (const auto &[path, isBackendTest] : cases) {
-    if (isBackendTest)
-      verifier.verifyBackendTest(path);
+  for (const auto &[model, backendTests] : cases) {
+    if (backendTests.empty())
+      RX_TRY(verifier.verifyModel(model));
     else
-      RX_TRY(verifier.verifyModel(path));
+      verifier.verifyBackendTests(backendTests);
   }
   return verifier.finish();
 }
