@@ -16,10 +16,12 @@ namespace detail {
 constexpr float kLog2E = 1.44269502f, kLog2ELow = 1.92596303e-08f;
 constexpr float kLn2 = 0.693147182f, kLn2Low = -1.90465421e-09f;
 constexpr float kSmallestNormal = 0x1p-126f, kLargest = 0x1.fffffep127f;
+template <class F>
+constexpr F kLargestOf = F(sizeof(F) == 4 ? kLargest : 0x1.fffffffffffffp1023);
 
 /// Coefficients come lowest power first.
-template <class... Rest>
-RX_DEVICE float polynomial(float x, float constant, Rest... rest) {
+template <class F, class... Rest>
+RX_DEVICE F polynomial(F x, F constant, Rest... rest) {
   if constexpr (sizeof...(Rest) == 0)
     return constant;
   else
@@ -27,7 +29,10 @@ RX_DEVICE float polynomial(float x, float constant, Rest... rest) {
 }
 
 /// A product that the compiler cannot fuse into later sums, which would change its rounding error.
-RX_DEVICE float roundedProduct(float a, float b) { return fma(a, b, 0.0f); }
+template <class F>
+RX_DEVICE F roundedProduct(F a, F b) {
+  return fma(a, b, F(0));
+}
 
 /// 2^power * (1 + tiny), denormal results included.
 RX_DEVICE float exp2Corrected(float power, float tiny) {
@@ -67,18 +72,22 @@ RX_DEVICE float logPlus(float x, float tiny) {
 }
 
 /// The unevaluated sum high + low.
-struct Pair {
-  float high, low;
+template <class F>
+struct PairOf {
+  F high, low;
 };
+using Pair = PairOf<float>;
 
 /// Exact, given that |large| >= |small| or large is zero.
-RX_DEVICE Pair exactSum(float large, float small) {
-  float high = large + small;
+template <class F>
+RX_DEVICE PairOf<F> exactSum(F large, F small) {
+  F high = large + small;
   return {high, small - (high - large)};
 }
 
-RX_DEVICE Pair exactProduct(float a, float b) {
-  float high = roundedProduct(a, b);
+template <class F>
+RX_DEVICE PairOf<F> exactProduct(F a, F b) {
+  F high = roundedProduct(a, b);
   return {high, fma(a, b, -high)};
 }
 
@@ -142,6 +151,17 @@ RX_DEVICE float sine(U32 quarters, float rest) {
   return bitCast<float>(bitCast<U32>(quarters & 1 ? even : odd) ^ (quarters & 2) << 30);
 }
 
+/// x^y, given |x|^y.
+template <class F>
+RX_DEVICE F signedPower(F x, F y, F magnitude) {
+  if (y == 0 || x == 1 || (x == -1 && abs(y) > kLargestOf<F>))
+    return 1;
+  bool isWhole = trunc(y) == y, isOdd = isWhole && trunc(F(0.5) * y) != F(0.5) * y;
+  if (!isWhole && x < 0 && x >= -kLargestOf<F>)
+    return bitCast<float>(0x7fc00000U);
+  return isOdd ? copySign(magnitude, x) : magnitude;
+}
+
 } // namespace detail
 
 RX_DEVICE float exp(float x) {
@@ -200,12 +220,7 @@ RX_DEVICE float pow(float x, float y) {
   bool isHigh = power.high > 127.0f;
   float magnitude = exp2Corrected(isHigh ? power.high - 1.0f : power.high, tiny);
   magnitude *= isHigh ? 2.0f : 1.0f;
-  if (y == 0.0f || x == 1.0f || (x == -1.0f && abs(y) > kLargest))
-    return 1.0f;
-  bool isWhole = trunc(y) == y, isOdd = isWhole && trunc(0.5f * y) != 0.5f * y;
-  if (!isWhole && x < 0.0f && x >= -kLargest)
-    return bitCast<float>(0x7fc00000U);
-  return isOdd ? copySign(magnitude, x) : magnitude;
+  return signedPower(x, y, magnitude);
 }
 
 } // namespace rx::math

@@ -72,6 +72,14 @@ RX_DEVICE T toInteger(F x) {
     return wrap<T>(abs(x) < kLimit ? U64(I64(x)) : x > 0 && x < 2 * kLimit ? U64(x) : 0);
 }
 
+/// `x` as a float whose last bit is set if it is not exact. Rounding that to a narrow float gives
+/// what rounding `x` would.
+RX_DEVICE float roundToOdd(double x) {
+  auto nearest = float(x);
+  U32 towardZero = bitCast<U32>(nearest) - (abs(double(nearest)) > abs(x) ? 1 : 0);
+  return bitCast<float>(towardZero | (nearest != x ? 1 : 0));
+}
+
 /// `offset` if it is below `limit`, else 0: a guard will discard what is read there.
 template <class T>
 RX_DEVICE T within(T offset, I64 limit) {

@@ -118,6 +118,10 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
       return WalkResult::interrupt();
     KernelText text = emitSkeleton(kernel);
     headers.insert_range(text.headers);
+    kernel.walk([&](Operation *op) {
+      if (isa<math::MathDialect>(op->getDialect()) && elementOf(op->getResult(0)).isF64())
+        headers.insert("math64.h");
+    });
     bool exchanges = text.exchangeSlots > 0;
     bool reportsFaults = exchanges || !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(

@@ -4,6 +4,10 @@ namespace rx::import {
 namespace {
 
 Results castTo(Node &n, DataType type) {
+  if (type == n.typeOfInput(0) && !narrowFormatOf(type)) {
+    n.resultType = type;
+    return n.input(0);
+  }
   Rounding rounding{.saturates = n.getInt("saturate") != 0};
   StringRef mode = n.getChoice("round_mode", {"up", "down", "nearest"});
   if (mode != "up")

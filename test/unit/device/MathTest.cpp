@@ -2,6 +2,7 @@
 
 #include "base.h"
 
+#include <algorithm>
 #include <cmath>
 #include <gtest/gtest.h>
 #include <limits>
@@ -25,7 +26,7 @@ static float rcp(float x) { return roundBadly(1.0 / emulator::flushDenormal(x));
 
 } // namespace rx::arch
 
-#include "math.h"
+#include "math64.h"
 
 namespace {
 
@@ -120,6 +121,72 @@ TEST(Math, Pow) {
     }
   }
   EXPECT_LE(worst.ulps, 2) << "at " << std::hexfloat << worst.x << ", " << worst.y;
+}
+
+/// As `ulpsBetween`, in float64.
+double wideUlpsBetween(double got, long double exact) {
+  auto rounded = static_cast<double>(exact);
+  if (std::isnan(exact) || std::isnan(got))
+    return std::isnan(exact) && std::isnan(got) ? 0 : kInfinity;
+  if (std::signbit(got) != std::signbit(exact))
+    return kInfinity;
+  if (exact == 0 || std::isinf(rounded))
+    return got == rounded ? 0 : kInfinity;
+  return static_cast<double>(
+      std::ldexp(std::fabs(got - exact), 52 - std::max(std::ilogb(exact), -1022)));
+}
+
+std::vector<double> wideEdges() {
+  using Wide = std::numeric_limits<double>;
+  std::vector<double> values = {Wide::quiet_NaN()};
+  // The second to last is the double that is nearest to a multiple of pi/2.
+  for (double edge : {0.0, Wide::min(), 0x1p-53, 0.5, M_SQRT1_2, 1.0, M_PI_2, 2.0, 3.0, 6.0, 20.0,
+                      40.0, 709.782712893384, 745.1332191019411, 750.0, 0x1p30, 0x1p53,
+                      0x1.6ac5b262ca1ffp849, Wide::max()})
+    for (double x : {std::nextafter(edge, 0), edge, std::nextafter(edge, Wide::infinity())})
+      values.insert(values.end(), {x, -x});
+  return values;
+}
+
+void expectWideWithin(double bound, double (*ours)(double), long double (*exact)(long double)) {
+  std::vector<double> points = wideEdges();
+  std::mt19937_64 random(1);
+  std::normal_distribution<double> normal;
+  for (int i = 0; i < 40'000; ++i)
+    points.insert(points.end(), {rx::bitCast<double>(uint64_t{random()}), normal(random),
+                                 std::ldexp(normal(random), i % 100 - 60)});
+  auto errorAt = [&](double x) { return wideUlpsBetween(ours(x), exact(x)); };
+  double worst = std::ranges::max(points, {}, errorAt);
+  EXPECT_LE(errorAt(worst), bound) << "at " << std::hexfloat << worst;
+}
+
+TEST(Math64, Exp) { expectWideWithin(1.5, rx::math::exp, std::exp); }
+TEST(Math64, Expm1) { expectWideWithin(2, rx::math::expm1, std::expm1); }
+TEST(Math64, Log) { expectWideWithin(0.6, rx::math::log, std::log); }
+TEST(Math64, Log1p) { expectWideWithin(1.5, rx::math::log1p, std::log1p); }
+TEST(Math64, Tanh) { expectWideWithin(3, rx::math::tanh, std::tanh); }
+TEST(Math64, Erf) { expectWideWithin(2, rx::math::erf, std::erf); }
+TEST(Math64, Sin) { expectWideWithin(3, rx::math::sin, std::sin); }
+TEST(Math64, Atan) { expectWideWithin(3, rx::math::atan, std::atan); }
+TEST(Math64, Cos) { expectWideWithin(3, rx::math::cos, std::cos); }
+
+TEST(Math64, Pow) {
+  std::vector<std::pair<double, double>> points;
+  for (double x : wideEdges())
+    for (double y : wideEdges())
+      points.emplace_back(x, y);
+  std::mt19937_64 random(1);
+  std::uniform_real_distribution<double> nearOne(0.5, 2), resultExponent(-1076, 1026);
+  for (int i = 0; i < 20'000; ++i)
+    for (double x : {std::fabs(rx::bitCast<double>(uint64_t{random()})), nearOne(random)}) {
+      double y = resultExponent(random) / std::log2(x);
+      points.insert(points.end(), {{x, y}, {-x, std::round(y)}});
+    }
+  auto errorAt = [](std::pair<double, double> at) {
+    return wideUlpsBetween(rx::math::pow(at.first, at.second), powl(at.first, at.second));
+  };
+  auto worst = std::ranges::max(points, {}, errorAt);
+  EXPECT_LE(errorAt(worst), 1.5) << "at " << std::hexfloat << worst.first << ", " << worst.second;
 }
 
 } // namespace
