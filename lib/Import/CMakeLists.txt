@@ -23,16 +23,21 @@ add_library(RxImport
   operators/Cast.cpp
   operators/Contraction.cpp
   operators/Convolution.cpp
+  operators/Determinant.cpp
   operators/Elementwise.cpp
   operators/Generator.cpp
   operators/Indexing.cpp
+  operators/Interpolation.cpp
   operators/Layout.cpp
   operators/Normalization.cpp
   operators/Pool.cpp
   operators/Quantization.cpp
   operators/Recurrent.cpp
   operators/Reduction.cpp
+  operators/Region.cpp
   operators/Resize.cpp
+  operators/Sampling.cpp
+  operators/Signal.cpp
   operators/Window.cpp)
 target_include_directories(RxImport PRIVATE .)
 target_include_directories(RxImport SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})

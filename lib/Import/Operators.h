@@ -39,6 +39,7 @@ ArrayRef<Operator> activationOperators();
 ArrayRef<Operator> castOperators();
 ArrayRef<Operator> contractionOperators();
 ArrayRef<Operator> convolutionOperators();
+ArrayRef<Operator> determinantOperators();
 ArrayRef<Operator> elementwiseOperators();
 ArrayRef<Operator> generatorOperators();
 ArrayRef<Operator> indexingOperators();
@@ -48,6 +49,9 @@ ArrayRef<Operator> poolOperators();
 ArrayRef<Operator> quantizationOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
+ArrayRef<Operator> regionOperators();
 ArrayRef<Operator> resizeOperators();
+ArrayRef<Operator> samplingOperators();
+ArrayRef<Operator> signalOperators();
 
 } // namespace rx::import

@@ -49,6 +49,11 @@ inline std::string describe(ArrayRef<int64_t> values) {
   return llvm::formatv("[{0}]", llvm::make_range(values.begin(), values.end()));
 }
 
+inline void requireShapeOf(Value x, ArrayRef<int64_t> shape, StringRef name) {
+  if (shapeOf(x) != shape)
+    refuse("{0} must have shape {1}, not {2}", name, describe(shape), describe(shapeOf(x)));
+}
+
 inline constexpr int64_t kMaxRank = 32, kMaxElements = int64_t{1} << 40;
 
 /// Keeps index arithmetic on `shape` inside 64 bits.

@@ -169,9 +169,9 @@ FailureOr<Bounds> boundElementwise(Operation *op, ArrayRef<const Bounds *> opera
       if (low < 0 && high > 0)
         makeUnknown(*result, index);
 
-  bool isApproximate =
-      isa<arith::DivFOp, math::CosOp, math::ErfOp, math::ExpOp, math::ExpM1Op, math::LogOp,
-          math::Log1pOp, math::PowFOp, math::RsqrtOp, math::SinOp, math::SqrtOp, math::TanhOp>(op);
+  bool isApproximate = isa<arith::DivFOp, math::AtanOp, math::CosOp, math::ErfOp, math::ExpOp,
+                           math::ExpM1Op, math::LogOp, math::Log1pOp, math::PowFOp, math::RsqrtOp,
+                           math::SinOp, math::SqrtOp, math::TanhOp>(op);
   if (isApproximate)
     widen(*result, kFunctionRoundoffs * roundoffOf(result->low.type.getElementType()),
           kSmallestNormal);

@@ -20,6 +20,7 @@ FloatUnary floatUnary(StringRef name) {
       .Case("arith.negf", [](double x) { return -x; })
       .Cases({"arith.extf", "arith.truncf"}, [](double x) { return x; })
       .Case("math.absf", fabs)
+      .Case("math.atan", atan)
       .Case("math.ceil", ceil)
       .Case("math.cos", cos)
       .Case("math.erf", erf)

@@ -1,17 +1,30 @@
-// The activations that recurrent operators can name too.
+// The activations that other operators apply too.
 #pragma once
 
-#include "Arithmetic.h"
+#include "Node.h"
 
 namespace rx::import {
 
-Value relu(Arithmetic &b, Value x);
 Value sigmoid(Arithmetic &b, Value x);
-Value softplus(Arithmetic &b, Value x);
-Value softsign(Arithmetic &b, Value x);
-Value leakyRelu(Arithmetic &b, Value x, double alpha);
-Value elu(Arithmetic &b, Value x, double alpha);
-/// `slope * x + offset`, kept from 0 to 1.
-Value ramp(Arithmetic &b, Value x, double slope, double offset);
+/// x * sigmoid(alpha * x)
+Value swish(Arithmetic &b, Value x, double alpha = 1);
+/// `isApproximate` uses tanh in place of erf.
+Value gelu(Arithmetic &b, Value x, bool isApproximate);
+
+/// One that an attribute can name.
+struct Activation {
+  StringLiteral name;
+  /// The defaults of the parameters that it takes.
+  std::optional<double> alpha, beta;
+  Value (*apply)(Arithmetic &, Value x, double alpha, double beta);
+};
+
+const Activation &findActivation(StringRef name);
+
+/// Applies the node's `activation`, if it has one. Defaults stand in for missing `parameters`.
+Value fusedActivation(Node &n, Value x, ArrayRef<double> parameters);
+
+/// Adds that input, if there is one, to each row of `x`.
+Value addRowBias(Node &n, Value x, size_t input);
 
 } // namespace rx::import

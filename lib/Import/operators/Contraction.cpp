@@ -1,3 +1,6 @@
+#include "Contraction.h"
+
+#include "Activation.h"
 #include "Operators.h"
 
 #include <map>
@@ -85,20 +88,6 @@ Value matrixProduct(Node &n, const Factor &a, const Factor &b, ArrayRef<int64_t>
   return multiply(n, a, b, kept).value;
 }
 
-Value matMul(Node &n, Value a, Value b) {
-  Shape kept = broadcastLabels(std::max<int64_t>({rankOf(a), rankOf(b), 2}) - 2);
-  auto label = [&](Value x, MatrixLabel own) {
-    if (rankOf(x) == 1)
-      return Factor{x, {kTerm}};
-    kept.push_back(own);
-    Factor factor{x, broadcastLabels(rankOf(x) - 2)};
-    factor.labels.append({own == kRow ? kRow : kTerm, own == kRow ? kTerm : kColumn});
-    return factor;
-  };
-  Factor lhs = label(a, kRow), rhs = label(b, kColumn);
-  return matrixProduct(n, lhs, rhs, kept);
-}
-
 Results gemm(Node &n) {
   Value a = n.input(0), b = n.input(1);
   require(rankOf(a) == 2 && rankOf(b) == 2, "shapes {0} and {1} must both be matrices",
@@ -116,6 +105,35 @@ Results gemm(Node &n) {
   if (!n.has(2) || n.getFloat("beta") == 0)
     return y;
   return n.add(y, n.stretch(scaled(n.input(2), "beta"), shapeOf(y)));
+}
+
+Results fusedGemm(Node &n) {
+  SmallVector<double> parameters;
+  for (StringRef name : {"activation_alpha", "activation_beta", "activation_gamma"})
+    if (n.find(name))
+      parameters.push_back(n.getFloat(name));
+  return fusedActivation(n, gemm(n).front(), parameters);
+}
+
+Results fusedMatMul(Node &n) {
+  auto operand = [&](size_t input, StringRef batchFlag, StringRef flag) {
+    Value x = n.inputOfRank(input, n.getInt(batchFlag) ? 3 : 1);
+    Shape order = axisRange(0, rankOf(x));
+    // The rows come before the batch axes.
+    if (n.getInt(batchFlag))
+      std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+    if (n.getInt(flag) && order.size() > 1)
+      std::swap(order.back(), order[order.size() - 2]);
+    return n.transpose(x, order);
+  };
+  Value a = operand(0, "transBatchA", "transA"),
+        y = matMul(n, a, operand(1, "transBatchB", "transB"));
+  return n.getFloat("alpha") == 1 ? y : n.mul(y, n.getFloat("alpha"));
+}
+
+Results gemmGelu(Node &n) {
+  Value y = matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 2));
+  return gelu(n, addRowBias(n, y, 2), /*isApproximate=*/true);
 }
 
 /// The labels of one term of an equation, whose ellipsis stands for `ellipsis` axes.
@@ -187,9 +205,38 @@ constexpr Operator kOperators[] = {
     {"Gemm", 7, gemm},
     {"MatMul", 1,
      [](Node &n) -> Results { return matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 1)); }},
+    {"com.microsoft.FusedGemm",
+     1,
+     fusedGemm,
+     {"A:F B:F C:F?", "Y:F",
+      "activation:string activation_alpha:float activation_beta:float activation_gamma:float "
+      "alpha:float=1 beta:float=1 transA:int transB:int"}},
+    {"com.microsoft.FusedMatMul",
+     1,
+     fusedMatMul,
+     {"A:F B:F", "Y:F", "alpha:float=1 transA:int transB:int transBatchA:int transBatchB:int"}},
+    {"com.microsoft.GemmFastGelu", 1, gemmGelu, {"X:F W:F bias:F?", "Y:F"}},
+    {"com.microsoft.TransposeMatMul",
+     1,
+     fusedMatMul,
+     {"A:F B:F", "Y:F", "alpha:float=1 transA:int transB:int"}},
 };
 
 } // namespace
+
+Value matMul(Node &n, Value a, Value b) {
+  Shape kept = broadcastLabels(std::max<int64_t>({rankOf(a), rankOf(b), 2}) - 2);
+  auto label = [&](Value x, MatrixLabel own) {
+    if (rankOf(x) == 1)
+      return Factor{x, {kTerm}};
+    kept.push_back(own);
+    Factor factor{x, broadcastLabels(rankOf(x) - 2)};
+    factor.labels.append({own == kRow ? kRow : kTerm, own == kRow ? kTerm : kColumn});
+    return factor;
+  };
+  Factor lhs = label(a, kRow), rhs = label(b, kColumn);
+  return matrixProduct(n, lhs, rhs, kept);
+}
 
 ArrayRef<Operator> contractionOperators() { return kOperators; }
 

@@ -1,62 +1,58 @@
-#include "Window.h"
+#include "Convolution.h"
 
-#include <numeric>
+#include "Activation.h"
 
 namespace rx::import {
+
+Convolution::Convolution(Node &n, Value x, Value w, bool isTransposed)
+    : x(x), w(w), groups(n.getInt("group")) {
+  auto requireFit = [&](bool fits) {
+    require(fits, "weights {0} in {1} groups do not fit input {2}", describe(shapeOf(w)), groups,
+            describe(shapeOf(x)));
+  };
+  requireFit(rankOf(x) >= 3 && rankOf(w) == rankOf(x) && groups > 0 &&
+             shapeOf(w)[0] % groups == 0 && shapeOf(x)[1] % groups == 0);
+  batch = shapeOf(x)[0];
+  channels = shapeOf(w)[1];
+  filters = shapeOf(w)[0] / groups;
+  if (isTransposed)
+    std::swap(channels, filters);
+  requireFit(channels == shapeOf(x)[1] / groups &&
+             groups <= kMaxElements / std::max<int64_t>(filters, 1));
+  image = shapeOf(x).drop_front(2);
+  kernel = shapeOf(w).drop_front(2);
+  Shape declared = n.getInts("kernel_shape");
+  require(declared.empty() || ArrayRef(declared) == kernel,
+          "kernel_shape {0} does not fit weights {1}", describe(declared), describe(shapeOf(w)));
+}
+
+Value Convolution::windows(Node &n, ArrayRef<Slide> slides) const {
+  return viewWindows(n, x, {batch, groups, channels}, {n.dim(0), n.dim(1) * channels + n.dim(2)},
+                     slides);
+}
+
+Value Convolution::ungroup(Node &n, Value grouped, ArrayRef<Slide> slides,
+                           ArrayRef<AffineExpr> spatial, ArrayRef<AffineExpr> guard) const {
+  Shape shape{batch, groups * filters};
+  for (const Slide &slide : slides)
+    shape.push_back(slide.output);
+  Indices at{n.dim(0)};
+  llvm::append_range(at, delinearize(n.dim(1), {groups, filters}));
+  llvm::append_range(at, spatial);
+  return n.view(grouped, shape, at, guard);
+}
+
+Value addChannelBias(Node &n, Value y, size_t input) {
+  // PyTorch exports a missing bias as zeros, and in three dimensions gives them the wrong shape.
+  if (!n.has(input) || splatOf(n.input(input)) == n.getZeroAttr(elementOf(y)))
+    return y;
+  require(shapeOf(n.input(input)) == shapeOf(y).slice(1, 1),
+          "bias {0} does not fit {1} output channels", describe(shapeOf(n.input(input))),
+          shapeOf(y)[1]);
+  return n.add(y, n.broadcast(n.input(input), shapeOf(y), 1));
+}
+
 namespace {
-
-/// The operands of a convolution, with its channels split into groups.
-struct Convolution {
-  Convolution(Node &n, bool isTransposed)
-      : x(n.inputOfRank(0, 3)), w(n.input(1)), groups(n.getInt("group")), batch(shapeOf(x)[0]) {
-    auto requireFit = [&](bool fits) {
-      require(fits, "weights {0} in {1} groups do not fit input {2}", describe(shapeOf(w)), groups,
-              describe(shapeOf(x)));
-    };
-    requireFit(rankOf(w) == rankOf(x) && groups > 0 && shapeOf(w)[0] % groups == 0 &&
-               shapeOf(x)[1] % groups == 0);
-    channels = shapeOf(w)[1];
-    filters = shapeOf(w)[0] / groups;
-    if (isTransposed)
-      std::swap(channels, filters);
-    requireFit(channels == shapeOf(x)[1] / groups &&
-               groups <= kMaxElements / std::max<int64_t>(filters, 1));
-    kernel = shapeOf(w).drop_front(2);
-    Shape declared = n.getInts("kernel_shape");
-    require(declared.empty() || ArrayRef(declared) == kernel,
-            "kernel_shape {0} does not fit weights {1}", describe(declared), describe(shapeOf(w)));
-  }
-
-  /// [batch, group, channel, outputs..., kernels...]
-  Value windows(Node &n, ArrayRef<Slide> slides) const {
-    return viewWindows(n, x, {batch, groups, channels}, {n.dim(0), n.dim(1) * channels + n.dim(2)},
-                       slides);
-  }
-
-  /// Reads `grouped`, which is [batch, group, filter, ...], at `spatial`, and adds the bias.
-  Value finish(Node &n, Value grouped, ArrayRef<Slide> slides, ArrayRef<AffineExpr> spatial,
-               ArrayRef<AffineExpr> guard = {}) const {
-    Shape shape{batch, groups * filters};
-    for (const Slide &slide : slides)
-      shape.push_back(slide.output);
-    Indices at{n.dim(0)};
-    llvm::append_range(at, delinearize(n.dim(1), {groups, filters}));
-    llvm::append_range(at, spatial);
-    Value y = n.view(grouped, shape, at, guard);
-    // PyTorch exports a missing bias as zeros, and in three dimensions gives them the wrong shape.
-    if (!n.has(2) || splatOf(n.input(2)) == n.getZeroAttr(elementOf(y)))
-      return y;
-    require(shapeOf(n.input(2)) == ArrayRef(shape[1]), "bias {0} does not fit {1} output channels",
-            describe(shapeOf(n.input(2))), shape[1]);
-    return n.add(y, n.broadcast(n.input(2), shape, 1));
-  }
-
-  Value x, w;
-  int64_t groups, batch;
-  /// Inputs and outputs of one group.
-  int64_t channels = 0, filters = 0;
-  ArrayRef<int64_t> kernel;
-};
 
 Shape join(std::initializer_list<Shape> parts) {
   Shape all;
@@ -67,25 +63,34 @@ Shape join(std::initializer_list<Shape> parts) {
 
 enum Label : int64_t { kBatch, kGroup, kFilter, kFirstSpatial };
 
-Results convolution(Node &n) {
-  Convolution conv(n, /*isTransposed=*/false);
-  SmallVector<Slide> slides = planSlides(n, conv.kernel);
-  int64_t count = std::ssize(slides), rank = kFirstSpatial + count, channel = rank;
-  Shape taps = axisRange(channel + 1, channel + 1 + count);
-
-  Indices at{n.dim(0) * conv.filters + n.dim(1)};
-  llvm::append_range(at, llvm::drop_begin(n.dims(rank), 2));
-  Value windows = conv.windows(n, slides);
-  Value weights =
-      n.view(conv.w, join({{conv.groups, conv.filters, conv.channels}, Shape(conv.kernel)}), at);
-  Value y =
-      n.contract(windows, join({{kBatch, kGroup, channel}, axisRange(kFirstSpatial, rank), taps}),
-                 weights, join({{kGroup, kFilter, channel}, taps}), rank);
-  return conv.finish(n, y, slides, ArrayRef<AffineExpr>(n.dims(2 + count)).drop_front(2));
+Value convolution(Node &n) {
+  return addChannelBias(n, convolve(n, n.inputOfRank(0, 3), n.input(1)), 2);
 }
 
-SmallVector<Slide> planTransposedSlides(Node &n, ArrayRef<int64_t> kernel) {
-  SmallVector<Slide> slides = readSlides(n, kernel);
+Results fusedConvolution(Node &n) {
+  Value y = convolution(n);
+  if (n.has(3)) {
+    requireShapeOf(n.input(3), shapeOf(y), "Z");
+    y = n.add(y, n.input(3));
+  }
+  const onnx::AttributeProto *given = n.find("activation_params");
+  SmallVector<double> parameters;
+  if (given)
+    llvm::append_range(parameters, given->floats());
+  return fusedActivation(n, y, parameters);
+}
+
+Results channelsLastConvolution(Node &n) {
+  auto channelsFirst = [&](size_t input) {
+    Value x = n.inputOfRank(input, 3);
+    return n.transpose(x, join({{0, rankOf(x) - 1}, axisRange(1, rankOf(x) - 1)}));
+  };
+  Value x = channelsFirst(0), y = addChannelBias(n, convolve(n, x, channelsFirst(1)), 2);
+  return n.transpose(y, join({{0}, axisRange(2, rankOf(y)), {1}}));
+}
+
+SmallVector<Slide> planTransposedSlides(Node &n, const Convolution &conv) {
+  SmallVector<Slide> slides = readSlides(n, conv.image, conv.kernel);
   Shape extra = readSizes(n, "output_padding", slides.size(), 0),
         wanted = n.getInts("output_shape");
   require(wanted.empty() || wanted.size() == slides.size() || wanted.size() == slides.size() + 2,
@@ -111,8 +116,8 @@ SmallVector<Slide> planTransposedSlides(Node &n, ArrayRef<int64_t> kernel) {
 /// convolution over its own taps, and all phases read the same windows of the input.
 struct Phases {
   explicit Phases(const Slide &s)
-      : slide(s), pitch(std::gcd(s.stride, s.dilation)), period(s.stride / pitch),
-        lag(s.dilation / pitch), count(std::min(period, s.kernel)) {
+      : slide(s), pitch(s.pitch()), period(s.period()), lag(s.dilation / pitch),
+        count(std::min(period, s.kernel)) {
     // Counting from the phase of output 0 leaves nothing to crop in front, so that a step is a
     // whole block of outputs. The phases that wrap around then look one step ahead, which widens
     // the union of all windows unless they include all the longer ones.
@@ -150,11 +155,8 @@ struct Phases {
 
   /// Appends the step and the phase that hold output `index`; `guard` fails where none does.
   void find(AffineExpr index, Indices &at, Indices &guard) const {
-    int64_t inverse = 0;
-    while (inverse * lag % period != 1 % period)
-      ++inverse;
     AffineExpr position = index + (slide.padBefore - rotation);
-    AffineExpr phase = position.floorDiv(pitch) * inverse % period;
+    AffineExpr phase = slide.firstTapAt(position);
     AffineExpr step =
         (lag == 1 ? position : position - phase * slide.dilation).floorDiv(slide.stride);
     at.append({step - firstStep, phase});
@@ -220,22 +222,51 @@ Value convolvePhases(Node &n, const Convolution &conv, ArrayRef<Phases> axes,
 Results transposedConvolution(Node &n) {
   // Each axis may double the number of contractions.
   constexpr size_t kMaxAxes = 6;
-  Convolution conv(n, /*isTransposed=*/true);
+  Convolution conv(n, n.inputOfRank(0, 3), n.input(1), /*isTransposed=*/true);
   require(conv.kernel.size() <= kMaxAxes, "at most {0} spatial axes are supported", kMaxAxes);
-  SmallVector<Slide> slides = planTransposedSlides(n, conv.kernel);
+  SmallVector<Slide> slides = planTransposedSlides(n, conv);
   SmallVector<Phases, 3> axes(slides.begin(), slides.end());
   Indices at, guard;
   for (int64_t i : llvm::seq(std::ssize(axes)))
     axes[i].find(n.dim(2 + i), at, guard);
-  return conv.finish(n, convolvePhases(n, conv, axes, {}), slides, at, guard);
+  return addChannelBias(n, conv.ungroup(n, convolvePhases(n, conv, axes, {}), slides, at, guard),
+                        2);
 }
 
 constexpr Operator kOperators[] = {
-    {"Conv", 1, convolution},
+    {"Conv", 1, [](Node &n) -> Results { return convolution(n); }},
     {"ConvTranspose", 1, transposedConvolution},
+    {"com.microsoft.FusedConv",
+     1,
+     fusedConvolution,
+     {"X:F W:F B:F? Z:F?", "Y:F",
+      "activation:string activation_params:floats auto_pad:string dilations:ints group:int=1 "
+      "kernel_shape:ints pads:ints strides:ints"}},
+    {"com.microsoft.NhwcConv",
+     1,
+     channelsLastConvolution,
+     {"X:F W:F B:F?", "Y:F",
+      "auto_pad:string dilations:ints group:int=1 kernel_shape:ints pads:ints strides:ints"}},
 };
 
 } // namespace
+
+Value convolve(Node &n, Value x, Value w) {
+  Convolution conv(n, x, w, /*isTransposed=*/false);
+  SmallVector<Slide> slides = planSlides(n, conv.image, conv.kernel);
+  int64_t count = std::ssize(slides), rank = kFirstSpatial + count, channel = rank;
+  Shape taps = axisRange(channel + 1, channel + 1 + count);
+
+  Indices at{n.dim(0) * conv.filters + n.dim(1)};
+  llvm::append_range(at, llvm::drop_begin(n.dims(rank), 2));
+  Value windows = conv.windows(n, slides);
+  Value weights =
+      n.view(conv.w, join({{conv.groups, conv.filters, conv.channels}, Shape(conv.kernel)}), at);
+  Value y =
+      n.contract(windows, join({{kBatch, kGroup, channel}, axisRange(kFirstSpatial, rank), taps}),
+                 weights, join({{kGroup, kFilter, channel}, taps}), rank);
+  return conv.ungroup(n, y, slides, ArrayRef<AffineExpr>(n.dims(2 + count)).drop_front(2));
+}
 
 ArrayRef<Operator> convolutionOperators() { return kOperators; }
 

@@ -1,4 +1,5 @@
-#include "Operators.h"
+#include "Indexing.h"
+
 #include "rx/IR/Indexed.h"
 
 namespace rx::import {
@@ -21,12 +22,6 @@ int64_t elementAxis(Node &n) {
   for (int64_t other : llvm::seq(rank))
     requireFit(n, other == axis || shapeOf(indices)[other] <= shapeOf(x)[other]);
   return axis;
-}
-
-Value pickAlong(Node &n, Value x, int64_t axis, Value indices) {
-  Indices at = n.dims(rankOf(x));
-  at[axis] = n.dim(rankOf(x));
-  return n.gather(x, at, shapeOf(x)[axis], indices);
 }
 
 Results gatherElements(Node &n) { return pickAlong(n, n.input(0), elementAxis(n), n.input(1)); }
@@ -71,8 +66,7 @@ Results gatherND(Node &n) {
 
 Results oneHot(Node &n) {
   Value indices = n.convert(n.input(0), n.getI64Type(), n.isUnsigned()), values = n.input(2);
-  require(shapeOf(values) == ArrayRef<int64_t>(2), "values must have shape [2], not {0}",
-          describe(shapeOf(values)));
+  requireShapeOf(values, 2, "values");
   int64_t depth = n.knownInt(1), axis = resolveAxis(n.getInt("axis"), rankOf(indices) + 1);
   Shape shape(shapeOf(indices));
   shape.insert(shape.begin() + axis, depth);
@@ -137,15 +131,10 @@ Value scatter(Node &n, Value data, Value keys, Value updates, int64_t axis) {
                                    kind ? CombinerAttr::get(n.getContext(), *kind) : nullptr));
 }
 
-void requireUpdates(Node &n, ArrayRef<int64_t> shape) {
-  require(shapeOf(n.input(2)) == shape, "updates have shape {0}, not {1}",
-          describe(shapeOf(n.input(2))), describe(shape));
-}
-
 Results scatterElements(Node &n) {
   Value data = n.input(0), indices = n.input(1);
   int64_t axis = elementAxis(n);
-  requireUpdates(n, shapeOf(indices));
+  requireShapeOf(n.input(2), shapeOf(indices), "updates");
   if (countOf(indices) == 0)
     return data;
   auto [keys, order] = sortIndices(n, swapWithLast(n, indices, axis), shapeOf(data)[axis]);
@@ -171,25 +160,90 @@ Results scatterND(Node &n) {
   Shape shape(shapeOf(tuples).drop_back());
   int64_t count = countOf(shape), width = countOf(rest);
   llvm::append_range(shape, rest);
-  requireUpdates(n, shape);
+  requireShapeOf(n.input(2), shape, "updates");
   if (countOf(shape) == 0)
     return data;
-  auto [keys, order] =
-      sortIndices(n, n.reshape(flatOffsets(n, tuples, indexed), count), countOf(indexed));
-  Value updates = n.take(n.reshape(n.input(2), {count, width}), 0, order);
   Value rows = n.reshape(data, {countOf(indexed), width});
-  return n.reshape(scatter(n, rows, n.broadcast(keys, {count, width}, 0), updates, 0),
+  Value offsets = n.reshape(flatOffsets(n, tuples, indexed), count);
+  return n.reshape(scatterRows(n, rows, offsets, n.reshape(n.input(2), {count, width})),
                    shapeOf(data));
 }
 
+Results reverseSequence(Node &n) {
+  Value x = n.inputOfRank(0, 2);
+  int64_t batch = n.getInt("batch_axis"), time = n.getInt("time_axis");
+  require((batch == 0 && time == 1) || (batch == 1 && time == 0),
+          "batch_axis and time_axis must be 0 and 1, in either order");
+  ArrayRef<int64_t> shape = shapeOf(x);
+  requireShapeOf(n.input(1), shape[batch], "sequence_lens");
+  Value lengths = n.broadcast(checkedIndices(n, n.input(1), shape[time] + 1), shape, batch);
+  Value steps = n.positions(shape, time), mirrored = n.sub(n.sub(lengths, 1), steps);
+  return pickAlong(n, x, time, n.select(n.less(steps, lengths), mirrored, steps));
+}
+
+Results tensorScatter(Node &n) {
+  Value cache = n.inputOfRank(0, 2), update = n.inputOfRank(1, rankOf(cache));
+  Shape shape(shapeOf(cache));
+  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(cache)), length = shapeOf(update)[axis];
+  int64_t capacity = std::exchange(shape[axis], length);
+  require(axis > 0, "axis 0 is the batch; write along another");
+  require(length <= capacity, "{0} updates do not fit a cache of {1}", length, capacity);
+  requireShapeOf(update, shape, "update");
+  Value starts = n.has(2) ? n.input(2) : n.splat(shape[0], n.getI64IntegerAttr(0));
+  requireShapeOf(starts, shape[0], "write_indices");
+  if (n.getChoice("mode", {"linear", "circular"}) == "linear" || length == 0)
+    return overwrite(n, cache, update, axis, checkedIndices(n, starts, capacity - length + 1));
+  auto period = static_cast<double>(capacity);
+  starts = fromStart(n, n.binary<arith::RemSIOp>(starts, period), period);
+  Value written = overwrite(n, cache, update, axis, starts);
+  return overwrite(n, written, update, axis, n.sub(starts, period));
+}
+
 constexpr Operator kOperators[] = {
-    {"Gather", 1, gather},           {"GatherElements", 11, gatherElements},
-    {"GatherND", 11, gatherND},      {"OneHot", 9, oneHot},
-    {"Scatter", 9, scatterElements}, {"ScatterElements", 11, scatterElements},
-    {"ScatterND", 11, scatterND},    {"TopK", 1, topK},
+    {"Gather", 1, gather},
+    {"GatherElements", 11, gatherElements},
+    {"GatherND", 11, gatherND},
+    {"OneHot", 9, oneHot},
+    {"ReverseSequence", 10, reverseSequence},
+    {"Scatter", 9, scatterElements},
+    {"ScatterElements", 11, scatterElements},
+    {"ScatterND", 11, scatterND},
+    {"TensorScatter", 24, tensorScatter},
+    {"TopK", 1, topK},
 };
 
 } // namespace
+
+Value pickAlong(Node &n, Value x, int64_t axis, Value indices) {
+  Indices at = n.dims(rankOf(x));
+  at[axis] = n.dim(rankOf(x));
+  return n.gather(x, at, shapeOf(x)[axis], indices);
+}
+
+Value checkedIndices(Node &n, Value indices, int64_t extent) {
+  indices = n.convert(indices, n.getI64Type());
+  // A gather would count a negative index from the end.
+  return n.take(n.positions(extent, 0), 0,
+                n.min(indices, static_cast<double>(extent), /*isUnsigned=*/true));
+}
+
+Value scatterRows(Node &n, Value rows, Value indices, Value updates) {
+  auto [keys, order] = sortIndices(n, indices, shapeOf(rows)[0]);
+  updates = n.take(updates, 0, order);
+  return scatter(n, rows, n.broadcast(keys, shapeOf(updates), 0), updates, 0);
+}
+
+Value overwrite(Node &n, Value cache, Value update, int64_t axis, Value starts, Value counts) {
+  ArrayRef<int64_t> shape = shapeOf(cache);
+  if (countOf(update) == 0)
+    return cache;
+  Value steps = n.sub(n.positions(shape, axis), n.broadcast(starts, shape, 0));
+  Operand limit = static_cast<double>(shapeOf(update)[axis]);
+  if (counts)
+    limit = n.broadcast(counts, shape, 0);
+  Value isNew = n.compare(Relation::Less, steps, limit, /*isUnsigned=*/true);
+  return n.select(isNew, pickAlong(n, update, axis, n.select(isNew, steps, 0)), cache);
+}
 
 ArrayRef<Operator> indexingOperators() { return kOperators; }
 

@@ -1,3 +1,4 @@
+#include "Indexing.h"
 #include "Window.h"
 
 namespace rx::import {
@@ -6,7 +7,8 @@ namespace {
 /// The windows of a pool, whose axes follow all those of its result.
 struct Pool {
   explicit Pool(Node &n) : n(n), x(n.inputOfRank(0, 3)) {
-    slides = planSlides(n, readSizes(n, "kernel_shape", rankOf(x) - 2, 1));
+    slides =
+        planSlides(n, shapeOf(x).drop_front(2), readSizes(n, "kernel_shape", rankOf(x) - 2, 1));
     axes = axisRange(rankOf(x), rankOf(x) + std::ssize(slides));
   }
 
@@ -82,6 +84,53 @@ Results lpPool(Node &n) {
   return lpNorm(n, pool.x, [&](Value powers) { return n.sum(pool.windows(powers), pool.axes); });
 }
 
+Results maxUnpool(Node &n) {
+  Value x = n.inputOfRank(0, 3);
+  requireShapeOf(n.input(1), shapeOf(x), "indices");
+  Shape shape(shapeOf(x).take_front(2)), kernel = readSizes(n, "kernel_shape", rankOf(x) - 2, 1);
+  for (const Slide &s : readSlides(n, shapeOf(x).drop_front(2), kernel))
+    shape.push_back((s.input - 1) * s.stride + s.kernel - s.padBefore - s.padAfter);
+  requireShape(shape);
+  require(!n.has(2) || n.knownInts(2) == shape,
+          "output_shape must be {0}: for any other, ONNX and ONNX Runtime read the indices "
+          "differently; use ScatterElements on the flattened tensor",
+          describe(shape));
+  Value y = n.splat({countOf(shape), 1}, n.getZeroAttr(elementOf(x)));
+  if (countOf(x) > 0)
+    y = scatterRows(n, y, n.reshape(n.input(1), countOf(x)), n.reshape(x, {countOf(x), 1}));
+  return n.reshape(y, shape);
+}
+
+/// Each pixel sums the taps that lie on it, so nothing is scattered.
+Results columnsToImage(Node &n) {
+  Value x = n.inputOfRank(0, 3);
+  Shape image = n.knownInts(1), block = n.knownInts(2);
+  requireShape(image);
+  requireSizes(block, "block_shape", image.size(), 1);
+  requireShape(block);
+  SmallVector<Slide> slides = planSlides(n, image, block);
+  Shape windows = llvm::map_to_vector<6>(slides, std::mem_fn(&Slide::output));
+  requireSize(windows);
+  Shape shape{shapeOf(x)[0], shapeOf(x)[1] / countOf(block)};
+  requireShapeOf(x, {shape[0], shape[1] * countOf(block), countOf(windows)}, "the input");
+  shape.append(image);
+  int64_t rank = std::ssize(shape);
+  Indices taps, starts, guard;
+  for (auto [axis, s] : llvm::zip(llvm::seq<int64_t>(2, rank), slides)) {
+    AffineExpr position = n.dim(axis) + s.padBefore;
+    taps.push_back(s.firstTapAt(position) + n.dim(std::ssize(shape)) * s.period());
+    starts.push_back((position - taps.back() * s.dilation).floorDiv(s.stride));
+    shape.push_back(llvm::divideCeilSigned(s.kernel, s.period()));
+    guard.append({-(position % s.pitch()), s.kernel - 1 - taps.back(), starts.back(),
+                  s.output - 1 - starts.back()});
+  }
+  AffineExpr row = n.dim(1) * countOf(block) + linearize(n.getContext(), taps, block);
+  Value terms =
+      n.view(x, shape, {n.dim(0), row, linearize(n.getContext(), starts, windows)}, guard);
+  Shape axes = axisRange(rank, std::ssize(shape));
+  return elementOf(x).isInteger(1) ? n.extreme(Combiner::Max, terms, axes) : n.sum(terms, axes);
+}
+
 Value globalPool(Node &n, function_ref<Value(Value, ArrayRef<int64_t>)> reduce) {
   Value x = n.inputOfRank(0, 2);
   Shape axes = axisRange(2, rankOf(x)), shape(shapeOf(x).take_front(2));
@@ -106,11 +155,13 @@ Results globalLpPool(Node &n) {
 
 constexpr Operator kOperators[] = {
     {"AveragePool", 1, averagePool},
+    {"Col2Im", 18, columnsToImage},
     {"GlobalAveragePool", 1, globalAveragePool},
     {"GlobalLpPool", 2, globalLpPool},
     {"GlobalMaxPool", 1, globalMaxPool},
     {"LpPool", 2, lpPool},
     {"MaxPool", 1, maxPool},
+    {"MaxUnpool", 9, maxUnpool},
 };
 
 } // namespace

@@ -7,47 +7,6 @@ namespace {
 
 enum Input : uint8_t { kX, kW, kR, kB, kLengths, kInitialH, kInitialC, kPeepholes };
 
-struct Activation {
-  StringLiteral name;
-  /// The defaults of the parameters that it takes.
-  std::optional<double> alpha, beta;
-  Value (*apply)(Arithmetic &, Value x, double alpha, double beta);
-};
-
-template <Value (*function)(Arithmetic &, Value)>
-Value plain(Arithmetic &b, Value x, double, double) {
-  return function(b, x);
-}
-template <Value (*function)(Arithmetic &, Value, double)>
-Value withAlpha(Arithmetic &b, Value x, double alpha, double) {
-  return function(b, x, alpha);
-}
-
-Value tanh(Arithmetic &b, Value x) { return b.make<math::TanhOp>(x); }
-Value affine(Arithmetic &b, Value x, double alpha, double beta) {
-  return b.add(b.mul(x, alpha), beta);
-}
-Value scaledTanh(Arithmetic &b, Value x, double alpha, double beta) {
-  return b.mul(tanh(b, b.mul(x, beta)), alpha);
-}
-Value thresholdedRelu(Arithmetic &b, Value x, double alpha) {
-  return b.select(b.less(x, alpha), 0, x);
-}
-
-constexpr Activation kActivations[] = {
-    {"Affine", 1.0, 0.0, affine},
-    {"Elu", 1.0, {}, withAlpha<elu>},
-    {"HardSigmoid", 0.2F, 0.5, ramp},
-    {"LeakyRelu", 0.01F, {}, withAlpha<leakyRelu>},
-    {"Relu", {}, {}, plain<relu>},
-    {"ScaledTanh", 1.0, 1.0, scaledTanh},
-    {"Sigmoid", {}, {}, plain<sigmoid>},
-    {"Softplus", {}, {}, plain<softplus>},
-    {"Softsign", {}, {}, plain<softsign>},
-    {"Tanh", {}, {}, plain<tanh>},
-    {"ThresholdedRelu", 1.0, {}, withAlpha<thresholdedRelu>},
-};
-
 /// One for each of `defaults` in each direction, with the parameters that the node gives it.
 SmallVector<Activation> activationsOf(Node &n, ArrayRef<StringRef> defaults, int64_t directions) {
   const onnx::AttributeProto *names = n.find("activations");
@@ -64,10 +23,7 @@ SmallVector<Activation> activationsOf(Node &n, ArrayRef<StringRef> defaults, int
   SmallVector<Activation> activations;
   for (size_t i : llvm::seq(count)) {
     StringRef name = names ? names->strings(static_cast<int>(i)) : defaults[i % defaults.size()];
-    const Activation *found = llvm::find_if(
-        kActivations, [&](const Activation &known) { return name.equals_insensitive(known.name); });
-    require(found != std::end(kActivations), "activation '{0}' is not one that ONNX defines", name);
-    Activation &activation = activations.emplace_back(*found);
+    Activation &activation = activations.emplace_back(findActivation(name));
     take(activation.alpha, "activation_alpha", taken[0]);
     take(activation.beta, "activation_beta", taken[1]);
   }

@@ -1,3 +1,4 @@
+#include "Interpolation.h"
 #include "Operators.h"
 
 #include <numeric>
@@ -11,6 +12,8 @@ constexpr int64_t kMaxTableSize = 1 << 24;
 struct ResizedAxis {
   int64_t axis, input, output;
   double scale;
+  /// The part of the input that is resized, as fractions of it.
+  double start = 0, end = 1;
 };
 
 int64_t toSize(double size) {
@@ -24,6 +27,14 @@ std::vector<double> readScales(Node &n) {
     return {scales->floats().begin(), scales->floats().end()};
   return n.knownFloats(n.version() < 11 ? 1 : 2);
 }
+
+StringRef readCoordinateMode(Node &n) {
+  return n.getChoice("coordinate_transformation_mode",
+                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                      "align_corners", "tf_half_pixel_for_nn", "tf_crop_and_resize"});
+}
+
+bool crops(Node &n) { return readCoordinateMode(n) == "tf_crop_and_resize"; }
 
 SmallVector<ResizedAxis> planAxes(Node &n) {
   Value x = n.input(0);
@@ -41,25 +52,28 @@ SmallVector<ResizedAxis> planAxes(Node &n) {
     llvm::fill(scales,
                policy == "not_larger" ? std::ranges::min(scales) : std::ranges::max(scales));
 
+  std::vector<double> region(axes.size(), 0);
+  region.resize(2 * axes.size(), 1);
+  if (crops(n))
+    region = n.knownFloats(1);
+  require(region.size() == 2 * axes.size() &&
+              llvm::all_of(region, [](double edge) { return std::abs(edge) <= kMaxTableSize; }),
+          "roi must be {0} numbers between -{1} and {1}", 2 * axes.size(), kMaxTableSize);
+
   SmallVector<ResizedAxis> plan;
-  for (auto [axis, scale] : llvm::zip_equal(axes, scales)) {
+  for (auto [axis, scale, start, end] :
+       llvm::zip(axes, scales, region, llvm::drop_begin(region, axes.size()))) {
     int64_t input = shapeOf(x)[axis];
-    if (scale == 1 || (input == 0 && !(scale > 1)))
+    if ((scale == 1 && start == 0 && end == 1) || (input == 0 && !(scale > 1)))
       continue;
     require(scale > 0 && std::isfinite(scale), "the scale of axis {0} must be positive and finite",
             axis);
     double size = scale * static_cast<double>(input);
     // Exporters rely on the product being rounded to float before it is cut.
-    plan.push_back(
-        {axis, input, toSize(sizes.empty() ? static_cast<float>(size) : size + 0.5), scale});
+    plan.push_back({axis, input, toSize(sizes.empty() ? static_cast<float>(size) : size + 0.5),
+                    scale, start, end});
   }
   return plan;
-}
-
-StringRef readCoordinateMode(Node &n) {
-  return n.getChoice("coordinate_transformation_mode",
-                     {"asymmetric", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                      "align_corners", "tf_half_pixel_for_nn"});
 }
 
 /// Where in the input each output lies.
@@ -75,6 +89,10 @@ std::vector<double> coordinates(Node &n, const ResizedAxis &axis) {
       return shrink(at);
     if (mode == "tf_half_pixel_for_nn")
       return shrink(at + 0.5);
+    if (mode == "tf_crop_and_resize") {
+      double span = (axis.end - axis.start) * (input - 1);
+      return axis.start * (input - 1) + (output > 1 ? at * span / (output - 1) : span / 2);
+    }
     if (output == 1 && (mode == "align_corners" || mode == "pytorch_half_pixel"))
       return 0.0;
     if (mode == "align_corners")
@@ -119,7 +137,6 @@ double cubicWeight(double distance, double a) {
 }
 
 Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
-  require(isFloat(x), "interpolating integers is not supported; cast them to float");
   // Antialiasing stretches the filter over all the inputs that shrink into one output.
   double squeeze = n.getInt("antialias") ? std::min(axis.scale, 1.0) : 1;
   int64_t reach = toSize(std::ceil((isCubic ? 2 : 1) / squeeze));
@@ -139,7 +156,7 @@ Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
       total += weights.back();
     }
     for (double &weight : MutableArrayRef(weights).take_back(2 * reach))
-      weight /= total;
+      weight /= total == 0 ? 1 : total;
   }
   Value taps = n.take(x, axis.axis, n.constant(tableShape, picks));
   Value table = n.constant(tableShape, weights, elementOf(x));
@@ -147,14 +164,45 @@ Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
                axis.axis + 1);
 }
 
+/// Fills the outputs that a crop places outside the input.
+Value extrapolate(Node &n, Value y, const ResizedAxis &axis) {
+  std::vector<double> at = coordinates(n, axis);
+  auto isInside = [&](double place) {
+    return 0 <= place && place <= static_cast<double>(axis.input - 1);
+  };
+  int64_t first = llvm::find_if(at, isInside) - at.begin(), count = llvm::count_if(at, isInside);
+  if (count == axis.output)
+    return y;
+  AffineExpr index = n.dim(axis.axis) - first;
+  return n.view(y, shapeOf(y), n.dims(rankOf(y)), {index, count - 1 - index},
+                n.scalar(elementOf(y), n.getFloat("extrapolation_value")));
+}
+
+/// The nearest value of the integer type of input 0.
+Value roundToInput(Node &n, Value y) {
+  Type element = elementOf(n.input(0));
+  double range = std::ldexp(1, static_cast<int>(element.getIntOrFloatBitWidth()));
+  double least = n.isUnsigned() ? 0 : -range / 2;
+  double most = std::floor(std::nextafter(least + range, 0));
+  return n.convert(n.min(n.max(n.make<math::RoundEvenOp>(y), least), most), element, false,
+                   n.isUnsigned());
+}
+
 Results resize(Node &n) {
   StringRef mode = n.getChoice("mode", {"nearest", "linear", "cubic"});
-  // A mode that crops would matter even where every scale is 1.
-  readCoordinateMode(n);
   Value x = n.input(0);
-  for (const ResizedAxis &axis : planAxes(n))
+  SmallVector<ResizedAxis> plan = planAxes(n);
+  bool blendsIntegers = mode != "nearest" && !isFloat(x) && !plan.empty();
+  if (blendsIntegers) {
+    require(!elementOf(x).isInteger(1), "bools cannot be interpolated; use mode 'nearest'");
+    x = n.convert(x, blendedTypeOf(x), n.isUnsigned());
+  }
+  for (const ResizedAxis &axis : plan)
     x = mode == "nearest" ? resizeNearest(n, x, axis) : resizeSmoothly(n, x, axis, mode == "cubic");
-  return x;
+  if (crops(n))
+    for (const ResizedAxis &axis : plan)
+      x = extrapolate(n, x, axis);
+  return blendsIntegers ? roundToInput(n, x) : x;
 }
 
 constexpr Operator kOperators[] = {

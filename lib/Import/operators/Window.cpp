@@ -5,20 +5,30 @@ namespace rx::import {
 /// Keeps the product of two attributes, or of one and an extent, inside 64 bits.
 constexpr int64_t kMaxAttribute = 1 << 22;
 
-Shape readSizes(Node &n, StringRef name, size_t count, int64_t least) {
-  Shape sizes = n.getInts(name);
-  if (sizes.empty())
-    sizes.assign(count, least);
+AffineExpr Slide::firstTapAt(AffineExpr position) const {
+  int64_t inverse = 0, lag = dilation / pitch(), cycle = period();
+  while (inverse * lag % cycle != 1 % cycle)
+    ++inverse;
+  return position.floorDiv(pitch()) * inverse % cycle;
+}
+
+void requireSizes(ArrayRef<int64_t> sizes, StringRef name, size_t count, int64_t least) {
   require(
       sizes.size() == count &&
           llvm::all_of(sizes, [&](int64_t size) { return least <= size && size <= kMaxAttribute; }),
       "{0} is {1}, but must be {2} numbers from {3} to {4}", name, describe(sizes), count, least,
       kMaxAttribute);
+}
+
+Shape readSizes(Node &n, StringRef name, size_t count, int64_t least) {
+  Shape sizes = n.getInts(name);
+  if (sizes.empty())
+    sizes.assign(count, least);
+  requireSizes(sizes, name, count, least);
   return sizes;
 }
 
-SmallVector<Slide> readSlides(Node &n, ArrayRef<int64_t> kernel) {
-  ArrayRef<int64_t> input = shapeOf(n.input(0)).drop_front(2);
+SmallVector<Slide> readSlides(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> kernel) {
   size_t count = input.size();
   Shape strides = readSizes(n, "strides", count, 1),
         dilations = readSizes(n, "dilations", count, 1);
@@ -43,8 +53,8 @@ void splitPadding(Slide &slide, int64_t total, bool upper) {
   slide.padAfter = total - slide.padBefore;
 }
 
-SmallVector<Slide> planSlides(Node &n, ArrayRef<int64_t> kernel) {
-  SmallVector<Slide> slides = readSlides(n, kernel);
+SmallVector<Slide> planSlides(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> kernel) {
+  SmallVector<Slide> slides = readSlides(n, input, kernel);
   StringRef mode = readAutoPad(n);
   for (Slide &s : slides) {
     if (mode.starts_with("SAME")) {
