@@ -22,8 +22,8 @@ struct Likeness {
   auto operator<=>(const Likeness &) const = default;
 };
 
-/// Up to `most` of `rows`, by ascending `seconds`. The model is rough, so they include the best of
-/// each kind, and a new family counts for more than another member of one.
+/// Up to `most` of `rows`, the most promising first. Their `seconds` are rough, so the best of each
+/// kind is among them, and a new family counts for more than another member of one.
 template <class Row, class LikenessOf>
 std::vector<Row> shortlist(std::vector<Row> rows, size_t most, LikenessOf likenessOf) {
   constexpr double kPerTwin = 0.12;
@@ -42,7 +42,6 @@ std::vector<Row> shortlist(std::vector<Row> rows, size_t most, LikenessOf likene
   }
   std::ranges::sort(byMerit);
   byMerit.resize(std::min(byMerit.size(), most));
-  llvm::sort(byMerit, llvm::less_second());
   std::vector<Row> chosen;
   for (size_t rank : llvm::make_second_range(byMerit))
     chosen.push_back(std::move(rows[byTime[rank].second]));

@@ -5,10 +5,14 @@
 
 #include "mlir/IR/IRMapping.h"
 
+#include <span>
+
 namespace rx {
 namespace {
 
 constexpr size_t kMostLowerings = 12;
+/// More slices are not worth a trial if fewer are modelled to be this much faster.
+constexpr double kMostSlicingLoss = 1.15;
 
 /// A function of a contraction alone, with all that composing its views can see.
 class Copy {
@@ -80,6 +84,7 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
     counts.insert(counts.begin(), 1);
   std::vector<Candidate> space;
   std::vector<Point> points;
+  std::map<Likeness, double> fastest;
   int64_t length = 0;
   for (int64_t slices : counts) {
     if (slices > 1) {
@@ -98,13 +103,25 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
       Lowering usual = part->preferred();
       space.push_back({usual.config(slices), usual.seconds + toAdd});
     }
-    for (const Lowering &lowering : part->lowerings())
-      if (lowering.isMatmul ? slices >= fewest : slices == 1)
-        points.push_back(pointOf(lowering, slices, toAdd));
+    size_t before = points.size();
+    for (const Lowering &lowering : part->lowerings()) {
+      if (lowering.isMatmul ? slices < fewest : slices > 1)
+        continue;
+      Point point = pointOf(lowering, slices, toAdd);
+      double &best = fastest.try_emplace(point.likeness, point.seconds).first->second;
+      best = std::min(best, point.seconds);
+      if (point.seconds <= kMostSlicingLoss * best)
+        points.push_back(std::move(point));
+    }
+    if (points.size() == before && slices >= usualSlices)
+      break;
   }
   for (Point &point : shortlist(points, kMostLowerings, std::mem_fn(&Point::likeness)))
     if (space.size() < kMostLowerings && point.config != space.front().config)
       space.push_back({std::move(point.config), point.seconds});
+  std::ranges::sort(std::span(space).subspan(1), {}, [](const Candidate &point) {
+    return std::tie(point.modelledSeconds, point.config);
+  });
   return space;
 }
 

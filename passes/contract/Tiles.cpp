@@ -69,11 +69,14 @@ void Candidates::addPacked() {
   bool hasRoom = !hasWmma(target);
   int chunks =
       hasRoom && shape.elementBytes == 2 && shape.planes == 1 && shape.depth >= 256 ? 8 : 4;
+  // Many deep stages in flight would put off the first carry.
+  bool mayDeepen = isWide && (shape.elementBytes == 4 || paces()) && shape.depth >= 64;
   for (int waves : {4, 8})
     for (int down = 1; down <= waves; down *= 2) {
       for (int waveRows : {64, 32, 16})
         for (int waveColumns = paces() ? 128 : 64; waveColumns >= 16; waveColumns /= 2)
-          for (int depth = chunks; depth >= (target.asyncCopy ? chunks / 2 : 4); depth /= 2)
+          for (int depth = mayDeepen ? 8 : chunks; depth >= (target.asyncCopy ? chunks / 2 : 4);
+               depth /= 2)
             add(MatrixUnit::Wave, down, waves / down, waveRows, waveColumns, depth);
       if (target.groupMatrix && shape.elementBytes == 2 && down >= 4)
         for (int waveColumns : {256, 128, 64})

@@ -83,10 +83,10 @@ struct RowLanes {
             {"column_lanes", columns},
             {"across_rows", isAcross}};
   }
-  /// For a domain of `rowCount` rows of `length`.
-  double waste(int64_t rowCount, int64_t length) const {
-    int64_t run = isAcross ? rows : length <= 2 * width * columns ? length * rows : width * columns;
-    return wasteOfRuns(4 * (rowCount == 1 ? width * columns : run));
+  /// Of fp32 rows of `length` that lie side by side in memory if `areSideBySide`.
+  double waste(bool areSideBySide, int64_t length) const {
+    int64_t along = length <= 2 * width * columns ? length * rows : width * columns;
+    return wasteOfRuns(4 * (!areSideBySide ? along : isAcross ? rows : 1));
   }
   int64_t barriers(const Target &target) const {
     return columns > 1 && (isAcross ? threads() : columns) > target.waveSize ? 2 : 0;
@@ -110,8 +110,10 @@ std::optional<RowLanes> pickBlock(KernelOp kernel, RowLanes usual, int64_t rows,
   fewest = std::max(fewest, kThreads / lanes.columns);
 
   lanes.rows = choices.pick("row_lanes", fewest, {fewest / 4, fewest / 2, 2 * fewest, 4 * fewest});
-  bool idles = lanes.rows > std::max(fewest, powerOfTwoAbove(rows));
-  if (!isBlockSize(lanes.threads()) || lanes.threads() > most || idles)
+  bool isPointless =
+      lanes.rows != fewest &&
+      (lanes.rows > std::max(fewest, powerOfTwoAbove(rows)) || (lanes.isAcross && lanes.rows == 1));
+  if (!isBlockSize(lanes.threads()) || lanes.threads() > most || isPointless)
     return std::nullopt;
   return lanes;
 }
@@ -156,7 +158,9 @@ Schedule ReduceScheduler::finish(Schedule schedule, const RowLanes &lanes, int64
   stream.inFlight = std::max<int64_t>(keep > 0 ? slots : 16 / lanes.width, 4);
   stream.barriers += lanes.barriers(target) * (revisits ? 2 : 1);
   stream.registers += std::min(slots, stream.inFlight) * lanes.width;
-  stream.waste = (storesAcross ? 1 : lanes.waste(rows, columns)) * (rereads ? 1.3 : 1);
+  stream.waste = lanes.waste(reads.favoursAcross(), columns) * (rereads ? 1.3 : 1);
+  if (storesAcross)
+    stream.waste = (stream.waste + wasteOfRuns(lanes.isAcross ? 16 * lanes.rows : 16)) / 2;
   return withModel(std::move(schedule), kernel, target, stream);
 }
 
@@ -235,7 +239,7 @@ std::optional<Schedule> ReduceScheduler::run(Choices &choices) {
   if (allowsTeam() && choices.pickFlag("in_teams", revisits || !fillsGpu(rows, target), true))
     return scheduleTeam(choices);
 
-  bool isInDoubt = rows > 1 && (storesAcross || (reads.acrossRows > 0) == (reads.alongRows > 0));
+  bool isInDoubt = rows > 1 && (reads.acrossRows > 0) == (reads.alongRows > 0);
   RowLanes usual =
       usualLanes(choices.pickFlag("across_rows", reads.favoursAcross() || storesAcross, isInDoubt));
   usual.width =
@@ -289,7 +293,7 @@ void scheduleScan(KernelOp kernel, const Target &target, Space &space) {
                       .inFlight = unroll,
                       .barriers = lanes->barriers(target) * divideCeilSigned(slots, unroll),
                       .registers = unroll * (width + 1),
-                      .waste = lanes->waste(rows, length)});
+                      .waste = lanes->waste(isAcross, length)});
   });
 }
 

@@ -25,7 +25,7 @@ int64_t Choices::pick(StringRef name, int64_t preferred, ArrayRef<int64_t> other
 }
 
 int64_t Choices::refine(StringRef name, int64_t preferred, ArrayRef<int64_t> others) {
-  constexpr size_t kLeadingRows = 7;
+  constexpr size_t kLeadingRows = 8;
   bool isOpen = !path || (row < kLeadingRows && departures == 0);
   return pick(name, preferred, isOpen ? others : ArrayRef<int64_t>());
 }

@@ -1,0 +1,6 @@
+rx_add_unit_test(SpacesTest SOURCES SpacesTest.cpp
+  LIBRARIES RxDriver RxEmit RxImport RxPasses RxReference)
+target_include_directories(SpacesTest PRIVATE ${PROJECT_SOURCE_DIR}/lib/Driver)
+target_include_directories(SpacesTest SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
+target_compile_definitions(SpacesTest
+  PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx RX_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/Inputs")
