@@ -19,6 +19,7 @@ typedef struct rocm_graph_tensor {
   const char *name;
   /* NumPy's name for the element type, such as "float32", "int64" or "bool"; or "bfloat16". */
   const char *type;
+  /* For an output whose shape depends on data, the largest. */
   const int64_t *shape;
   int64_t rank;
   int64_t bytes;
@@ -36,12 +37,18 @@ int rocm_graph_output(const rocm_graph_session *session, int index, rocm_graph_t
 
 /* Queues one run on `stream` (a hipStream_t or CUstream; null is the default stream) and returns
  * without waiting. `inputs` and `outputs` hold one device pointer per tensor: row-major, aligned
- * to 16 bytes, and no output overlapping another buffer. Reusing pointers is fastest. */
+ * to 16 bytes, and no output overlapping another buffer. Reusing pointers is fastest. A model whose
+ * branches or loops depend on data does wait for each such decision. */
 int rocm_graph_run(rocm_graph_session *session, void *stream, const void *const *inputs,
                    void *const *outputs);
 
-/* Waits for `stream`. Fails if a run since the last wait met an index that was out of range. */
+/* Waits for `stream`. Fails if a run since the last wait met an index that was out of range, or a
+ * size past its bound. */
 int rocm_graph_wait(rocm_graph_session *session, void *stream);
+
+/* Writes the `rank` sizes that an output had in the last run, once that has been waited for. Its
+ * elements lie row-major at that shape, at the start of its buffer. */
+int rocm_graph_output_shape(const rocm_graph_session *session, int index, int64_t *shape);
 
 /* The GPU time that the one-off work on weights took at load. */
 double rocm_graph_prepare_microseconds(const rocm_graph_session *session);

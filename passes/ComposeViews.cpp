@@ -215,7 +215,8 @@ struct RemoveEmptyWork : RewritePattern {
       auto type = dyn_cast<RankedTensorType>(value.getType());
       return type && llvm::is_contained(type.getShape(), 0);
     };
-    if (op->getNumResults() != 1 || op->getNumOperands() == 0 || isa<KernelOp, MaterializeOp>(op))
+    if (op->getNumResults() != 1 || op->getNumOperands() == 0 || isa<KernelOp, MaterializeOp>(op) ||
+        !isMemoryEffectFree(op))
       return failure();
     Value result = op->getResult(0);
     if (!isEmpty(result) && !(isa<ReduceOp, ContractOp>(op) && isEmpty(op->getOperand(0))))

@@ -1,4 +1,5 @@
 #include "rx/Analysis/WeightOnly.h"
+#include "rx/IR/Control.h"
 #include "rx/Passes/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -50,32 +51,48 @@ void eraseDeadOps(func::FuncOp function) {
       op.erase();
 }
 
+/// Computes `stored`, which are values of `function`, at the end of `prepare` instead.
+void hoist(func::FuncOp function, ArrayRef<Value> stored, Block &prepare,
+           SmallVector<Value> &prepared) {
+  auto builder = OpBuilder::atBlockEnd(&prepare);
+  IRMapping copies;
+  auto copyOf = [&](Value value) { return copies.lookupOrNull(value); };
+  for (Operation &op : function.front().without_terminator())
+    if (llvm::all_of(op.getOperands(), copyOf))
+      builder.clone(op, copies);
+  for (Value value : stored) {
+    builder.setInsertionPointAfterValue(value);
+    value.replaceAllUsesWith(
+        PreparedOp::create(builder, value.getLoc(), value.getType(), prepared.size()));
+    prepared.push_back(copyOf(value));
+  }
+  eraseDeadOps(function);
+}
+
 struct HoistPrepare : impl::HoistPreparePassBase<HoistPrepare> {
   void runOnOperation() override {
-    auto main = getOperation().lookupSymbol<func::FuncOp>(kMainFunction);
+    FunctionOpInterface main = mainOf(getOperation());
     if (!main || getOperation().lookupSymbol(kPrepareFunction))
       return;
-    SmallVector<Value> stored = chooseStored(main);
-    if (stored.empty())
-      return;
+    SmallVector<func::FuncOp> functions;
+    if (auto only = dyn_cast<func::FuncOp>(*main))
+      functions.push_back(only);
+    else
+      llvm::append_range(functions, getOperation().getOps<func::FuncOp>());
 
     OpBuilder builder(main);
     auto prepare = func::FuncOp::create(builder, main.getLoc(), kPrepareFunction,
-                                        builder.getFunctionType({}, ValueRange(stored).getTypes()));
-    builder.setInsertionPointToStart(prepare.addEntryBlock());
-    IRMapping copies;
-    auto copyOf = [&](Value value) { return copies.lookupOrNull(value); };
-    for (Operation &op : main.front().without_terminator())
-      if (llvm::all_of(op.getOperands(), copyOf))
-        builder.clone(op, copies);
-    func::ReturnOp::create(builder, main.getLoc(), llvm::map_to_vector(stored, copyOf));
-
-    for (auto [index, value] : llvm::enumerate(stored)) {
-      builder.setInsertionPointAfterValue(value);
-      value.replaceAllUsesWith(PreparedOp::create(builder, value.getLoc(), value.getType(), index));
-    }
+                                        builder.getFunctionType({}, {}));
+    builder.setInsertionPointToEnd(prepare.addEntryBlock());
+    SmallVector<Value> prepared;
+    for (func::FuncOp function : functions)
+      if (SmallVector<Value> stored = chooseStored(function); !stored.empty())
+        hoist(function, stored, prepare.front(), prepared);
+    if (prepared.empty())
+      return prepare.erase();
+    func::ReturnOp::create(builder, main.getLoc(), prepared);
+    prepare.setType(builder.getFunctionType({}, ValueRange(prepared).getTypes()));
     eraseDeadOps(prepare);
-    eraseDeadOps(main);
   }
 };
 

@@ -14,6 +14,7 @@ mlir_tablegen(IR/Interfaces.h.inc -gen-op-interface-decls ${includes})
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-op-interface-defs ${includes})
 foreach(op IN ITEMS
     Attention
+    Control
     Indexed
     Overlay
     Recurrence

@@ -1,5 +1,7 @@
 #include "rx/Analysis/WeightOnly.h"
 
+#include "rx/IR/Control.h"
+
 namespace rx {
 
 WeightOnly::WeightOnly(func::FuncOp function) {
@@ -8,7 +10,7 @@ WeightOnly::WeightOnly(func::FuncOp function) {
     auto reads = [&](const DenseSet<Value> &set) {
       return llvm::any_of(op.getOperands(), [&](Value operand) { return set.contains(operand); });
     };
-    if (reads(fromArguments))
+    if (reads(fromArguments) || (isa<GatherOp>(op) && function->hasAttr(kConditionalAttr)))
       fromArguments.insert_range(op.getResults());
     else if (isa<WeightOp>(op) || reads(fromWeights))
       fromWeights.insert_range(op.getResults());

@@ -9,7 +9,7 @@ target_link_libraries(RxDriverSupport
 
 add_library(RxDriver
   BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
-  RunCommand.cpp VerifyCommand.cpp Workspace.cpp
+  ProgramPlanner.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
   sampled/SyntheticInput.cpp)
 target_link_libraries(RxDriver

@@ -1,5 +1,6 @@
 #include "PackageBuilder.h"
 
+#include "ProgramPlanner.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/IR/Overlay.h"
 
@@ -22,6 +23,8 @@ static void chooseSampleRange(Value input, Port &port) {
       else if (isa<GatherOp, ViewOp, ConcatOp, arith::ExtSIOp, arith::ExtUIOp, arith::TruncIOp>(
                    user))
         copies.insert(user->getResult(0));
+      else if (auto call = dyn_cast<func::CallOp>(user))
+        copies.insert(calleeOf(call).getArgument(use.getOperandNumber()));
       else if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp>(user))
         isDivisor |= isSecond;
     }
@@ -68,12 +71,8 @@ SizeExpr PackageBuilder::convert(AffineExpr expr, ArrayRef<DimensionAttr> dimens
     return constant.getValue();
   if (auto symbol = dyn_cast<AffineSymbolExpr>(expr)) {
     DimensionAttr dimension = dimensions[symbol.getPosition()];
-    std::string name = dimension.getName().str();
-    int64_t index =
-        std::ranges::find(package.dimensions, name, &Dimension::name) - package.dimensions.begin();
-    if (index == std::ssize(package.dimensions))
-      package.dimensions.push_back({name, dimension.getMin(), dimension.getMax()});
-    return SizeExpr::dimension(index);
+    return SizeExpr::dimension(findOrAdd(
+        package.dimensions, {dimension.getName().str(), dimension.getMin(), dimension.getMax()}));
   }
   static const std::map<AffineExprKind, SizeExpr::Op> kOps = {
       {AffineExprKind::Add, SizeExpr::Op::Add},
@@ -96,24 +95,27 @@ std::vector<SizeExpr> PackageBuilder::convert(ExtentsAttr extents) {
 Port PackageBuilder::buildPort(Type type, DictionaryAttr attributes) {
   auto tensor = cast<RankedTensorType>(type);
   HostType host = hostTypeOf(tensor, attributes);
-  return {attributes.getAs<StringAttr>(kNameAttr).str(), host.element,
-          convert(host.element.isPacked() ? ExtentsAttr::fixed(type.getContext(), host.shape)
-                                          : ExtentsAttr::of(tensor))};
+  auto shape = attributes.getAs<ExtentsAttr>(kTrueShapeAttr);
+  if (!shape)
+    shape = host.element.isPacked() ? ExtentsAttr::fixed(type.getContext(), host.shape)
+                                    : ExtentsAttr::of(tensor);
+  return {attributes.getAs<StringAttr>(kNameAttr).str(), host.element, convert(shape)};
 }
 
 Result<> PackageBuilder::addInterface(ModuleOp imported) {
-  func::FuncOp main = mainOf(imported);
+  FunctionOpInterface main = mainOf(imported);
   for (BlockArgument input : main.getArguments()) {
     Port port = buildPort(input.getType(), main.getArgAttrDict(input.getArgNumber()));
     if (!port.element.isFloat() && port.element.kind != NumberKind::Bool)
       chooseSampleRange(input, port);
     package.inputs.push_back(std::move(port));
   }
-  for (auto [index, type] : llvm::enumerate(main.getResultTypes()))
+  for (auto [index, type] : llvm::enumerate(main.getResultTypes().take_front(outputCountOf(main))))
     package.outputs.push_back(buildPort(type, main.getResultAttrDict(index)));
-  for (WeightOp weight : main.getOps<WeightOp>())
-    if (weight.getReplaceable())
-      RX_TRY(addWeight(weight));
+  for (auto function : imported.getOps<func::FuncOp>())
+    for (WeightOp weight : function.getOps<WeightOp>())
+      if (weight.getReplaceable())
+        RX_TRY(addWeight(weight));
   return {};
 }
 
@@ -156,30 +158,32 @@ Result<LaunchStep> PackageBuilder::buildLaunch(KernelOp kernel, const EmittedMod
   return launch;
 }
 
-Result<Routine> PackageBuilder::buildRoutine(func::FuncOp function, Space resultSpace,
-                                             const EmittedModule &emitted) {
+static Result<int64_t> arenaBytesOf(func::FuncOp function) {
   auto arena = function->getAttrOfType<ExtentsAttr>(kArenaAttr);
-  if (!arena || arena.getSizes().getValue().getNumResults() != 1 || function.isExternal())
+  if (!arena || !arena.getSizes().getValue().isSingleConstant() || function.isExternal())
     return notScheduled(function);
+  return arena.getSizes().getValue().getSingleConstantResult();
+}
 
+Result<> PackageBuilder::buildCall(func::FuncOp function, ArrayRef<BufferSlice> arguments,
+                                   ArrayRef<BufferSlice> results, const EmittedModule &emitted,
+                                   Steps &steps) {
+  RX_TRY(arenaBytesOf(function));
   DenseMap<Value, BufferSlice> slices;
-  for (BlockArgument input : function.getArguments())
-    slices[input] = sliceOf(input, Space::Input, input.getArgNumber());
+  for (auto [argument, slice] : llvm::zip_equal(function.getArguments(), arguments))
+    slices[argument] = slice;
   Operation *terminator = function.front().getTerminator();
   Aliases aliases(function);
   DenseMap<Value, BufferSlice> returned;
-  for (OpOperand &result : terminator->getOpOperands()) {
-    BufferSlice slice = sliceOf(result.get(), resultSpace, result.getOperandNumber());
-    if (!isa_and_nonnull<KernelOp, OverlayOp>(result.get().getDefiningOp()) ||
-        !returned.try_emplace(aliases.ownerOf(result.get()), slice).second)
+  for (auto [result, slice] : llvm::zip_equal(terminator->getOperands(), results))
+    if (!isa_and_nonnull<KernelOp, OverlayOp>(result.getDefiningOp()) ||
+        !returned.try_emplace(aliases.ownerOf(result), slice).second)
       return notScheduled(terminator);
-  }
   for (KernelOp kernel : function.getOps<KernelOp>())
     for (Value result : kernel.getResults())
       if (auto found = returned.find(aliases.ownerOf(result)); found != returned.end())
         slices[result] = found->second;
 
-  Routine routine{{}, convert(arena).front()};
   for (Operation &op : function.front().without_terminator()) {
     if (auto weight = dyn_cast<WeightOp>(op))
       slices[weight] = sliceOf(weight, Space::Weight, RX_TRY(addWeight(weight)));
@@ -188,24 +192,40 @@ Result<Routine> PackageBuilder::buildRoutine(func::FuncOp function, Space result
     else if (auto overlay = dyn_cast<OverlayOp>(op))
       slices.insert({overlay, slices.at(overlay.getParts().front())});
     else if (auto kernel = dyn_cast<KernelOp>(op))
-      routine.steps.push_back({RX_TRY(buildLaunch(kernel, emitted, slices))});
+      steps.push_back({RX_TRY(buildLaunch(kernel, emitted, slices))});
     else
       return notScheduled(&op);
   }
-  return routine;
+  return {};
 }
 
 Result<Plan> PackageBuilder::buildPlan(ModuleOp scheduled, const EmittedModule &emitted) {
   Plan plan;
-  if (auto prepare = scheduled.lookupSymbol<func::FuncOp>(kPrepareFunction)) {
-    plan.prepare = RX_TRY(buildRoutine(prepare, Space::Prepared, emitted));
-    for (Value result : prepare.front().getTerminator()->getOperands())
+  int64_t scratchBytes = 0;
+  for (auto function : scheduled.getOps<func::FuncOp>()) {
+    int64_t bytes = RX_TRY(arenaBytesOf(function));
+    if (function.getName() != kPrepareFunction) {
+      scratchBytes = std::max(scratchBytes, bytes);
+      continue;
+    }
+    if (function.getNumArguments() > 0)
+      return notScheduled(function);
+    SmallVector<BufferSlice> results;
+    for (Value result : function.front().getTerminator()->getOperands()) {
+      results.push_back(sliceOf(result, Space::Prepared, std::ssize(results)));
       plan.preparedBytes.push_back(bytesOf(result));
+    }
+    plan.prepare.arenaBytes = bytes;
+    RX_TRY(buildCall(function, {}, results, emitted, plan.prepare.steps));
   }
-  func::FuncOp main = mainOf(scheduled);
+  FunctionOpInterface main = mainOf(scheduled);
   if (!main)
     return notScheduled(scheduled);
-  plan.main = RX_TRY(buildRoutine(main, Space::Output, emitted));
+  plan.main =
+      RX_TRY(planProgram(main, scratchBytes, package.dimensions,
+                         [&](func::FuncOp function, auto arguments, auto results, Steps &steps) {
+                           return buildCall(function, arguments, results, emitted, steps);
+                         }));
   plan.exchangeBytes = std::exchange(exchangeBytes, {});
   return plan;
 }

@@ -26,8 +26,9 @@ private:
   std::vector<SizeExpr> convert(ExtentsAttr extents);
   SizeExpr convert(AffineExpr expr, ArrayRef<DimensionAttr> dimensions);
   BufferSlice sliceOf(Value buffer, BufferSlice::Space space, int64_t index, SizeExpr offset = 0);
-  Result<Routine> buildRoutine(func::FuncOp function, BufferSlice::Space resultSpace,
-                               const EmittedModule &emitted);
+  /// As `PlanCall`.
+  Result<> buildCall(func::FuncOp function, ArrayRef<BufferSlice> arguments,
+                     ArrayRef<BufferSlice> results, const EmittedModule &emitted, Steps &steps);
   Result<LaunchStep> buildLaunch(KernelOp kernel, const EmittedModule &emitted,
                                  DenseMap<Value, BufferSlice> &slices);
 

@@ -5,8 +5,9 @@
 #include "Progress.h"
 #include "RandomInputs.h"
 #include "Report.h"
+#include "rx/IR/Control.h"
 #include "rx/Passes/Pipeline.h"
-#include "rx/Reference/Reference.h"
+#include "rx/Reference/Model.h"
 #include "rx/Runtime/Inputs.h"
 #include "sampled/SampleBlocks.h"
 
@@ -40,7 +41,7 @@ struct Subject {
       options.overrides.erase(port.name);
     }
     std::vector<reference::Tensor> results =
-        RX_TRY(workspace->check(reference::evaluate(mainOf(module), arguments, options)));
+        RX_TRY(workspace->check(reference::evaluateModel(module, arguments, options)));
     Outputs outputs;
     for (auto [index, result] : llvm::enumerate(results))
       outputs.push_back({hostTypeOf(result.type, mainOf(module).getResultAttrDict(index)),

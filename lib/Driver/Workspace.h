@@ -40,10 +40,6 @@ private:
   std::string firstError;
 };
 
-inline func::FuncOp mainOf(ModuleOp module) {
-  return module.lookupSymbol<func::FuncOp>(kMainFunction);
-}
-
 /// Adds the ONNX nodes that `location` names.
 void collectNodeNames(Location location, SetVector<StringRef> &names);
 

@@ -1,4 +1,5 @@
 #include "rx/IR/Attention.h"
+#include "rx/IR/Control.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Ops.h"
 #include "rx/IR/Overlay.h"
@@ -25,6 +26,7 @@ void RxDialect::initialize() {
 #include "rx/IR/Ops.cpp.inc"
       >();
   addOperations<AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp, ScatterOp>();
+  addOperations<ProgramOp, IfOp, LoopOp, PassOp>();
 }
 
 Operation *RxDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,

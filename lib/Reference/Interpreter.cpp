@@ -1,4 +1,5 @@
 #include "Source.h"
+#include "rx/IR/Control.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Recurrence.h"
 
@@ -20,9 +21,12 @@ FailureOr<Tensor> evaluateGather(GatherOp op, const Source &source, const Source
     indices.readRange(first, std::ssize(offsets), offsets.data());
     for (int64_t i = 0; i < std::ssize(offsets); ++i) {
       int64_t index = offsets[i];
-      if (index < -extent || index >= extent)
+      if (index < -extent || index >= extent) {
+        if (auto meaning = op->getAttrOfType<StringAttr>(kCheckAttr))
+          return emitError(op.getLoc(), meaning.getValue());
         return emitError(op.getLoc())
                << "index " << index << " is out of range for an axis of size " << extent;
+      }
       offsets[i] = (first + i) * extent + (index < 0 ? index + extent : index);
     }
     withCellType(result.type, [&]<class T>() { source.read(offsets, &cellsOf<T>(result)[first]); });

@@ -2,6 +2,7 @@
 
 #include "rx/Runtime/Session.h"
 
+#include <algorithm>
 #include <utility>
 
 struct rocm_graph_session {
@@ -32,21 +33,30 @@ int statusOf(Work work) try {
   return 1;
 }
 
-Result<Tensors> describe(const Package &package, const std::vector<Port> &ports) {
+Tensors describe(const Package &package, const std::vector<Port> &ports) {
   Tensors tensors;
-  for (const Port &port : ports) {
+  for (const Port &port : ports)
+    tensors.push_back({port.name, port.element.name(), port.largestType(package.dimensions)});
+  return tensors;
+}
+
+Result<> requireFixedInputs(const Package &package) {
+  for (const Port &port : package.inputs)
     for (const SizeExpr &extent : port.shape)
       if (auto [min, max] = RX_TRY(extent.rangeOver(package.dimensions)); min != max)
         return fail("'", port.name, "' has no fixed shape; compile the model with --dim");
-    tensors.push_back({port.name, port.element.name(), port.largestType(package.dimensions)});
-  }
-  return tensors;
+  return {};
+}
+
+Result<> requireIndex(const Tensors &tensors, int index) {
+  if (index < 0 || std::cmp_greater_equal(index, tensors.size()))
+    return fail("there is no tensor ", index, " among ", tensors.size());
+  return {};
 }
 
 int query(const Tensors &tensors, int index, rocm_graph_tensor *tensor) {
   return statusOf([&]() -> Result<> {
-    if (index < 0 || std::cmp_greater_equal(index, tensors.size()))
-      return fail("there is no tensor ", index, " among ", tensors.size());
+    RX_TRY(requireIndex(tensors, index));
     const auto &[name, typeName, type] = tensors[index];
     *tensor = {name.c_str(), typeName.c_str(), type.shape.data(), std::ssize(type.shape),
                type.bytes()};
@@ -60,8 +70,9 @@ rocm_graph_session *rocm_graph_load(const char *path, int device) {
   rocm_graph_session *loaded = nullptr;
   statusOf([&]() -> Result<> {
     Package package = RX_TRY(readPackage(path));
-    Tensors inputs = RX_TRY(describe(package, package.inputs));
-    Tensors outputs = RX_TRY(describe(package, package.outputs));
+    RX_TRY(requireFixedInputs(package));
+    Tensors inputs = describe(package, package.inputs);
+    Tensors outputs = describe(package, package.outputs);
     std::shared_ptr<Device> gpu = RX_TRY(openGpu(device));
     auto session = RX_TRY(Session::create(std::move(package), std::move(gpu)));
     loaded = new rocm_graph_session{std::move(session), std::move(inputs), std::move(outputs)};
@@ -98,6 +109,14 @@ int rocm_graph_run(rocm_graph_session *session, void *stream, const void *const 
 
 int rocm_graph_wait(rocm_graph_session *session, void *stream) {
   return statusOf([&] { return session->session->wait(stream); });
+}
+
+int rocm_graph_output_shape(const rocm_graph_session *session, int index, int64_t *shape) {
+  return statusOf([&]() -> Result<> {
+    RX_TRY(requireIndex(session->outputs, index));
+    std::ranges::copy(session->session->outputType(index).shape, shape);
+    return {};
+  });
 }
 
 double rocm_graph_prepare_microseconds(const rocm_graph_session *session) {

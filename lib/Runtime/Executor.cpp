@@ -25,7 +25,7 @@ Result<Executor::Buffer> Executor::resolve(const BufferSlice &slice, int64_t ali
   return Buffer{static_cast<char *>(whole.address) + offset, bytes};
 }
 
-Result<> Executor::run(const Steps &steps, Stream stream, const Observer &afterLaunch) {
+Result<> Executor::run(std::span<const Step> steps, Stream stream, const Observer &afterLaunch) {
   for (const Step &step : steps)
     RX_TRY(std::visit([&](const auto &action) { return run(action, stream, afterLaunch); },
                       step.action));
@@ -71,6 +71,9 @@ Result<> Executor::run(const ReadSizeStep &step, Stream stream, const Observer &
   Buffer source = RX_TRY(resolve(step.source, sizeof size));
   RX_TRY(device.wait(stream));
   RX_TRY(device.download({reinterpret_cast<char *>(&size), sizeof size}, source.address));
+  if (const Dimension &dimension = package.dimensions[step.dimension]; size > dimension.max)
+    return fail("the size of '", dimension.name, "' is ", size, ", past its bound of ",
+                dimension.max, "; compile the model with a larger --bound");
   return setDimension(step.dimension, size);
 }
 

@@ -28,7 +28,7 @@ public:
   Result<> setDimension(int64_t index, int64_t value);
 
   /// `afterLaunch`, if given, is called once each launch is queued.
-  Result<> run(const Steps &steps, Stream stream, const Observer &afterLaunch = {});
+  Result<> run(std::span<const Step> steps, Stream stream, const Observer &afterLaunch = {});
 
 private:
   Result<> run(const LaunchStep &step, Stream stream, const Observer &afterLaunch);

@@ -4,12 +4,15 @@
 #include "rx/Runtime/Inputs.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace rx {
 using Space = BufferSlice::Space;
 
 /// Callers that rotate among more sets of buffers than this get plain launches.
 constexpr size_t kMostGraphs = 32;
+/// A graph holds every trip of a loop, so this limits what loops add to one.
+constexpr size_t kMostRepeatedLaunches = 8192;
 
 /// Which of the `count` buffers in `space` the routine names.
 static std::vector<bool> usedBy(const Routine &routine, Space space, size_t count) {
@@ -20,12 +23,22 @@ static std::vector<bool> usedBy(const Routine &routine, Space space, size_t coun
   return used;
 }
 
-static bool readsSizesBack(const Routine &routine) {
-  bool found = false;
-  forEachStep(routine.steps, [&](const Step &step) {
-    found = found || std::holds_alternative<ReadSizeStep>(step.action);
-  });
-  return found;
+static bool isRead(const Step &step) { return std::holds_alternative<ReadSizeStep>(step.action); }
+
+/// The most launches that `steps` make. Infinite if they wait to read a size back.
+static double mostLaunchesOf(std::span<const Step> steps, std::span<const Dimension> dimensions) {
+  double total = 0;
+  for (const Step &step : steps) {
+    if (const auto *branch = std::get_if<IfStep>(&step.action))
+      total += std::max(mostLaunchesOf(branch->whenPositive, dimensions),
+                        mostLaunchesOf(branch->otherwise, dimensions));
+    else if (const auto *loop = std::get_if<LoopStep>(&step.action))
+      total += static_cast<double>(std::max<int64_t>(loop->trips.rangeOver(dimensions)->max, 1)) *
+               mostLaunchesOf(loop->body, dimensions);
+    else
+      total += isRead(step) ? INFINITY : 1;
+  }
+  return total;
 }
 
 /// The kernels that can raise the fault flag, which they share.
@@ -68,7 +81,13 @@ Result<> Session::load() {
   RX_TRY(device().activate());
   executor = std::make_unique<Executor>(device(), contents, program(),
                                         RX_TRY(device().loadKernels(program())));
-  suitsGraph = launchesOf(plan.main).size() > 1 && !readsSizesBack(plan.main);
+  const Steps &steps = plan.main.steps;
+  auto firstFinalRead = std::find_if_not(steps.rbegin(), steps.rend(), isRead).base();
+  queuedSteps = {steps.begin(), firstFinalRead};
+  finalReads = {firstFinalRead, steps.end()};
+  double launches = mostLaunchesOf(queuedSteps, contents.dimensions);
+  suitsGraph = launches > 1 && launches <= static_cast<double>(launchesOf(plan.main).size() +
+                                                               kMostRepeatedLaunches);
   mayFault =
       usedBy(plan.main, Space::FaultFlag, 1)[0] || usedBy(plan.prepare, Space::FaultFlag, 1)[0];
   if (mayFault)
@@ -97,7 +116,7 @@ Result<DeviceHandle> Session::allocateArena(const Routine &routine) {
 }
 
 Result<> Session::prepare() {
-  isPrepared = false;
+  isPrepared = hasUnreadSizes = false;
   graphs.clear();
   arena.reset();
 
@@ -187,18 +206,27 @@ Result<> Session::run(Stream stream, std::span<const void *const> inputs,
       bindPorts(executor->buffersIn(Space::Output), contents.outputs, outputs,
                 [&](const Port &port) { return port.largestType(contents.dimensions).bytes(); }));
   RX_TRY(device().activate());
-  if (suitsGraph && !afterLaunch && device().canReplay(stream))
-    return replayOrRun(stream);
-  return executor->run(program().plan.main.steps, stream, afterLaunch);
+  Result<> queued = suitsGraph && !afterLaunch && device().canReplay(stream)
+                        ? replayOrRun(stream)
+                        : executor->run(queuedSteps, stream, afterLaunch);
+  hasUnreadSizes = queued.has_value();
+  // A fault may be why it stopped, and must not be blamed on the next run.
+  if (!queued && mayFault)
+    RX_TRY(wait(stream));
+  return queued;
 }
 
 Result<> Session::replayOrRun(Stream stream) {
-  graphKey.assign(executor->dimensions().begin(), executor->dimensions().end());
+  graphKey.clear();
+  for (const Port &port : contents.inputs)
+    for (const SizeExpr &extent : port.shape)
+      if (std::optional<int64_t> dimension = extent.asDimension())
+        graphKey.push_back(executor->dimensions()[*dimension]);
   for (Space space : {Space::Input, Space::Output})
     for (const Executor::Buffer &buffer : executor->buffersIn(space))
       graphKey.push_back(reinterpret_cast<int64_t>(buffer.address));
 
-  auto enqueue = [&](Stream on) { return executor->run(program().plan.main.steps, on); };
+  auto enqueue = [&](Stream on) { return executor->run(queuedSteps, on); };
   if (auto found = graphs.find(graphKey); found != graphs.end()) {
     if (!found->second)
       found->second = RX_TRY(device().capture(enqueue));
@@ -224,6 +252,14 @@ Result<> Session::clear(Space space) {
 Result<> Session::wait(Stream stream) {
   RX_TRY(device().activate());
   RX_TRY(device().wait(stream));
+  Result<> sizes =
+      std::exchange(hasUnreadSizes, false) ? executor->run(finalReads, stream) : Result<>();
+  Result<> faults = checkFaults();
+  // A size past its bound raises the flag too, but says more.
+  return sizes ? faults : sizes;
+}
+
+Result<> Session::checkFaults() {
   struct {
     uint64_t badIndex, stalled;
   } flags = {};
@@ -237,7 +273,7 @@ Result<> Session::wait(Stream stream) {
     return fail("a kernel's blocks waited too long for one another; give the run a GPU, or a part "
                 "of one, with 32 free processors");
   return fail("an index is out of range in ", describeFaulting(program().plan),
-              "; check the inputs that hold indices");
+              "; check the inputs that hold indices, and any size that depends on data");
 }
 
 HostType Session::outputType(size_t index) const {

@@ -32,14 +32,15 @@ public:
 
   /// Queues a run. Each pointer is aligned to `kBufferAlignment`, and each output has room for its
   /// port's largest type. With `afterLaunch`, kernels are launched one by one, never as a graph.
+  /// It waits wherever a branch or a loop depends on data.
   Result<> run(Stream stream, std::span<const void *const> inputs, std::span<void *const> outputs,
                const Observer &afterLaunch = {});
 
-  /// Waits for `stream`. Fails if a run since the last wait met an index out of range, or
-  /// stalled.
+  /// Waits for `stream`. Fails if a run since the last wait met an index out of range or a size
+  /// past its bound, or stalled.
   Result<> wait(Stream stream);
 
-  /// The type of an output of the last run.
+  /// The type of an output of the last run that was waited for.
   HostType outputType(size_t index) const;
 
   /// Calls `adaptTo`, copies the inputs to the device, and makes room there for the outputs. An
@@ -61,6 +62,7 @@ private:
   Result<DeviceHandle> allocateArena(const Routine &routine);
   Result<> clear(BufferSlice::Space space);
   Result<> replayOrRun(Stream stream);
+  Result<> checkFaults();
 
   Package contents;
   std::shared_ptr<Device> ownedDevice;
@@ -69,7 +71,9 @@ private:
   /// Only the weights that the main routine reads stay on the device.
   std::vector<DeviceHandle> weights, prepared, exchanges;
   DeviceHandle arena, faultFlag;
-  bool isPrepared = false, mayFault = false, suitsGraph = false;
+  /// The main routine's steps. Those that only read sizes at its end are left for `wait`.
+  std::span<const Step> queuedSteps, finalReads;
+  bool isPrepared = false, mayFault = false, suitsGraph = false, hasUnreadSizes = false;
   double prepareTime = 0;
 
   /// By the dimensions and addresses that a graph has built in. Null until they are seen twice.

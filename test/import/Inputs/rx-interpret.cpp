@@ -1,8 +1,9 @@
 // rx-interpret MODEL [INPUT.pb...]: runs the importer and the reference, with no compiler between
 // them. Each output is printed as a line with its type, followed by its bytes.
 
+#include "rx/IR/Control.h"
 #include "rx/Import/ImportOnnx.h"
-#include "rx/Reference/Reference.h"
+#include "rx/Reference/Model.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/InterleavedRange.h"
@@ -29,7 +30,7 @@ int main(int argc, char **argv) {
   if (failed(verify(*module)))
     return kFailed;
 
-  auto function = module->lookupSymbol<func::FuncOp>(kMainFunction);
+  FunctionOpInterface function = mainOf(*module);
   reference::Options fed;
   for (const auto &[name, sample] : options.samples)
     fed.overrides[name] =
@@ -37,7 +38,8 @@ int main(int argc, char **argv) {
   std::vector<reference::Tensor> inputs;
   for (unsigned index : llvm::seq(function.getNumArguments()))
     inputs.push_back(fed.overrides.at(function.getArgAttrOfType<StringAttr>(index, kNameAttr)));
-  FailureOr<std::vector<reference::Tensor>> outputs = reference::evaluate(function, inputs, fed);
+  FailureOr<std::vector<reference::Tensor>> outputs =
+      reference::evaluateModel(*module, inputs, fed);
   if (failed(outputs))
     return kFailed;
   for (auto [index, output] : llvm::enumerate(*outputs)) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "rx/Reference/Reference.h"
+
+namespace rx::reference {
+
+/// Runs `@main` of an unscheduled module, with its branches and loops, and gives its outputs at
+/// their true shapes. Emits one diagnostic on failure.
+FailureOr<std::vector<Tensor>> evaluateModel(ModuleOp module, ArrayRef<Tensor> inputs,
+                                             const Options &options = {});
+
+} // namespace rx::reference
