@@ -1,19 +1,22 @@
-#include "DeviceHeaders.h"
-
 #include "rx/Emit/EmitHip.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/xxhash.h"
 
 namespace rx {
 
-static void append(StringRef path, llvm::StringSet<> &seen, std::string &text) {
+static const llvm::StringMap<StringRef> &deviceFiles() {
   static const llvm::StringMap<StringRef> kFiles = {
 #include "rx/DeviceHeaders.inc"
   };
+  return kFiles;
+}
+
+static void append(StringRef path, llvm::StringSet<> &seen, std::string &text) {
   if (!seen.insert(path).second)
     return;
-  for (StringRef line : llvm::split(kFiles.at(path).rtrim(), '\n')) {
+  for (StringRef line : llvm::split(deviceFiles().at(path).rtrim(), '\n')) {
     if (line.consume_front("#include \""))
       append(line.split('"').first, seen, text);
     else if (line != "#pragma once")
@@ -21,7 +24,7 @@ static void append(StringRef path, llvm::StringSet<> &seen, std::string &text) {
   }
 }
 
-std::string inlineHeaders(ArrayRef<StringRef> paths) {
+std::string deviceHeaderText(ArrayRef<StringRef> paths) {
   llvm::StringSet<> seen;
   std::string text;
   for (StringRef path : paths)
@@ -29,6 +32,12 @@ std::string inlineHeaders(ArrayRef<StringRef> paths) {
   return text;
 }
 
-std::string deviceHeaderText(StringRef path) { return inlineHeaders(path); }
+uint64_t skeletonsChecksum() {
+  uint64_t sum = 0;
+  for (const auto &[path, text] : deviceFiles())
+    if (!path.starts_with("emulator/"))
+      sum += llvm::xxh3_64bits(text);
+  return sum;
+}
 
 } // namespace rx

@@ -1,6 +1,5 @@
 #include "rx/Emit/EmitHip.h"
 
-#include "DeviceHeaders.h"
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
@@ -146,7 +145,7 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
   });
   if (result.wasInterrupted())
     return failure();
-  emitted.prelude = inlineHeaders(headers.getArrayRef());
+  emitted.prelude = deviceHeaderText(headers.getArrayRef());
   return emitted;
 }
 

@@ -16,32 +16,10 @@ struct Measurement {
   std::vector<KernelTime> kernels;
 };
 
-/// Puts the given inputs on the device, and random values in the others.
-Result<DeviceTensors> stageInputs(Session &session, NamedTensors inputs, uint64_t seed) {
-  const Package &package = session.package();
-  for (const Port &port : package.inputs)
-    inputs.try_emplace(port.name, HostTensor{port.largestType(package.dimensions)});
-  DeviceTensors tensors = RX_TRY(session.stage(inputs));
-
-  // Large inputs repeat one tile. Its length is prime, so that rows do not repeat with it.
-  constexpr int64_t kTileElements = 1048573;
-  std::mt19937_64 generator(seed);
-  for (auto [port, address] : llvm::zip_equal(package.inputs, tensors.inputs)) {
-    const auto &[type, data] = inputs.at(port.name);
-    if (!data.view.empty())
-      continue;
-    Bytes tile = randomElements(port, std::min(type.count(), kTileElements), generator);
-    for (int64_t offset = 0; offset < type.bytes(); offset += std::ssize(tile.view))
-      RX_TRY(session.device().upload(static_cast<char *>(address) + offset,
-                                     tile.view.substr(0, type.bytes() - offset)));
-  }
-  return tensors;
-}
-
 Result<Measurement> measure(const BenchCommand &command, Session &session,
                             const NamedTensors &inputs) {
   Progress progress("Timing");
-  DeviceTensors tensors = RX_TRY(stageInputs(session, inputs, command.seed));
+  DeviceTensors tensors = RX_TRY(stageRandomInputs(session, inputs, command.seed));
   Measurement measurement{RX_TRY(timeRuns(session, tensors, command.warmups, command.runs))};
   if (command.perKernel)
     measurement.kernels = RX_TRY(timeKernels(session, tensors, command.runs));
@@ -106,8 +84,8 @@ Result<> BenchCommand::run(std::ostream &out) const {
   std::optional<Package> package;
   if (looksLikePackage(RX_TRY(mapFile(path)))) {
     if (modelOptions != ModelOptions())
-      return fail("'", path.string(), "' is compiled already, so --dim, --const, --precision and ",
-                  "--force-rewrites cannot apply; drop them, or give the model");
+      return fail("'", path.string(), "' is compiled already, so options for compiling, such as ",
+                  "--dim or --precision, cannot apply; drop them, or give the model");
     package = RX_TRY(readPackage(path));
   }
   NamedTensors given = RX_TRY(readNpyFiles(inputs));

@@ -1,8 +1,8 @@
 # The parts that need LLVM's libraries at most, and none of the compiler.
 llvm_map_components_to_libnames(driver_llvm binaryformat object support targetparser)
 add_library(RxDriverSupport
-  Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp OutputNames.cpp Progress.cpp
-  RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp)
+  Cache.cpp Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp OutputNames.cpp
+  Progress.cpp RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp)
 target_include_directories(RxDriverSupport SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(RxDriverSupport
   PUBLIC RxRuntime PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json ${driver_llvm})
@@ -11,9 +11,13 @@ add_library(RxDriver
   BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
   ProgramPlanner.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
-  sampled/SyntheticInput.cpp)
+  sampled/SyntheticInput.cpp
+  tune/Book.cpp tune/DatabaseCommands.cpp tune/KernelTrials.cpp tune/LoweringTrials.cpp
+  tune/Rig.cpp tune/Sites.cpp tune/StaticTrials.cpp tune/TuneCommand.cpp tune/Tuner.cpp)
+set_source_files_properties(tune/Book.cpp PROPERTIES
+  COMPILE_DEFINITIONS RX_VERSION="${PROJECT_VERSION}")
 target_link_libraries(RxDriver
-  PUBLIC RxDriverSupport
+  PUBLIC RxDriverSupport RxTune
   PRIVATE RxAnalysis RxEmit RxEmulatorAbi RxImport RxPasses RxReference MLIRDialectUtils
           MLIRParser MLIRPass nlohmann_json::nlohmann_json)
 rx_use_mlir(RxDriver)

@@ -5,8 +5,8 @@
 #include "Toolchain.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Spills.h"
+#include "tune/Book.h"
 
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/Parallel.h"
 
 namespace rx {
@@ -145,6 +145,8 @@ Result<> buildCodeObjects(MutableArrayRef<Draft> drafts) {
   return {};
 }
 
+void addScheduling(OpPassManager &passes) { passes.addPass(createScheduleKernelsPass()); }
+
 /// Schedules kernels that spill again, with more room each time. One that never fits is still
 /// right.
 Result<> buildWithoutScratch(Workspace &workspace, MutableArrayRef<Draft> drafts) {
@@ -155,9 +157,7 @@ Result<> buildWithoutScratch(Workspace &workspace, MutableArrayRef<Draft> drafts
     for (Draft &draft : drafts)
       if (draft.countSpills()) {
         spills = true;
-        RX_TRY(draft.revise(workspace, *draft.scheduled, [](OpPassManager &passes) {
-          passes.addPass(createScheduleKernelsPass());
-        }));
+        RX_TRY(draft.revise(workspace, *draft.scheduled, addScheduling));
       }
     if (!spills)
       break;
@@ -174,19 +174,32 @@ Result<const Target *> targetNamed(std::string_view name) {
   return fail("unknown target '", name, "'; choose from ", listOf(kTargets, &Target::name));
 }
 
-Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
-                                    ArrayRef<const Target *> targets, const ModelOptions &options,
-                                    bool buildsCode) {
-  Precision precision = RX_TRY(precisionNamed(options.precision));
-  PackageBuilder builder(workspace, {.precision = options.precision});
+Result<PipelineOptions> pipelineFor(const Target &target, const ModelOptions &options) {
+  return PipelineOptions{&target, RX_TRY(precisionNamed(options.precision)), options.forceRewrites};
+}
+
+Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp imported,
+                                          const PipelineOptions &options, Book &book) {
+  Progress progress(toText("Optimising for ", options.target->name));
+  OwningOpRef<ModuleOp> module = RX_TRY(workspace.transform(
+      imported, [&](OpPassManager &passes) { buildRewriteStage(passes, options); }));
+  if (!book.isEmpty())
+    RX_TRY(book.apply(contractionSites(*module, options.precision), options));
+  RX_TRY(workspace.run(*module, [&](OpPassManager &passes) { buildFusionStage(passes, options); }));
+  if (!book.isEmpty())
+    RX_TRY(book.apply(kernelSites(*module), options));
+  return module;
+}
+
+Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported,
+                                   ArrayRef<ModuleOp> fused, const std::string &precision,
+                                   bool buildsCode) {
+  PackageBuilder builder(workspace, {.precision = precision});
   RX_TRY(builder.addInterface(imported));
   std::vector<Draft> drafts;
-  for (const Target *target : targets) {
-    Progress progress(toText("Optimising for ", target->name));
-    Draft &draft = drafts.emplace_back(target);
-    RX_TRY(draft.revise(workspace, imported, [&](OpPassManager &passes) {
-      buildPipeline(passes, {target, precision, options.forceRewrites});
-    }));
+  for (ModuleOp module : fused) {
+    Progress progress(toText("Scheduling for ", targetOf(module).name));
+    RX_TRY(drafts.emplace_back(&targetOf(module)).revise(workspace, module, buildScheduleStage));
   }
   if (buildsCode)
     RX_TRY(buildWithoutScratch(workspace, drafts));
@@ -205,6 +218,36 @@ Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
     return fail("cannot package the model: ", valid.error());
   compilation.package = std::move(builder.package);
   return compilation;
+}
+
+Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
+                                    ArrayRef<const Target *> targets, const ModelOptions &options,
+                                    bool buildsCode) {
+  Book book = RX_TRY(Book::open(options));
+  std::vector<OwningOpRef<ModuleOp>> fused;
+  for (const Target *target : targets)
+    fused.push_back(
+        RX_TRY(fuseKernels(workspace, imported, RX_TRY(pipelineFor(*target, options)), book)));
+  RX_TRY(book.checkConfigWasUsed());
+  Compilation compilation = RX_TRY(packageKernels(
+      workspace, imported, llvm::map_to_vector(fused, [](auto &module) { return *module; }),
+      options.precision, buildsCode));
+  for (Program &program : compilation.package.programs)
+    for (const Record &record : book.used)
+      if (record.key.target == program.target && !record.config.empty())
+        program.tuning.push_back(choiceOf(record));
+  return compilation;
+}
+
+Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool maySpill) {
+  Draft draft(&targetOf(module));
+  RX_TRY(draft.revise(workspace, module, addScheduling));
+  RX_TRY(maySpill ? buildWithoutScratch(workspace, draft) : buildCodeObjects(draft));
+  if (!maySpill && draft.countSpills())
+    return fail("it spills ", draft.program.kernels.front().scratchBytes, " bytes a thread");
+  draft.program.scheduledIr = printIr(*draft.scheduled);
+  AffineMap grid = cast<KernelOp>(subjectOf(*draft.scheduled)).getGridAttr().getSizes().getValue();
+  return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult()};
 }
 
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
@@ -228,18 +271,18 @@ Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &p
                 "; compile the model again with this rocm-graph");
   };
   std::shared_ptr<Workspace> workspace = Workspace::create();
-  auto scheduled = parseSourceString<ModuleOp>(std::string(program.scheduledIr.view),
-                                               ParserConfig(workspace->context()));
-  if (!scheduled)
-    return cannotEmulate(workspace->takeError().value());
+  Result<OwningOpRef<ModuleOp>> parsed = workspace->parse(program.scheduledIr.view);
+  if (!parsed)
+    return cannotEmulate(parsed.error());
+  OwningOpRef<ModuleOp> &scheduled = *parsed;
   Result<EmittedModule> emitted = workspace->check(emitHip(*scheduled));
   if (!emitted)
     return cannotEmulate(emitted.error());
   if (!matches(*workspace, *scheduled, *emitted, package, program).value_or(false))
     return cannotEmulate("its plan is not the one that its IR gives");
 
-  std::vector<std::string> units =
-      splitIntoUnits(*emitted, unitCountFor(*emitted, 10), deviceHeaderText("emulator/emulator.h"));
+  std::vector<std::string> units = splitIntoUnits(*emitted, unitCountFor(*emitted, 10),
+                                                  deviceHeaderText({"emulator/emulator.h"}));
   std::vector<Path> libraries = RX_TRY(
       buildInParallel<Path>("Building kernels for the emulator", units.size(), [&](size_t index) {
         return buildEmulatorLibrary(units[index], isWorthOptimizing(program.plan));

@@ -1,10 +1,14 @@
 #pragma once
 
 #include "Workspace.h"
+#include "rx/Emit/EmitHip.h"
+#include "rx/Passes/Pipeline.h"
 #include "rx/Runtime/Device.h"
 #include "rx/Support/Target.h"
 
 namespace rx {
+
+class Book;
 
 struct Compilation {
   Package package;
@@ -14,11 +18,34 @@ struct Compilation {
 
 Result<const Target *> targetNamed(std::string_view name);
 
-/// Unless it `buildsCode`, the code objects are left empty: that is enough to emulate. Building
-/// them changes the schedule of a kernel that would spill registers.
+Result<PipelineOptions> pipelineFor(const Target &target, const ModelOptions &options);
+
+/// A copy of `imported` as kernels that have no schedule yet, with the book's records applied.
+Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp imported,
+                                          const PipelineOptions &options, Book &book);
+
+/// Schedules such a module for each target. Unless it `buildsCode`, the code objects are left
+/// empty: that is enough to emulate. Building them changes the schedule of a kernel that would
+/// spill registers.
+Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported,
+                                   ArrayRef<ModuleOp> fused, const std::string &precision,
+                                   bool buildsCode);
+
+/// Both of those.
 Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
                                     ArrayRef<const Target *> targets, const ModelOptions &options,
                                     bool buildsCode);
+
+struct LoneKernel {
+  /// Has no plan.
+  Program program;
+  EmittedKernel emitted;
+  int64_t blocks = 0;
+};
+
+/// Builds a module of one unscheduled kernel. One that spills gets more room if it `maySpill`, and
+/// is otherwise refused.
+Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool maySpill);
 
 /// Imports a model and builds its code objects.
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,

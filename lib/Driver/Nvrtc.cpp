@@ -1,5 +1,6 @@
 #include "Toolchain.h"
 
+#include "Cache.h"
 #include "rx/Support/SharedLibrary.h"
 
 #include "llvm/ADT/ScopeExit.h"
@@ -13,6 +14,7 @@ struct Nvrtc {
   SharedLibrary library;
   int (*createProgram)(void **, const char *, const char *, int, const char *const *,
                        const char *const *);
+  int (*getVersion)(int *, int *);
   int (*destroyProgram)(void **);
   int (*compileProgram)(void *, int, const char *const *);
   int (*getLogSize)(void *, size_t *);
@@ -49,6 +51,7 @@ Result<Nvrtc> openNvrtc() {
                 "; install it, or set ROCM_GRAPH_NVRTC to libnvrtc's path");
   Nvrtc nvrtc{*library};
   RX_TRY(library->bind(nvrtc.createProgram, "nvrtcCreateProgram"));
+  RX_TRY(library->bind(nvrtc.getVersion, "nvrtcVersion"));
   RX_TRY(library->bind(nvrtc.destroyProgram, "nvrtcDestroyProgram"));
   RX_TRY(library->bind(nvrtc.compileProgram, "nvrtcCompileProgram"));
   RX_TRY(library->bind(nvrtc.getLogSize, "nvrtcGetProgramLogSize"));
@@ -59,23 +62,31 @@ Result<Nvrtc> openNvrtc() {
   return nvrtc;
 }
 
-} // namespace
+/// As on the other targets, only an explicit fma fuses.
+constexpr std::array kFlags = {"-arch=sm_90a", "-std=c++17", "-default-device", "--fmad=false",
+                               "-w"};
 
-Result<Bytes> runNvrtc(const std::string &source) {
-  static const Result<Nvrtc> opened = openNvrtc();
-  Nvrtc nvrtc = RX_TRY(opened);
+Result<Bytes> compile(const Nvrtc &nvrtc, const std::string &source) {
   void *program = nullptr;
   RX_TRY(nvrtc.check(
       nvrtc.createProgram(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr)));
   llvm::scope_exit destroy([&] { nvrtc.destroyProgram(&program); });
 
-  // As on the other targets, only an explicit fma fuses.
-  constexpr std::array kFlags = {"-arch=sm_90a", "-std=c++17", "-default-device", "--fmad=false",
-                                 "-w"};
   if (nvrtc.compileProgram(program, kFlags.size(), kFlags.data()) != 0)
     return fail("NVRTC could not build the generated kernels:\n",
                 RX_TRY(nvrtc.fetch(program, nvrtc.getLogSize, nvrtc.getLog)).c_str());
   return Bytes::own(RX_TRY(nvrtc.fetch(program, nvrtc.getCubinSize, nvrtc.getCubin)));
+}
+
+} // namespace
+
+Result<Bytes> runNvrtc(const std::string &source) {
+  static const Result<Nvrtc> opened = openNvrtc();
+  Nvrtc nvrtc = RX_TRY(opened);
+  int major = 0, minor = 0;
+  RX_TRY(nvrtc.check(nvrtc.getVersion(&major, &minor)));
+  return cached(toText("NVRTC ", major, '.', minor, ' ', listOf(kFlags, std::identity())), source,
+                [&] { return compile(nvrtc, source); });
 }
 
 } // namespace rx

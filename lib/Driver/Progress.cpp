@@ -4,9 +4,12 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <iostream>
 
 namespace rx {
+
+static std::atomic<bool> lineIsTaken;
 
 static void replaceLine(const std::string &text) {
   if (isatty(STDERR_FILENO))
@@ -14,11 +17,16 @@ static void replaceLine(const std::string &text) {
 }
 
 Progress::Progress(std::string activity, size_t steps)
-    : activity(std::move(activity)), steps(steps) {
+    : activity(std::move(activity)), steps(steps), isShown(!lineIsTaken.exchange(true)) {
   draw();
 }
 
-Progress::~Progress() { replaceLine(""); }
+Progress::~Progress() {
+  if (!isShown)
+    return;
+  replaceLine("");
+  lineIsTaken = false;
+}
 
 void Progress::finishStep() {
   std::scoped_lock lock(mutex);
@@ -27,7 +35,13 @@ void Progress::finishStep() {
 }
 
 void Progress::draw() const {
-  replaceLine(steps > 1 ? toText(activity, " [", finished, "/", steps, "]") : activity + "...");
+  if (!isShown)
+    return;
+  if (steps > 1)
+    replaceLine(toText(activity, " [", finished, "/", steps, "]"));
+  else
+    replaceLine(steps == 0 && finished > 0 ? toText(activity, " [", finished, "]")
+                                           : activity + "...");
 }
 
 } // namespace rx

@@ -6,7 +6,7 @@
 namespace rx {
 
 /// One line on standard error that says what is under way, and is erased at the end. It prints
-/// nothing unless that is a terminal.
+/// nothing unless that is a terminal, or while an earlier one lives.
 class Progress {
 public:
   explicit Progress(std::string activity, size_t steps = 0);
@@ -20,6 +20,7 @@ private:
 
   std::string activity;
   size_t steps, finished = 0;
+  bool isShown;
   std::mutex mutex;
 };
 

@@ -23,4 +23,38 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
                                             : std::move(bytes));
 }
 
+Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generator,
+                      const std::function<Result<>(int64_t, std::string_view)> &write) {
+  // A prime, so that rows do not repeat with it.
+  constexpr int64_t kTileElements = 1048573;
+  Bytes tile = randomElements(port, std::min(count, kTileElements), generator);
+  int64_t bytes = HostType{port.element, {count}}.bytes();
+  for (int64_t offset = 0; offset < bytes; offset += std::ssize(tile.view))
+    RX_TRY(write(offset, tile.view.substr(0, bytes - offset)));
+  return {};
+}
+
+NamedTensors withAllInputs(const Package &package, NamedTensors given) {
+  for (const Port &port : package.inputs)
+    given.try_emplace(port.name, HostTensor{port.largestType(package.dimensions)});
+  return given;
+}
+
+Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given,
+                                        uint64_t seed) {
+  const Package &package = session.package();
+  NamedTensors inputs = withAllInputs(package, given);
+  DeviceTensors tensors = RX_TRY(session.stage(inputs));
+  std::mt19937_64 generator(seed);
+  for (size_t index = 0; index < package.inputs.size(); ++index) {
+    const Port &port = package.inputs[index];
+    auto upload = [&](int64_t offset, std::string_view tile) {
+      return session.device().upload(static_cast<char *>(tensors.inputs[index]) + offset, tile);
+    };
+    if (!given.contains(port.name))
+      RX_TRY(fillRandomly(port, inputs.at(port.name).type.count(), generator, upload));
+  }
+  return tensors;
+}
+
 } // namespace rx

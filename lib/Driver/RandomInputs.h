@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rx/Runtime/Package.h"
+#include "rx/Runtime/Session.h"
 
 #include <random>
 
@@ -8,5 +8,16 @@ namespace rx {
 
 /// `count` elements for `port`: standard normal floats, or integers from its sample range.
 Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator);
+
+/// The same for a tensor too large to draw whole: `write` gets one tile again and again, each time
+/// with its byte offset.
+Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generator,
+                      const std::function<Result<>(int64_t, std::string_view)> &write);
+
+/// `given`, and the package's other inputs at their largest, with no data.
+NamedTensors withAllInputs(const Package &package, NamedTensors given);
+
+/// Puts the given inputs on the device, and random values in the others.
+Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given, uint64_t seed);
 
 } // namespace rx

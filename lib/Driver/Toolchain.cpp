@@ -1,12 +1,12 @@
 #include "Toolchain.h"
 
+#include "Cache.h"
 #include "emulator/abi.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/TargetParser/Host.h"
@@ -22,6 +22,17 @@ static Result<std::string> findClang() {
     return fail("cannot find ", name,
                 "; install clang-22 and lld-22, or set ROCM_GRAPH_CLANG to clang 22's path");
   return *path;
+}
+
+/// Changes with whatever changes the output of a run with these flags, as an upgrade does.
+static Result<std::string> describeClang(std::span<const std::string> flags) {
+  std::string clang = RX_TRY(findClang());
+  llvm::sys::fs::file_status status;
+  if (std::error_code error = llvm::sys::fs::status(clang, status))
+    return fail("cannot read ", clang, ": ", error.message());
+  return toText(clang, ' ', status.getSize(), ' ',
+                status.getLastModificationTime().time_since_epoch().count(), ' ',
+                listOf(flags, std::identity()));
 }
 
 Result<Bytes> runClang(std::span<const std::string> flags, std::string_view source) {
@@ -58,7 +69,7 @@ Result<Bytes> buildCodeObject(const Target &target, const std::string &source) {
       {"-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3",
        "-std=c++17", "-mcode-object-version=5", "-fuse-cuid=none", "-Xclang=-target-feature",
        "-Xclang=-packed-fp32-ops", toText("--offload-arch=", target.name)});
-  return runClang(flags, source);
+  return cached(RX_TRY(describeClang(flags)), source, [&] { return runClang(flags, source); });
 }
 
 /// Libraries are built for this CPU alone, and machines may share a home folder.
@@ -82,16 +93,12 @@ bool isWorthOptimizing(const Plan &plan) {
 }
 
 Result<Path> buildEmulatorLibrary(const std::string &source, bool optimizes) {
-  llvm::SmallString<128> cache;
-  if (!llvm::sys::path::cache_directory(cache))
-    return fail("there is no cache folder for the emulator's kernels; set XDG_CACHE_HOME");
   std::vector<std::string> flags(std::begin(kRxEmulatorFlags), std::end(kRxEmulatorFlags));
   if (!optimizes)
     flags.emplace_back("-O0");
-  std::string recipe =
-      toText(RX_TRY(findClang()), ' ', listOf(flags, std::identity()), ' ', describeHostCpu());
-  Path library = Path(cache.c_str()) / "rocm-graph" /
-                 (digestOf(std::array<std::string_view, 2>{recipe, source}) + ".so");
+  std::string recipe = toText(RX_TRY(describeClang(flags)), ' ', describeHostCpu());
+  Path library =
+      RX_TRY(cacheFolder()) / (digestOf(std::array<std::string_view, 2>{recipe, source}) + ".so");
   if (llvm::sys::fs::exists(library.string()))
     return library;
 

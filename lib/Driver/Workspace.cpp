@@ -3,6 +3,8 @@
 #include "Progress.h"
 #include "rx/Support/Npy.h"
 
+#include "mlir/Parser/Parser.h"
+
 namespace rx {
 
 void collectNodeNames(Location location, SetVector<StringRef> &names) {
@@ -52,13 +54,26 @@ Result<OwningOpRef<ModuleOp>> Workspace::import(const Path &model, const ModelOp
   return module;
 }
 
+Result<OwningOpRef<ModuleOp>> Workspace::parse(StringRef text) {
+  // The parser needs a zero at the end.
+  auto module = parseSourceString<ModuleOp>(text.str(), ParserConfig(context()));
+  if (!module)
+    return takeError();
+  return module;
+}
+
+Result<> Workspace::run(ModuleOp module, function_ref<void(OpPassManager &)> addPasses) {
+  PassManager passes(context(), ModuleOp::getOperationName());
+  addPasses(passes);
+  if (failed(passes.run(module)))
+    return takeError();
+  return {};
+}
+
 Result<OwningOpRef<ModuleOp>> Workspace::transform(ModuleOp module,
                                                    function_ref<void(OpPassManager &)> addPasses) {
   OwningOpRef<ModuleOp> copy = module.clone();
-  PassManager passes(context(), ModuleOp::getOperationName());
-  addPasses(passes);
-  if (failed(passes.run(*copy)))
-    return takeError();
+  RX_TRY(run(*copy, addPasses));
   return copy;
 }
 

@@ -29,7 +29,13 @@ public:
   Result<OwningOpRef<ModuleOp>> import(const Path &model, const ModelOptions &options,
                                        const NamedTensors &samples = {});
 
-  /// A copy of `module` after the passes that `addPasses` adds.
+  /// The text of a module.
+  Result<OwningOpRef<ModuleOp>> parse(StringRef text);
+
+  /// Runs the passes that `addPasses` adds.
+  Result<> run(ModuleOp module, function_ref<void(OpPassManager &)> addPasses);
+
+  /// A copy of `module` after those.
   Result<OwningOpRef<ModuleOp>> transform(ModuleOp module,
                                           function_ref<void(OpPassManager &)> addPasses);
 

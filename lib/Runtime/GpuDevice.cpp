@@ -18,6 +18,7 @@ Result<> GpuDevice::openLibrary(std::span<const std::string> names) {
   share(api.init, "hipInit", "cuInit");
   share(api.deviceGet, "hipDeviceGet", "cuDeviceGet");
   share(api.deviceGetName, "hipDeviceGetName", "cuDeviceGetName");
+  share(api.deviceGetPciBusId, "hipDeviceGetPCIBusId", "cuDeviceGetPCIBusId");
   share(api.synchronize, "hipDeviceSynchronize", "cuCtxSynchronize");
   share(api.moduleLoadData, "hipModuleLoadData", "cuModuleLoadData");
   share(api.moduleGetFunction, "hipModuleGetFunction", "cuModuleGetFunction");
@@ -52,6 +53,8 @@ Result<int> GpuDevice::findDevice(int index) {
   std::array<char, 256> name{};
   RX_TRY(call(api.deviceGetName, name.data(), name.size() - 1, device));
   modelName = name.data();
+  RX_TRY(call(api.deviceGetPciBusId, name.data(), name.size() - 1, device));
+  pciBusId = name.data();
   return device;
 }
 

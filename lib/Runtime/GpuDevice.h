@@ -12,6 +12,7 @@ public:
 
   std::string target() const override { return targetName; }
   std::string description() const override { return toText(modelName, " (", targetName, ")"); }
+  std::string busId() const override { return pciBusId; }
 
   Result<std::vector<DeviceHandle>> loadKernels(const Program &program) override;
   Result<DeviceHandle> allocate(int64_t bytes) override;
@@ -62,7 +63,7 @@ protected:
   virtual Result<> configure(void * /*function*/, const KernelInfo &) { return {}; }
 
   SharedLibrary library;
-  std::string targetName, modelName;
+  std::string targetName, modelName, pciBusId;
   unsigned eventFlags = 0;
   /// The most threads in one launch.
   int64_t mostThreads = INT64_MAX;
@@ -71,7 +72,7 @@ private:
   struct Api {
     Function<unsigned> init;
     Function<int *, int> deviceGet;
-    Function<char *, int, int> deviceGetName;
+    Function<char *, int, int> deviceGetName, deviceGetPciBusId;
     Function<> synchronize;
     Function<void **, const void *> moduleLoadData;
     Function<void **, void *, const char *> moduleGetFunction;

@@ -1,4 +1,5 @@
 #include "rx/Driver/Commands.h"
+#include "rx/Tune/Strategy.h"
 
 #include <CLI/CLI.hpp>
 
@@ -45,6 +46,11 @@ void addBindings(CLI::App &app, const std::string &flag, const std::string &synt
       ->allow_extra_args(false);
 }
 
+void addDatabaseOption(CLI::App &app, Path &database) {
+  app.add_option("--db", database, "The tuning database; by default, one in your cache folder")
+      ->type_name("FILE|none");
+}
+
 void addModelOptions(CLI::App &app, ModelOptions &options) {
   addBindings(app, "--dim", "NAME=N", options.dimensions, "The size of a named dimension");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
@@ -53,6 +59,9 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
       ->capture_default_str();
   app.add_flag("--force-rewrites", options.forceRewrites,
                "Takes every legal rewrite, whether or not it pays");
+  addDatabaseOption(app, options.database);
+  app.add_option("--config", options.configFile, "Tuning records, as `tune -o` writes them")
+      ->type_name("FILE.json");
 }
 
 void addRunOptions(CLI::App &app, NamedFiles &inputs, DeviceOptions &options) {
@@ -119,6 +128,60 @@ void describe(CLI::App &app, BenchCommand &command) {
   app.add_flag("--json", command.json, "Prints JSON");
 }
 
+void addShardOption(CLI::App &app, Share &shard) {
+  auto parse = [&shard](const std::string &word) {
+    int64_t index = 0, count = 0;
+    size_t slash = word.find('/');
+    if (slash == std::string::npos || !parseValue(word.substr(0, slash), index) ||
+        !parseValue(word.substr(slash + 1), count) || index >= count || count > 1 << 20)
+      throw CLI::ValidationError("--shard", "'" + word + "' is not I/N, with I from 0 to N - 1");
+    shard = {static_cast<int>(index), static_cast<int>(count)};
+  };
+  app.add_option_function<std::string>("--shard", parse, "Tunes one of N parts of the model")
+      ->type_name("I/N");
+}
+
+void describe(CLI::App &app, TuneCommand &command) {
+  constexpr double kMostSeconds = 1e7;
+  constexpr int kMostJobs = 512;
+  app.add_option("model", command.model, "An ONNX file")->required();
+  app.add_option("-o,--output", command.output, "Also writes the best configs, as JSON");
+  addModelOptions(app, command.modelOptions);
+  app.remove_option(app.get_option("--config"));
+  addBindings(app, "--input", "NAME=FILE.npy", command.inputs, "The value of an input");
+  app.add_option("--target", command.target, "With --static; otherwise it is the GPU's");
+  app.add_flag("--static", command.isStatic, "Ranks by a model of the compiled code, with no GPU");
+  command.strategy = strategies().front().name;
+  app.add_option("--strategy", command.strategy, listOf(strategies(), &Strategy::name))
+      ->capture_default_str();
+  app.add_option("--seed", command.seed, "For the strategy and the inputs")->capture_default_str();
+  app.add_option("--seconds", command.seconds, "The budget, earlier runs included; by default 30")
+      ->check(CLI::Range(0.0, kMostSeconds));
+  app.add_option("--trials", command.trials, "The budget as a number of candidates")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--baseline", command.baselineMicroseconds, "Microseconds for the model to beat")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--timeout", command.timeoutSeconds, "Seconds for one build, or one run")
+      ->check(CLI::Range(0.1, kMostSeconds))
+      ->capture_default_str();
+  app.add_option("--jobs", command.jobs, "Builds at a time; by default, one a core")
+      ->check(CLI::Range(1, kMostJobs));
+  app.add_option("--gpus", command.gpus, "The GPUs that share the work; by default, 0")
+      ->type_name("N[,N]")
+      ->delimiter(',')
+      ->check(CLI::NonNegativeNumber)
+      ->allow_extra_args(false)
+      ->excludes("--static");
+  addShardOption(app, command.shard);
+}
+
+void describe(CLI::App &app, MergeCommand &command) {
+  app.add_option("sources", command.sources, "The databases to read")->required();
+  addDatabaseOption(app, command.database);
+}
+
+void describe(CLI::App &app, TrialsCommand &command) { addDatabaseOption(app, command.database); }
+
 ExitCode exitCodeOf(const Result<> &result) { return result ? kSuccess : refuse(result.error()); }
 
 ExitCode exitCodeOf(const Result<bool> &passed) {
@@ -148,6 +211,10 @@ int main(int argc, char **argv) {
   addCommand<RunCommand>(app, "run", "Runs a package on .npy files", exitCode);
   addCommand<VerifyCommand>(app, "verify", "Checks compiled results against a reference", exitCode);
   addCommand<BenchCommand>(app, "bench", "Times a package or a model on the GPU", exitCode);
+  addCommand<TuneCommand>(app, "tune", "Finds and stores a model's fastest kernels", exitCode);
+  addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);
+  addCommand<TrialsCommand>(app, "trials", "Prints a tuning database's trials as JSON lines",
+                            exitCode);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
@@ -158,7 +225,7 @@ int main(int argc, char **argv) {
     return refuse("out of memory; use smaller dimensions");
   }
   if (app.get_subcommands().empty())
-    return refuse("no command was given; choose compile, inspect, run, verify or bench");
+    return refuse("no command was given; see --help");
   if (!std::cout.flush())
     return refuse("cannot write to standard output");
   return exitCode;

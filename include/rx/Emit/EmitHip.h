@@ -32,8 +32,11 @@ struct EmittedModule {
 /// Prints every kernel of a scheduled module, for the target that the module names.
 FailureOr<EmittedModule> emitHip(ModuleOp module);
 
-/// The text of a file under codegen/device, such as "emulator/emulator.h", with the project's
-/// headers that it includes written in place.
-std::string deviceHeaderText(StringRef path);
+/// Files under codegen/device, such as "emulator/emulator.h", as one text. Each header that they
+/// include is written in once.
+std::string deviceHeaderText(ArrayRef<StringRef> paths);
+
+/// Of all those files that a GPU runs.
+uint64_t skeletonsChecksum();
 
 } // namespace rx

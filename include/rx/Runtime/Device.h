@@ -36,6 +36,8 @@ public:
   virtual std::string target() const = 0;
   /// For people: the model of GPU.
   virtual std::string description() const = 0;
+  /// Tells it from the machine's other GPUs, whichever of them a process can see.
+  virtual std::string busId() const { return {}; }
 
   /// Makes it the calling thread's device, which every call below requires.
   virtual Result<> activate() = 0;

@@ -8,7 +8,6 @@
 #include "rx/Reference/Pointwise.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/Parser/Parser.h"
 
 #include <iomanip>
 #include <random>
@@ -196,7 +195,7 @@ private:
 
 Result<SharedLibrary> buildObservedKernels(const EmittedModule &emitted) {
   Progress progress("Building kernels for the emulator");
-  std::string source = deviceHeaderText("emulator/observer.h") + emitted.prelude;
+  std::string source = deviceHeaderText({"emulator/observer.h"}) + emitted.prelude;
   for (const EmittedKernel &kernel : emitted.kernels)
     source += kernel.text;
   std::string path = RX_TRY(buildEmulatorLibrary(source)).string();
@@ -207,10 +206,7 @@ Result<SharedLibrary> buildObservedKernels(const EmittedModule &emitted) {
 
 Result<std::string> checkSampledBlocks(Workspace &workspace, const Program &program, uint64_t seed,
                                        bool counts, std::ostream &out) {
-  auto scheduled = parseSourceString<ModuleOp>(std::string(program.scheduledIr.view),
-                                               ParserConfig(workspace.context()));
-  if (!scheduled)
-    return workspace.takeError();
+  OwningOpRef<ModuleOp> scheduled = RX_TRY(workspace.parse(program.scheduledIr.view));
   EmittedModule emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
   SharedLibrary library = RX_TRY(buildObservedKernels(emitted));
   std::vector<KernelOp> kernels(emitted.kernels.size());

@@ -69,6 +69,10 @@ SHARED(hipDeviceGetName, cuDeviceGetName, char *name, int size, int) {
   std::strncpy(name, "Mock GPU", size);
   return 0;
 }
+SHARED(hipDeviceGetPCIBusId, cuDeviceGetPCIBusId, char *id, int size, int device) {
+  std::snprintf(id, size, "mock:%d", device);
+  return 0;
+}
 SHARED(hipDeviceSynchronize, cuCtxSynchronize) { return 0; }
 SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *image) {
   // HIP reopens the file behind a mapped image by name, which fails once it is deleted or replaced.

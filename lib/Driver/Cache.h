@@ -1,0 +1,15 @@
+#pragma once
+
+#include "rx/Support/Files.h"
+
+namespace rx {
+
+/// Ours, in the user's cache folder. It may not exist yet.
+Result<Path> cacheFolder();
+
+/// What `make` gave when it was last called for this `tool` and `source`, or else what it gives
+/// now. A cache that is damaged or cannot be written costs only time.
+Result<Bytes> cached(std::string_view tool, std::string_view source,
+                     const std::function<Result<Bytes>()> &make);
+
+} // namespace rx

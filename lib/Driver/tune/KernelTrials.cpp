@@ -1,0 +1,178 @@
+#include "KernelTrials.h"
+
+#include "../RandomInputs.h"
+#include "rx/Import/HostTypes.h"
+#include "rx/Passes/Spaces.h"
+
+namespace rx {
+
+static bool holdsHalves(Value value) { return elementOf(value).isF16(); }
+
+/// The product that reads halves which `op` packs. Two right kernels may split a value differently,
+/// so only that can tell whether they agree.
+static Operation *readerOfHalves(Operation *op) {
+  Operation *first = nullptr;
+  for (Value result : llvm::make_filter_range(op->getResults(), holdsHalves))
+    for (Operation *user : result.getUsers())
+      if (auto kernel = dyn_cast<KernelOp>(user); kernel &&
+                                                  (!first || user->isBeforeInBlock(first)) &&
+                                                  (kernel.getSkeleton() == Skeleton::Contract ||
+                                                   kernel.getSkeleton() == Skeleton::Attention))
+        first = user;
+  return first;
+}
+
+class KernelTrials::Kernel : public Contender {
+public:
+  /// Without `built` it is the model's own, at launch `index`.
+  Kernel(KernelTrials &trials, std::optional<size_t> index, std::optional<LoneKernel> built)
+      : trials(trials), rig(*trials.rig), index(index), built(std::move(built)) {}
+
+  Result<std::optional<Flaw>> check(Contender &) override {
+    if (!index)
+      return Flaw{"it does not run on these inputs; give others with --input"};
+    // The launches whose results are compared, and those results in order.
+    std::vector<size_t> checked;
+    std::vector<Rig::Pair> pairs;
+    for (std::optional<size_t> at = index; at;) {
+      checked.push_back(*at);
+      Operation *op = trials.ops[*at], *reader = readerOfHalves(op);
+      at = reader ? trials.launchOf(reader, *at) : std::nullopt;
+      for (Value result : op->getResults()) {
+        // Scales and losses, which are smaller, depend on the split as well.
+        bool isPacked = at && llvm::any_of(op->getResults(), [&](Value other) {
+                          return holdsHalves(other) &&
+                                 (other == result || 2 * countOf(result) < countOf(other));
+                        });
+        HostType type = hostTypeOf(typeOf(result), DictionaryAttr::get(op->getContext()));
+        Tolerance tolerance = Tolerance::scaled(defaultBound(type.element, trials.precision));
+        pairs.push_back({type, isPacked ? std::nullopt : std::optional(tolerance)});
+      }
+    }
+    RX_TRY(rig.lend(pairs));
+    RX_TRY(runInto(trials.launches[*index], checked, pairs, &Rig::Pair::expected));
+    RX_TRY(runInto(RX_TRY(launch()), checked, pairs, &Rig::Pair::actual));
+    return rig.compare(pairs);
+  }
+
+  Result<std::vector<double>> time(int samples) override {
+    KernelLaunch timed = RX_TRY(launch());
+    std::vector<KernelLaunch::Argument> warm;
+    for (OpOperand &input : trials.ops[*index]->getOpOperands())
+      if (input.get().getDefiningOp() && !isa<WeightOp, PreparedOp>(input.get().getDefiningOp()))
+        warm.push_back(timed.arguments[input.getOperandNumber()]);
+    RX_TRY(trials.advanceTo(*index));
+    return rig.time([&] { return rig.run({&timed, 1}); }, warm, samples);
+  }
+
+private:
+  Result<KernelLaunch> launch() {
+    KernelLaunch launch = trials.launches[*index];
+    if (!built)
+      return launch;
+    Device &device = *rig.device;
+    const EmittedKernel &emitted = built->emitted;
+    if (!function) {
+      function = RX_TRY(device.loadKernels(built->program)).front();
+      if (emitted.exchangeBytes > 0) {
+        exchange = RX_TRY(device.allocate(emitted.exchangeBytes));
+        RX_TRY(device.upload(exchange.get(), std::string(emitted.exchangeBytes, 0)));
+      }
+    }
+    launch.kernel = &built->program.kernels.front();
+    launch.function = function.get();
+    launch.blocks = built->blocks;
+    launch.exchanges = exchange != nullptr;
+    Operation *op = trials.ops[*index];
+    launch.arguments.resize(op->getNumOperands() + op->getNumResults());
+    if (emitted.reportsFaults)
+      launch.arguments.push_back(
+          {reinterpret_cast<int64_t>(trials.faultFlag.get()), kFaultFlagBytes});
+    if (exchange)
+      launch.arguments.push_back(
+          {reinterpret_cast<int64_t>(exchange.get()), emitted.exchangeBytes});
+    return launch;
+  }
+
+  /// Runs from `first` to the last checked launch, with the results of those in one `side` of
+  /// `pairs`, where later launches find them.
+  Result<> runInto(const KernelLaunch &first, ArrayRef<size_t> checked, ArrayRef<Rig::Pair> pairs,
+                   char *Rig::Pair::*side) {
+    RX_TRY(trials.advanceTo(*index));
+    DenseMap<Value, int64_t> moved;
+    for (size_t at = *index; at <= checked.back(); ++at) {
+      Operation *op = trials.ops[at];
+      if (llvm::is_contained(checked, at))
+        for (Value result : op->getResults())
+          moved[result] = reinterpret_cast<int64_t>(pairs.consume_front().*side);
+      KernelLaunch launch = at == *index ? first : trials.launches[at];
+      SmallVector<Value> buffers(op->getOperands());
+      llvm::append_range(buffers, op->getResults());
+      for (auto [buffer, argument] : llvm::zip(buffers, launch.arguments))
+        argument.value = moved.lookup_or(buffer, argument.value);
+      RX_TRY(rig.run({&launch, 1}));
+    }
+    if (checked.size() > 1)
+      trials.position = SIZE_MAX;
+    return {};
+  }
+
+  KernelTrials &trials;
+  Rig &rig;
+  std::optional<size_t> index;
+  std::optional<LoneKernel> built;
+  DeviceHandle function, exchange;
+};
+
+Result<LoneKernel> buildCandidate(Workspace &workspace, const Site &site, const Config &config) {
+  OwningOpRef<ModuleOp> module = RX_TRY(workspace.parse(site.standalone));
+  if (!config.empty())
+    setConfig(subjectOf(*module), config);
+  return buildLoneKernel(workspace, *module, /*maySpill=*/config.empty());
+}
+
+KernelTrials::KernelTrials(std::shared_ptr<Rig> rig, ModuleOp fused, std::string precision)
+    : rig(std::move(rig)), precision(std::move(precision)), kernels(kernelsPerCall(fused)) {}
+
+Result<> KernelTrials::load(const Package &package, const NamedTensors &inputs, uint64_t seed) {
+  auto reservation = rig->reserve();
+  session = RX_TRY(Session::create(package, rig->device));
+  tensors = RX_TRY(stageRandomInputs(*session, inputs, seed));
+  faultFlag = RX_TRY(rig->device->allocate(kFaultFlagBytes));
+  std::vector<const LaunchStep *> steps, planned = launchesOf(session->program().plan.main);
+  Result<Launches> traced = Rig::trace(*session, tensors.inputs, tensors.outputs, &steps);
+  if (!traced)
+    return fail("the untuned model does not run: ", traced.error(), ", or give some with --input");
+  launches = std::move(*traced);
+  if (planned.size() != kernels.size())
+    return fail("internal error: the launch plan is not the model's kernels in order");
+  DenseMap<const LaunchStep *, Operation *> opOfStep;
+  for (auto [step, op] : llvm::zip_equal(planned, kernels))
+    opOfStep[step] = op;
+  for (const LaunchStep *step : steps)
+    ops.push_back(opOfStep.at(step));
+  return {};
+}
+
+std::optional<size_t> KernelTrials::launchOf(Operation *op, size_t start) const {
+  auto found = std::find(ops.begin() + static_cast<ptrdiff_t>(start), ops.end(), op);
+  return found == ops.end() ? std::nullopt : std::optional<size_t>(found - ops.begin());
+}
+
+Result<> KernelTrials::advanceTo(size_t index) {
+  size_t start = position <= index ? position : 0;
+  position = index;
+  return rig->run(std::span(launches).subspan(start, index - start));
+}
+
+Result<std::shared_ptr<Contender>> KernelTrials::build(const Site &site, const Config &config) {
+  std::optional<LoneKernel> built;
+  if (!config.empty())
+    built = RX_TRY(buildCandidate(*Workspace::create(), site, config));
+  std::optional<size_t> index;
+  for (Operation *op : site.ops)
+    index = index ? index : launchOf(op);
+  return std::make_shared<Kernel>(*this, index, std::move(built));
+}
+
+} // namespace rx

@@ -1,0 +1,138 @@
+#include "LoweringTrials.h"
+
+#include "../RandomInputs.h"
+#include "rx/Passes/Spaces.h"
+
+namespace rx {
+
+/// A final's contestants.
+constexpr size_t kMostSessions = 5;
+/// Small enough that deep sums do not saturate the functions after them.
+constexpr float kWeightScale = 1.0f / 32;
+
+class LoweringTrials::Lowering : public Contender {
+public:
+  Lowering(LoweringTrials &trials, Package package)
+      : trials(trials), package(std::make_shared<Package>(std::move(package))) {}
+
+  Result<std::optional<Flaw>> check(Contender &untuned) override {
+    std::vector<Rig::Pair> pairs = RX_TRY(lendOutputs());
+    RX_TRY(static_cast<Lowering &>(untuned).runInto(pairs, &Rig::Pair::expected));
+    RX_TRY(runInto(pairs, &Rig::Pair::actual));
+    return trials.rig->compare(pairs);
+  }
+
+  Result<std::vector<double>> time(int samples) override {
+    return trials.time(RX_TRY(runInto(RX_TRY(lendOutputs()), &Rig::Pair::actual)), samples);
+  }
+
+private:
+  Result<std::vector<Rig::Pair>> lendOutputs() {
+    std::vector<Rig::Pair> pairs;
+    for (const Port &port : package->outputs)
+      pairs.push_back(
+          {port.typeAt({}), Tolerance::scaled(defaultBound(port.element, trials.precision))});
+    RX_TRY(trials.rig->lend(pairs));
+    return pairs;
+  }
+
+  Result<Launches> runInto(ArrayRef<Rig::Pair> pairs, char *Rig::Pair::*side) {
+    std::vector<void *> inputs(package->inputs.size(), trials.input.get()), outputs;
+    for (const Rig::Pair &pair : pairs)
+      outputs.push_back(pair.*side);
+    return Rig::trace(*RX_TRY(trials.sessionOf(package)), inputs, outputs);
+  }
+
+  LoweringTrials &trials;
+  std::shared_ptr<const Package> package;
+};
+
+Result<> LoweringTrials::load(ArrayRef<Site> sites, uint64_t seed) {
+  int64_t inputs = 1, weights = 1;
+  std::shared_ptr<Workspace> workspace = Workspace::create();
+  for (const Site &site : sites)
+    RX_TRY(workspace->parse(site.standalone))->walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        if (isa<BlockArgument>(operand))
+          inputs = std::max(inputs, countOf(operand));
+        else if (operand.getDefiningOp<WeightOp>())
+          weights = std::max(weights, countOf(operand));
+    });
+  std::mt19937_64 generator(seed);
+  std::vector<float> values(weights);
+  RX_TRY(fillRandomly(Port(), weights, generator, [&](int64_t offset, std::string_view tile) {
+    std::ranges::copy(tile, reinterpret_cast<char *>(values.data()) + offset);
+    return Result<>();
+  }));
+  for (float &value : values)
+    value *= kWeightScale;
+  weight = Bytes::own(std::move(values));
+
+  auto reservation = rig->reserve();
+  input = RX_TRY(rig->device->allocate(inputs * std::int64_t{sizeof(float)}));
+  return fillRandomly(Port(), inputs, generator, [&](int64_t offset, std::string_view tile) {
+    return rig->device->upload(static_cast<char *>(input.get()) + offset, tile);
+  });
+}
+
+Result<std::shared_ptr<Contender>> LoweringTrials::build(const Site &site, const Config &config) {
+  std::shared_ptr<Workspace> workspace = Workspace::create();
+  OwningOpRef<ModuleOp> module = RX_TRY(workspace->parse(site.standalone));
+  module->walk([&](WeightOp op) {
+    weightsOf(workspace->context())
+        .add(op.getKey(), {weight.view.data(), static_cast<size_t>(bytesOf(op))}, weight.owner);
+  });
+  if (!config.empty())
+    setConfig(subjectOf(*module), config);
+  OwningOpRef<ModuleOp> fused = RX_TRY(workspace->transform(
+      *module, [&](OpPassManager &passes) { buildFusionStage(passes, options); }));
+  return std::make_shared<Lowering>(
+      *this,
+      RX_TRY(packageKernels(*workspace, *module, *fused, precision, /*buildsCode=*/true)).package);
+}
+
+Result<Session *> LoweringTrials::sessionOf(const std::shared_ptr<const Package> &package) {
+  auto found = llvm::find_if(sessions, [&](const auto &entry) { return entry.first == package; });
+  if (found != sessions.end()) {
+    sessions.splice(sessions.begin(), sessions, found);
+  } else {
+    // One that only this list still holds has lost.
+    sessions.remove_if([](const auto &entry) { return entry.first.use_count() == 1; });
+    if (sessions.size() == kMostSessions)
+      sessions.pop_back();
+    sessions.emplace_front(package, RX_TRY(Session::create(*package, rig->device)));
+  }
+  return sessions.front().second.get();
+}
+
+Result<std::vector<double>> LoweringTrials::time(const Launches &launches, int samples) {
+  Device &device = *rig->device;
+  if (!device.canReplay(nullptr))
+    return rig->time([&] { return rig->run(launches); }, {}, samples);
+  // Models run as graphs, where a further launch costs less. The first replay is slow.
+  DeviceHandle graph = RX_TRY(device.capture([&](Stream on) { return rig->run(launches, on); }));
+  auto replay = [&] { return device.replay(graph, nullptr); };
+  RX_TRY(replay());
+  return rig->time(replay, {}, samples);
+}
+
+Result<double> LoweringTrials::speedUp(const Package &before, const Package &after,
+                                       const NamedTensors &inputs, uint64_t seed) {
+  constexpr int kRounds = 3, kSamples = 3;
+  auto reservation = rig->reserve();
+  sessions.clear();
+  input.reset();
+  std::array models = {RX_TRY(Session::create(before, rig->device)),
+                       RX_TRY(Session::create(after, rig->device))};
+  DeviceTensors tensors = RX_TRY(stageRandomInputs(*models[0], inputs, seed));
+  RX_TRY(models[1]->adaptTo(withAllInputs(after, inputs)));
+  std::array<std::vector<double>, 2> samples;
+  for (int round = 0; round < kRounds; ++round)
+    for (auto [model, times] : llvm::zip_equal(models, samples))
+      llvm::append_range(
+          times,
+          RX_TRY(time(RX_TRY(Rig::trace(*model, tensors.inputs, tensors.outputs)), kSamples)));
+  return Timing::of(samples[0]).microseconds / Timing::of(samples[1]).microseconds;
+}
+
+} // namespace rx

@@ -1,0 +1,178 @@
+#include "Rig.h"
+
+#include "../Toolchain.h"
+#include "rx/Emit/EmitHip.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <bit>
+
+namespace rx {
+
+constexpr int64_t kChunkBytes = 16, kProbeThreads = 256, kMostBlocks = 1024, kChunksPerThread = 16;
+constexpr int64_t kGuardBytes = 4096;
+/// Twice the largest cache. Reading it also keeps the GPU busy while the timed launch is queued.
+constexpr int64_t kEvictorBytes = 512 << 20, kMostWarmBytes = 32 << 20;
+
+static int64_t addressOf(const void *pointer) { return reinterpret_cast<int64_t>(pointer); }
+
+Result<std::shared_ptr<Rig>> Rig::create(const std::shared_ptr<Device> &device) {
+  std::shared_ptr<Rig> rig(new Rig(device));
+  const Target &target = *findTarget(device->target());
+  rig->probes.codeObjects = {
+      RX_TRY(buildCodeObject(target, deviceHeaderText({target.header, "probes.h"})))};
+  for (const char *name : {"poison", "read", "compare_bytes", "compare_float16", "compare_bfloat16",
+                           "compare_float32", "compare_float64"})
+    rig->probes.kernels.push_back({toText("rx_", name), 0, kProbeThreads});
+  rig->functions = RX_TRY(device->loadKernels(rig->probes));
+  rig->evictor = RX_TRY(device->allocate(kEvictorBytes));
+  rig->totals = RX_TRY(device->allocate(kMostBlocks * kProbeThreads * sizeof(Totals)));
+  return rig;
+}
+
+std::shared_ptr<void> Rig::reserve() const {
+  // Not in the cache folder, which machines may share.
+  std::string path = toText("/dev/shm/rocm-graph-", getuid(), '-', device->busId(), ".lock");
+  int descriptor = open(path.c_str(), O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+  flock(descriptor, LOCK_EX);
+  return {nullptr, [descriptor](void *) { close(descriptor); }};
+}
+
+Result<Launches> Rig::trace(Session &session, std::span<void *const> inputs,
+                            std::span<void *const> outputs,
+                            std::vector<const LaunchStep *> *steps) {
+  Launches launches;
+  std::vector<const void *> constInputs(inputs.begin(), inputs.end());
+  RX_TRY(session.run(nullptr, constInputs, outputs,
+                     [&](const LaunchStep &step, const KernelLaunch &launch) {
+                       launches.push_back(launch);
+                       if (steps)
+                         steps->push_back(&step);
+                       return Result<>();
+                     }));
+  RX_TRY(session.wait(nullptr));
+  return launches;
+}
+
+Result<> Rig::run(std::span<const KernelLaunch> launches, Stream stream) {
+  for (const KernelLaunch &launch : launches)
+    RX_TRY(device->launch(launch, stream));
+  return {};
+}
+
+Result<int64_t> Rig::probe(const std::string &name, int64_t chunks,
+                           std::vector<int64_t> arguments) {
+  auto kernel = std::ranges::find(probes.kernels, name, &KernelInfo::name);
+  KernelLaunch launch{&*kernel, functions[kernel - probes.kernels.begin()].get(),
+                      std::min(chunks / (kProbeThreads * kChunksPerThread) + 1, kMostBlocks)};
+  arguments.insert(arguments.begin(), launch.blocks * kProbeThreads);
+  for (int64_t argument : arguments)
+    launch.arguments.push_back({argument});
+  RX_TRY(device->launch(launch, nullptr));
+  return arguments.front();
+}
+
+/// Probes read whole chunks, so the poison after a tensor's end is compared with it.
+static int64_t roundedBytesOf(const Rig::Pair &pair) {
+  return llvm::divideCeilSigned(pair.type.bytes(), kChunkBytes) * kChunkBytes;
+}
+
+Result<> Rig::lend(std::span<Pair> pairs) {
+  auto roomFor = [](const Pair &pair) {
+    return (pair.type.bytes() / kGuardBytes + 3) * kGuardBytes;
+  };
+  int64_t bytes = 0;
+  for (const Pair &pair : pairs)
+    bytes += 2 * roomFor(pair);
+  if (bytes > lentBytes) {
+    lent.reset();
+    lent = RX_TRY(device->allocate(bytes));
+    lentBytes = bytes;
+  }
+  char *next = static_cast<char *>(lent.get()) + kGuardBytes;
+  for (Pair &pair : pairs)
+    for (char **side : {&pair.expected, &pair.actual})
+      *side = std::exchange(next, next + roomFor(pair));
+  RX_TRY(probe("rx_poison", bytes / kChunkBytes, {addressOf(lent.get()), bytes / kChunkBytes}));
+  return {};
+}
+
+Result<Rig::Totals> Rig::total(const std::string &type, const char *actual, const char *expected,
+                               int64_t bytes, int elementBytes, double relative) {
+  std::vector<Totals> parts(
+      RX_TRY(probe("rx_compare_" + type, bytes / kChunkBytes,
+                   {addressOf(actual), addressOf(expected), bytes / elementBytes,
+                    std::bit_cast<int64_t>(relative), addressOf(totals.get())})));
+  RX_TRY(device->download({reinterpret_cast<char *>(parts.data()), parts.size() * sizeof(Totals)},
+                          totals.get()));
+  Totals sum{};
+  for (const Totals &part : parts)
+    sum = {sum.finite + part.finite, sum.squares + part.squares, sum.errors + part.errors,
+           std::max(sum.excess, part.excess), sum.unequal + part.unequal};
+  return sum;
+}
+
+Result<std::optional<Contender::Flaw>> Rig::compare(std::span<const Pair> pairs) {
+  using Flaw = Contender::Flaw;
+  for (const Pair &pair : pairs)
+    for (int64_t offset : {-kGuardBytes, pair.type.bytes()}) {
+      std::string zone(kGuardBytes, 0);
+      RX_TRY(device->download(zone, pair.actual + offset));
+      if (zone.find_first_not_of('\xff') != std::string::npos)
+        return Flaw{"it writes outside a result", /*strayed=*/true};
+    }
+  bool hasEvidence = false;
+  for (const Pair &pair : pairs) {
+    ElementType element = pair.type.element;
+    bool isFloat = element.isFloat() && element.bytes > 1;
+    Tolerance tolerance = pair.tolerance.value_or(Tolerance());
+    Totals sum =
+        RX_TRY(total(isFloat ? element.name() : "bytes", pair.actual, pair.expected,
+                     roundedBytesOf(pair), isFloat ? element.bytes : 1, tolerance.relative));
+    if (sum.unequal > 0)
+      return Flaw{toText(sum.unequal, isFloat ? " elements" : " bytes", " of ", pair.type,
+                         isFloat ? " are unwritten, or differ in being finite" : " differ")};
+    hasEvidence |= !isFloat || (pair.tolerance && sum.squares > 0);
+    if (!pair.tolerance || sum.finite == 0)
+      continue;
+    if (sum.errors > std::pow(*tolerance.ofNorm, 2) * sum.squares)
+      return Flaw{
+          toText(pair.type, " has a relative error of ", std::sqrt(sum.errors / sum.squares))};
+    if (sum.excess > tolerance.ofRms * std::sqrt(sum.squares / sum.finite))
+      return Flaw{toText("an element of ", pair.type, " is off by at least ", sum.excess)};
+  }
+  if (!hasEvidence)
+    return Flaw{"its results are all zero or not finite, so nothing could be checked against them; "
+                "give real inputs with --input"};
+  return std::nullopt;
+}
+
+Result<> Rig::read(int64_t address, int64_t bytes) {
+  RX_TRY(probe("rx_read", bytes / kChunkBytes,
+               {address, bytes / kChunkBytes, addressOf(totals.get())}));
+  return {};
+}
+
+Result<std::vector<double>> Rig::time(const std::function<Result<>()> &enqueue,
+                                      std::span<const KernelLaunch::Argument> warm, int samples) {
+  while (std::ssize(events) < 2 * samples)
+    events.push_back(RX_TRY(device->createEvent()));
+  for (int sample = 0; sample < samples; ++sample) {
+    RX_TRY(read(addressOf(evictor.get()), kEvictorBytes));
+    for (auto [address, bytes] : warm)
+      if (bytes <= kMostWarmBytes)
+        RX_TRY(read(address, bytes));
+    RX_TRY(device->record(events[2 * sample], nullptr));
+    RX_TRY(enqueue());
+    RX_TRY(device->record(events[2 * sample + 1], nullptr));
+  }
+  std::vector<double> times;
+  for (int sample = 0; sample < samples; ++sample)
+    times.push_back(
+        RX_TRY(device->microsecondsBetween(events[2 * sample], events[2 * sample + 1])));
+  return times;
+}
+
+} // namespace rx

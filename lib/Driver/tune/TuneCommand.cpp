@@ -1,0 +1,71 @@
+#include "../Compiler.h"
+#include "Book.h"
+#include "Tuner.h"
+#include "rx/Tune/Formats.h"
+#include "rx/Tune/Strategy.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+
+namespace rx {
+
+static Result<> checkOptions(const TuneCommand &command) {
+  RX_TRY(strategyNamed(command.strategy));
+  if (command.isStatic && command.target.empty())
+    return fail("--static needs --target; choose gfx942 or gfx1100");
+  if (!command.target.empty() && !RX_TRY(targetNamed(command.target))->isAmd && command.isStatic)
+    return fail("--static checks its winners on the emulator, which samples AMD targets only");
+  if (llvm::SetVector<int>(llvm::from_range, command.gpus).size() != command.gpus.size())
+    return fail("--gpus names a GPU twice");
+  Path database = databasePath(command.modelOptions.database);
+  for (const Path &kept : {command.model, database})
+    if (std::error_code ignored; !command.output.empty() && !kept.empty() &&
+                                 (std::filesystem::equivalent(kept, command.output, ignored) ||
+                                  std::filesystem::weakly_canonical(kept, ignored) ==
+                                      std::filesystem::weakly_canonical(command.output, ignored)))
+      return fail("-o would overwrite '", kept.string(), "'; choose another path");
+  if (database.empty() && command.output.empty())
+    return fail("without a database the result would be lost; give -o or --db");
+  // Found now, and not after the work.
+  if (!command.output.empty())
+    RX_TRY(StagedFiles().add(command.output, ""));
+  return {};
+}
+
+/// Writes the records that a compile would use.
+static Result<> exportRecords(const TuneCommand &command) {
+  std::string name = command.target;
+  if (name.empty())
+    name = RX_TRY(openGpu(command.gpus.front()))->target();
+  Book book = RX_TRY(Book::open(command.modelOptions));
+  std::shared_ptr<Workspace> workspace = Workspace::create();
+  RX_TRY(fuseKernels(*workspace, *RX_TRY(workspace->import(command.model, command.modelOptions)),
+                     RX_TRY(pipelineFor(*RX_TRY(targetNamed(name)), command.modelOptions)), book));
+  return writeConfigFile(command.output, book.used);
+}
+
+Result<> TuneCommand::run(std::ostream &out) const {
+  RX_TRY(checkOptions(*this));
+  TuneCommand command = *this;
+  Path &database = command.modelOptions.database;
+  // Workers resume from a database after a crash, so there always is one.
+  llvm::FileRemover temporary;
+  if ((database = databasePath(database)).empty()) {
+    llvm::SmallString<128> path;
+    if (std::error_code error = llvm::sys::fs::createTemporaryFile("rocm-graph", "db", path))
+      return fail("cannot create a temporary file: ", error.message(), "; set TMPDIR");
+    temporary.setFile(path);
+    database = path.c_str();
+  }
+  RX_TRY(supervise(static_cast<int>(gpus.size()),
+                   [&](int index, Watch &watch, const std::optional<Trial> &casualty) {
+                     return tuneShare(command, index, watch, casualty, out);
+                   }));
+  if (output.empty())
+    return {};
+  RX_TRY(exportRecords(command));
+  out << "Wrote " << output.string() << '\n';
+  return {};
+}
+
+} // namespace rx

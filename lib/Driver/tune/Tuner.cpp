@@ -1,0 +1,305 @@
+#include "Tuner.h"
+
+#include "../Progress.h"
+#include "../Report.h"
+#include "Book.h"
+#include "KernelTrials.h"
+#include "LoweringTrials.h"
+#include "StaticTrials.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/Parallel.h"
+
+#include <iostream>
+
+namespace rx {
+namespace {
+
+constexpr double kDefaultSeconds = 30, kLoweringShare = 0.35;
+/// A modelled gain, or one measured apart from the model, must be clearer than a kernel's.
+constexpr double kLeastKernelGain = 1.01, kLeastLoweringGain = 1.04, kLeastModelledGain = 1.05;
+
+using BuildFunction =
+    std::function<Result<std::shared_ptr<Contender>>(const Site &, const Config &)>;
+
+class Tuner {
+public:
+  Tuner(const TuneCommand &command, int index, TuningDatabase database, Watch &watch)
+      : command(command), index(index), database(std::move(database)), watch(watch) {}
+
+  Result<> run(std::ostream &out) {
+    RX_TRY(chooseDevice());
+    inputs = RX_TRY(readNpyFiles(command.inputs));
+    imported = RX_TRY(workspace->import(command.model, command.modelOptions));
+    rewritten = RX_TRY(workspace->transform(
+        *imported, [&](OpPassManager &passes) { buildRewriteStage(passes, pipeline); }));
+
+    common.strategy = RX_TRY(strategyNamed(command.strategy));
+    common.seed = command.seed;
+    common.timeoutSeconds = command.timeoutSeconds;
+    bool isOpenEnded = command.trials || common.strategy->name == "exhaustive";
+    budget = {command.seconds.value_or(isOpenEnded ? INFINITY : kDefaultSeconds),
+              command.trials ? static_cast<double>(*command.trials) / std::ssize(command.gpus)
+                             : INFINITY};
+    RX_TRY(tuneKernels(*RX_TRY(tuneLowerings())));
+    report(out);
+    return {};
+  }
+
+private:
+  Result<> chooseDevice() {
+    std::string target = command.target;
+    device = kModelledDevice;
+    if (!command.isStatic) {
+      Result<std::shared_ptr<Device>> opened = openGpu(command.gpus[index]);
+      if (!opened)
+        return fail(opened.error(), "; tune on the GPU, or use --static --target T");
+      gpu = *opened;
+      device = gpu->description();
+      if (!target.empty() && target != gpu->target())
+        return fail("the GPU is ", device, ", whose timings say nothing of ", target,
+                    "; tune on that GPU, or add --static");
+      target = gpu->target();
+    }
+    pipeline = RX_TRY(pipelineFor(*RX_TRY(targetNamed(target)), command.modelOptions));
+    return {};
+  }
+
+  Result<std::shared_ptr<Rig>> openRig() {
+    if (!rig)
+      rig = RX_TRY(Rig::create(gpu));
+    return rig;
+  }
+
+  bool isAlone() const { return command.shard.count == 1 && command.gpus.size() == 1; }
+
+  /// The sites are dealt out, the slowest first, to the shards and then to their GPUs.
+  std::vector<Site> shareOf(std::vector<Site> sites) const {
+    if (isAlone())
+      return sites;
+    std::vector<std::pair<double, size_t>> ranked;
+    for (auto [position, site] : llvm::enumerate(sites))
+      ranked.emplace_back(-spaceOf(site, pipeline).front().modelledSeconds *
+                              static_cast<double>(site.ops.size()),
+                          position);
+    llvm::sort(ranked);
+    std::vector<Site> share;
+    for (size_t rank = command.shard.index + index * command.shard.count; rank < ranked.size();
+         rank += command.shard.count * command.gpus.size())
+      share.push_back(sites[ranked[rank].second]);
+    return share;
+  }
+
+  std::vector<Task> tasksOf(ArrayRef<Site> sites, const BuildFunction &build) const {
+    std::vector<Task> tasks;
+    for (const Site &site : sites) {
+      Task task{site.record, spaceOf(site, pipeline), std::ssize(site.ops),
+                std::bind_front(build, std::cref(site))};
+      task.record.key.device = device;
+      task.record.key.compiler = compilerVersion();
+      tasks.push_back(std::move(task));
+    }
+    return tasks;
+  }
+
+  Result<SearchResult> runSearch(ArrayRef<Task> tasks, SearchOptions options,
+                                 const char *activity) {
+    Progress progress(activity);
+    options.afterTrial = [&](const Trial &trial) {
+      ++outcomes[trial.outcome];
+      progress.finishStep();
+    };
+    if (gpu)
+      options.reserveGpu = [&] { return rig->reserve(); };
+    SearchResult result = RX_TRY(search(tasks, options, database, watch));
+    for (const std::string &cause : result.skipped)
+      std::cerr << "Not tuning " << cause << ".\n";
+    budget = {budget.seconds - result.spent.seconds, budget.trials - result.spent.trials};
+    return result;
+  }
+
+  /// `rewritten`, fused with these lowerings.
+  Result<OwningOpRef<ModuleOp>> fuse(const llvm::StringMap<Config> &lowerings) {
+    OwningOpRef<ModuleOp> module = rewritten->clone();
+    for (const Site &site : contractionSites(*module, pipeline.precision))
+      configure(site, lowerings.lookup(site.record.key.site));
+    RX_TRY(workspace->run(*module,
+                          [&](OpPassManager &passes) { buildFusionStage(passes, pipeline); }));
+    return module;
+  }
+
+  Result<Package> package(ModuleOp fused) {
+    return RX_TRY(packageKernels(*workspace, *imported, fused, command.modelOptions.precision,
+                                 /*buildsCode=*/true))
+        .package;
+  }
+
+  /// The stored winners, as far as they are still in their spaces.
+  Result<llvm::StringMap<Config>> winnersOf(ArrayRef<Task> tasks) {
+    llvm::StringMap<Config> winners;
+    for (const Task &task : tasks)
+      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key));
+          record && std::ranges::count(task.space, record->config, &Candidate::config))
+        winners[record->key.site] = record->config;
+    return winners;
+  }
+
+  /// Keeps the lowerings of `before` unless the whole model runs faster with those of `records`.
+  Result<> vetLowerings(LoweringTrials &trials, const llvm::StringMap<Config> &before,
+                        std::vector<Record> &records) {
+    llvm::StringMap<Config> after = before;
+    bool hasChanged = false;
+    for (const Record &record : records)
+      hasChanged |= std::exchange(after[record.key.site], record.config) != record.config;
+    if (!hasChanged ||
+        RX_TRY(trials.speedUp(RX_TRY(package(*RX_TRY(fuse(before)))),
+                              RX_TRY(package(*RX_TRY(fuse(after)))), inputs, command.seed)) > 1)
+      return {};
+    for (Record &record : records) {
+      int64_t trialCount = record.trials;
+      record.config.clear();
+      record.microseconds = record.untunedMicroseconds;
+      record = RX_TRY(database.recordOf(record.key)).value_or(record);
+      record.trials = trialCount;
+    }
+    return {};
+  }
+
+  /// The model, fused with the best lowerings.
+  Result<OwningOpRef<ModuleOp>> tuneLowerings() {
+    std::vector<Site> sites = shareOf(contractionSites(*rewritten, pipeline.precision));
+    // Compiled code says nothing of lowerings that the cost model did not know, but a GPU may have.
+    if (command.isStatic) {
+      Book book = RX_TRY(Book::open(command.modelOptions));
+      RX_TRY(book.apply(sites, pipeline));
+      llvm::StringMap<Config> stored;
+      for (const Record &record : book.used)
+        stored[record.key.site] = record.config;
+      return fuse(stored);
+    }
+    std::optional<LoweringTrials> trials;
+    std::vector<Task> tasks = tasksOf(
+        sites, [&](const Site &site, const Config &config) { return trials->build(site, config); });
+    SearchOptions options = common;
+    options.budget = {budget.seconds * kLoweringShare, std::floor(budget.trials * kLoweringShare)};
+    options.leastGain = kLeastLoweringGain;
+    options.prepare = [&]() -> Result<> {
+      trials.emplace(RX_TRY(openRig()), pipeline, command.modelOptions.precision);
+      return trials->load(sites, command.seed);
+    };
+    std::vector<Record> records = RX_TRY(runSearch(tasks, options, "Tuning lowerings")).records;
+    if (trials)
+      RX_TRY(vetLowerings(*trials, RX_TRY(winnersOf(tasks)), records));
+    RX_TRY(keep(tasks, records));
+    return fuse(RX_TRY(winnersOf(tasks)));
+  }
+
+  /// Its share of the untuned model's kernels, and those that only its own lowerings give.
+  Result<std::vector<Site>> kernelShareOf(ModuleOp fused) {
+    std::vector<Site> sites = kernelSites(fused);
+    if (isAlone())
+      return sites;
+    OwningOpRef<ModuleOp> untuned = RX_TRY(fuse({}));
+    std::vector<Site> all = kernelSites(*untuned);
+    llvm::StringSet<> others;
+    for (const Site &site : all)
+      others.insert(site.record.key.site);
+    for (const Site &site : shareOf(all))
+      others.erase(site.record.key.site);
+    std::erase_if(sites, [&](const Site &site) { return others.contains(site.record.key.site); });
+    return sites;
+  }
+
+  Result<> tuneKernels(ModuleOp fused) {
+    std::vector<Site> sites = RX_TRY(kernelShareOf(fused));
+    std::optional<KernelTrials> trials;
+    std::vector<Task> tasks = tasksOf(sites, [&](const Site &site, const Config &config) {
+      return gpu ? trials->build(site, config) : buildStatically(site, config, command.seed);
+    });
+    SearchOptions options = common;
+    options.budget = budget;
+    options.leastGain = gpu ? kLeastKernelGain : kLeastModelledGain;
+    options.baselineMicroseconds = command.baselineMicroseconds.value_or(0);
+    options.timesAllFirst = gpu != nullptr;
+    if (gpu)
+      options.prepare = [&]() -> Result<> {
+        trials.emplace(RX_TRY(openRig()), fused, command.modelOptions.precision);
+        return trials->load(RX_TRY(package(fused)), inputs, command.seed);
+      };
+    RX_TRY(keep(tasks, RX_TRY(runSearch(tasks, options, "Tuning kernels")).records));
+    for (const Task &task : tasks)
+      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key))) {
+        untunedMicroseconds += static_cast<double>(task.uses) * record->untunedMicroseconds;
+        tunedMicroseconds += static_cast<double>(task.uses) * record->microseconds;
+      }
+    return {};
+  }
+
+  /// Stores new records, and notes every gain, old or new, for the report.
+  Result<> keep(ArrayRef<Task> tasks, ArrayRef<Record> records) {
+    for (const Record &record : records)
+      RX_TRY(database.put(record));
+    for (const Task &task : tasks)
+      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key));
+          record && !record->config.empty())
+        gains.push_back(choiceOf(*record));
+    siteCount += tasks.size();
+    return {};
+  }
+
+  void report(std::ostream &out) {
+    int64_t trials = 0;
+    for (auto [outcome, count] : outcomes)
+      trials += count;
+    // In one piece, as other workers write too.
+    std::ostringstream text;
+    if (!gains.empty())
+      printChoices(text, gains);
+    text << (gpu ? "Measured on " + device : toText("Modelled for ", pipeline.target->name)) << ": "
+         << counted(trials, "new trial") << " (" << outcomes[Outcome::NotBuilt] << " not built, "
+         << outcomes[Outcome::Wrong] << " wrong); " << gains.size() << " of "
+         << counted(siteCount, "site") << " improved\n"
+         << "The kernels' times add up to " << decimal(tunedMicroseconds) << " us, and to "
+         << decimal(untunedMicroseconds) << " us with untuned schedules\n";
+    out << text.str() << std::flush;
+  }
+
+  const TuneCommand &command;
+  int index;
+  TuningDatabase database;
+  Watch &watch;
+  std::shared_ptr<Device> gpu;
+  std::string device;
+  std::shared_ptr<Rig> rig;
+  PipelineOptions pipeline;
+  NamedTensors inputs;
+  std::shared_ptr<Workspace> workspace = Workspace::create();
+  OwningOpRef<ModuleOp> imported, rewritten;
+  SearchOptions common;
+  /// What is left.
+  Budget budget;
+
+  std::map<Outcome, int64_t> outcomes;
+  std::vector<TunedChoice> gains;
+  size_t siteCount = 0;
+  double untunedMicroseconds = 0, tunedMicroseconds = 0;
+};
+
+} // namespace
+
+Result<> tuneShare(const TuneCommand &command, int index, Watch &watch,
+                   const std::optional<Trial> &casualty, std::ostream &out) {
+  unsigned jobs =
+      command.jobs > 0 ? command.jobs : llvm::hardware_concurrency().compute_thread_count();
+  llvm::parallel::strategy =
+      llvm::hardware_concurrency(std::max<unsigned>(jobs / command.gpus.size(), 1));
+  TuningDatabase database =
+      RX_TRY(TuningDatabase::open(command.modelOptions.database, TuningDatabase::Access::Write));
+  if (casualty) {
+    std::cerr << "A trial of " << casualty->name << " failed: " << casualty->detail << ".\n";
+    RX_TRY(database.add(*casualty));
+  }
+  return Tuner(command, index, std::move(database), watch).run(out);
+}
+
+} // namespace rx

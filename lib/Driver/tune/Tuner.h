@@ -1,0 +1,13 @@
+#pragma once
+
+#include "rx/Driver/Commands.h"
+#include "rx/Tune/Supervisor.h"
+
+namespace rx {
+
+/// The work of one process: the sites of the command's shard that fall to its GPU number `index`.
+/// Lowerings are tuned first, and then the kernels that the winners give.
+Result<> tuneShare(const TuneCommand &command, int index, Watch &watch,
+                   const std::optional<Trial> &casualty, std::ostream &out);
+
+} // namespace rx
