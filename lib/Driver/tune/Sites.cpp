@@ -95,7 +95,7 @@ SetVector<Operation *> withFollowers(ContractOp contraction, const WeightOnly &w
         ops.insert(user);
   }
   // A view that nothing here reads belongs to the next kernel.
-  for (Operation *op : llvm::reverse(SmallVector<Operation *>(ops.getArrayRef())))
+  for (Operation *op : llvm::to_vector(llvm::reverse(ops)))
     if (isa<ViewOp>(op) &&
         llvm::none_of(op->getUsers(), [&](Operation *user) { return ops.contains(user); }))
       ops.remove(op);

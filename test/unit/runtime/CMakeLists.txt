@@ -1,5 +1,6 @@
 # The command-line tests put this folder on LD_LIBRARY_PATH to give rocm-graph a GPU.
 add_library(MockGpu SHARED MockGpu.cpp)
+target_link_libraries(MockGpu PRIVATE RxEmulatorAbi)
 set_target_properties(MockGpu PROPERTIES
   OUTPUT_NAME amdhip64 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-gpu)
 

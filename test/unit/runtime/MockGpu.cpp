@@ -1,12 +1,19 @@
 // Stands in for libamdhip64 and libcuda. Memory is the host's, and work is done as it is queued.
 // It knows the few kernels below by name; any other kernel does nothing. Each takes 5 us.
+// With $MOCK_GPU_EMULATES, it runs the host libraries that test/e2e/mock_clang.py builds instead.
 
 #include "MockGpu.h"
+
+#include "emulator/abi.h"
+
+#include <dlfcn.h>
+#include <elf.h>
 
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <functional>
+#include <list>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,7 +30,25 @@ using Queue = std::vector<std::function<void()>>;
 struct Kernel {
   size_t argumentCount;
   void (*runBlock)(const Arguments &, int64_t block);
+  RxLaunch emulated;
+  float microseconds;
 };
+
+const bool kEmulates = std::getenv("MOCK_GPU_EMULATES");
+
+/// The library's path follows the code object, which its section headers end.
+void *openLibraryOf(const void *image) {
+  const auto *header = static_cast<const Elf64_Ehdr *>(image);
+  size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
+  return dlopen(static_cast<const char *>(image) + size, RTLD_NOW);
+}
+
+const Kernel *findEmulated(void *library, const std::string &name) {
+  static std::list<Kernel> kernels;
+  return &kernels.emplace_back(
+      0, nullptr, reinterpret_cast<RxLaunch>(dlsym(library, ("rx_launch_" + name).c_str())),
+      *static_cast<float *>(dlsym(library, ("microseconds_" + name).c_str())));
+}
 
 int64_t *at(int64_t address) { return reinterpret_cast<int64_t *>(address); }
 
@@ -40,7 +65,7 @@ constexpr int kInvalidValue = 1, kOutOfMemory = 2, kCaptureUnsupported = 900;
 
 std::map<void *, size_t> allocations;
 std::map<void *, Queue> captures;
-float clockMilliseconds = 0;
+double clockMicroseconds = 0;
 
 template <class T>
 int create(void **handle, T value = {}) {
@@ -64,7 +89,9 @@ int destroy(void *handle) {
 
 extern "C" {
 SHARED(hipInit, cuInit, unsigned) { return 0; }
-SHARED(hipDeviceGet, cuDeviceGet, int *device, int index) { return (*device = index) != 0; }
+SHARED(hipDeviceGet, cuDeviceGet, int *device, int index) {
+  return (*device = index) >= (kEmulates ? 2 : 1);
+}
 SHARED(hipDeviceGetName, cuDeviceGetName, char *name, int size, int) {
   std::strncpy(name, "Mock GPU", size);
   return 0;
@@ -82,11 +109,14 @@ SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *image) {
   for (std::string rest; maps >> std::hex >> begin >> dash >> end && std::getline(maps, rest);)
     if (begin <= address && address < end && rest.ends_with(".rxp"))
       return kInvalidValue;
-  return create<int>(module);
+  return create(module, kEmulates ? openLibraryOf(image) : nullptr);
 }
-SHARED(hipModuleUnload, cuModuleUnload, void *module) { return destroy<int>(module); }
-SHARED(hipModuleGetFunction, cuModuleGetFunction, const void **function, void *, const char *name) {
-  *function = kKernels.contains(name) ? &kKernels.at(name) : &kUnknownKernel;
+SHARED(hipModuleUnload, cuModuleUnload, void *module) { return destroy<void *>(module); }
+SHARED(hipModuleGetFunction, cuModuleGetFunction, const void **function, void **module,
+       const char *name) {
+  *function = kEmulates                 ? findEmulated(*module, name)
+              : kKernels.contains(name) ? &kKernels.at(name)
+                                        : &kUnknownKernel;
   return 0;
 }
 SHARED(hipMalloc, cuMemAlloc_v2, void **memory, size_t bytes) {
@@ -115,13 +145,18 @@ SHARED(hipModuleLaunchKernel, cuLaunchKernel, const Kernel *kernel, unsigned gri
        void **parameters, void **extra) {
   if (gridX == 0 || blockX == 0 || gridY * gridZ * blockY * blockZ != 1 || extra)
     return kInvalidValue;
+  if (kernel->emulated) {
+    RxLaunchOptions options{.hostThreads = 1};
+    clockMicroseconds += kernel->microseconds;
+    return kernel->emulated(parameters, 0, gridX, &options) ? kInvalidValue : 0;
+  }
   Arguments arguments;
   for (size_t i = 0; i < kernel->argumentCount; ++i)
     arguments.push_back(*static_cast<int64_t *>(parameters[i]));
   auto run = [=] {
     for (unsigned block = 0; block < gridX; ++block)
       kernel->runBlock(arguments, block);
-    clockMilliseconds += 0.005f;
+    clockMicroseconds += 5;
   };
   if (captures.contains(stream)) {
     captures[stream].emplace_back(run);
@@ -146,7 +181,8 @@ SHARED(hipStreamEndCapture, cuStreamEndCapture, void *stream, void **graph) {
   return create(graph, captures.extract(stream).mapped());
 }
 SHARED(hipStreamIsCapturing, cuStreamIsCapturing, void *, int *status) {
-  *status = mockGpu.callerIsCapturing;
+  // Only the emulator knows how many arguments its kernels have, so none can be kept in a graph.
+  *status = mockGpu.callerIsCapturing || kEmulates;
   return 0;
 }
 SHARED(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, void **executable, Queue *graph,
@@ -164,16 +200,17 @@ SHARED(hipGraphLaunch, cuGraphLaunch, Queue *executable, void *stream) {
 SHARED(hipGraphDestroy, cuGraphDestroy, void *graph) { return destroy<Queue>(graph); }
 SHARED(hipGraphExecDestroy, cuGraphExecDestroy, void *graph) { return destroy<Queue>(graph); }
 SHARED(hipEventCreateWithFlags, cuEventCreate, void **event, unsigned) {
-  return create<float>(event);
+  return create<double>(event);
 }
-SHARED(hipEventDestroy, cuEventDestroy_v2, void *event) { return destroy<float>(event); }
-SHARED(hipEventRecord, cuEventRecord, float *event, void *) {
-  *event = clockMilliseconds;
+SHARED(hipEventDestroy, cuEventDestroy_v2, void *event) { return destroy<double>(event); }
+SHARED(hipEventRecord, cuEventRecord, double *event, void *) {
+  *event = clockMicroseconds;
   return 0;
 }
 SHARED(hipEventSynchronize, cuEventSynchronize, void *) { return 0; }
-SHARED(hipEventElapsedTime, cuEventElapsedTime, float *time, const float *start, const float *end) {
-  *time = *end - *start;
+SHARED(hipEventElapsedTime, cuEventElapsedTime, float *time, const double *start,
+       const double *end) {
+  *time = static_cast<float>((*end - *start) / 1000);
   return 0;
 }
 
