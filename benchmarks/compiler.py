@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import subprocess
+import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +21,8 @@ class CompilerError(Exception):
 @dataclass(frozen=True)
 class Compiler:
     folder: Path
+    # The tuning database. The user's own never counts.
+    database: Path | None = None
 
     @property
     def program(self) -> Path:
@@ -30,11 +34,15 @@ class Compiler:
 
     def fingerprint(self) -> str:
         contents = self.program.read_bytes() + self.library.read_bytes()
-        return hashlib.sha256(contents).hexdigest()[:16]
+        return hashlib.sha256(contents).hexdigest()[:16] + ("+tuned" if self.database else "")
 
-    def call(self, *arguments: str | Path) -> str:
+    def call(self, *arguments: str | Path, **environment: str) -> str:
         done = subprocess.run(
-            [self.program, *arguments], capture_output=True, text=True, errors="replace"
+            [self.program, *arguments],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | environment,
         )
         if done.returncode != 0:
             message = (done.stderr + done.stdout).strip()[:2000]
@@ -42,10 +50,16 @@ class Compiler:
         return done.stdout
 
     def compile(self, model: Path, target: str, package: Path, flags: Sequence[str]) -> float:
-        """Returns the seconds that it took."""
-        start = time.perf_counter()
-        self.call("compile", model, "--target", target, "-o", package, *flags)
-        return time.perf_counter() - start
+        """Returns the seconds that it took, with nothing cached."""
+        options = ["--target", target, "--db", str(self.database or "none"), *flags]
+        with tempfile.TemporaryDirectory() as cache:
+            start = time.perf_counter()
+            self.call("compile", model, "-o", package, *options, XDG_CACHE_HOME=cache)
+            return time.perf_counter() - start
+
+    def tune(self, model: Path, seconds: float, flags: Sequence[str]) -> None:
+        assert self.database
+        self.call("tune", model, "--db", self.database, "--seconds", str(seconds), *flags)
 
     def inspect(self, package: Path) -> dict[str, Any]:
         return dict(json.loads(self.call("inspect", package, "--json")))

@@ -104,6 +104,13 @@ class Link:
         self._held.remove(turn)
         self._choose_cores()
 
+    @contextlib.contextmanager
+    def all_cores(self) -> Iterator[None]:
+        """For a turn that is mostly compiling."""
+        os.sched_setaffinity(0, self._cores)
+        yield
+        self._choose_cores()
+
     def _choose_cores(self) -> None:
         if len(self._cores) > 2 * RESERVED_CORES:
             reserved, rest = self._cores[-RESERVED_CORES:], self._cores[:-RESERVED_CORES]

@@ -36,10 +36,15 @@ def make_parser() -> argparse.ArgumentParser:
     add("--deadline", type=float, default=math.inf, metavar="SECONDS", help="stop after this long")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="for one step of a problem")
     add("--trials", action="store_true", help="time only PyTorch's fastest way the full 30 runs")
-    add("--flags", action="append", help="with --tune: flags for the compiler; repeat to compare")
+    add("--db", type=Path, help="compile with this tuning database")
+    add("--tune", type=float, default=0, metavar="SECONDS", help="first tune each problem into it")
+    add("--keep-baselines", action="store_true", help="reuse PyTorch's times from the results")
+    add(
+        "--flags", action="append", help="with --profile: flags for the compiler; repeat to compare"
+    )
     modes = parser.add_mutually_exclusive_group()
     for flag, mode, meaning in (
-        ("--tune", Mode.TUNE, "one check, our time and each kernel's; saves nothing"),
+        ("--profile", Mode.PROFILE, "one check, our time and each kernel's; saves nothing"),
         ("--confirm", Mode.CONFIRM, "needs no GPU: renews the rows whose code is unchanged"),
     ):
         modes.add_argument(flag, dest="mode", action="store_const", const=mode, help=meaning)
@@ -48,13 +53,16 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def plan(
-    options: argparse.Namespace, problems: dict[str, Path], results: Results, scratch: Path
+    options: argparse.Namespace,
+    compiler: Compiler,
+    problems: dict[str, Path],
+    results: Results,
+    scratch: Path,
 ) -> Iterator[Job]:
-    compiler = Compiler(options.build.resolve())
     chosen = schedule.choose(problems, options.only or list(problems), options.precision)
     for index, (name, precisions) in enumerate(chosen):
         variants: dict[Variant, Row | None]
-        if options.mode is Mode.TUNE:
+        if options.mode is Mode.PROFILE:
             variants = {
                 Variant(p, flags): None for p in precisions for flags in options.flags or [""]
             }
@@ -62,17 +70,29 @@ def plan(
             variants = schedule.outstanding(results, name, precisions, options.mode)
         if variants:
             folder = scratch / str(index)
+            earlier = {p: results.rows.get((name, p), {}) for p in precisions}
+            kept = {p: r for p, r in earlier.items() if options.keep_baselines and "torch_us" in r}
             yield Job(
-                name, problems[name], variants, compiler, folder, options.mode, options.trials
+                name,
+                problems[name],
+                variants,
+                compiler,
+                folder,
+                options.mode,
+                options.trials,
+                options.tune,
+                kept,
             )
 
 
 def main() -> int:
     start, parser = time.monotonic(), make_parser()
     options = parser.parse_args()
-    tuning = options.mode is Mode.TUNE
-    if options.flags and not tuning:
-        parser.error("--flags needs --tune: saved results are for the default flags")
+    profiling = options.mode is Mode.PROFILE
+    if options.flags and not profiling:
+        parser.error("--flags needs --profile: saved results are for the default flags")
+    if options.tune and (not options.db or options.mode is Mode.CONFIRM):
+        parser.error("--tune needs --db, and a GPU")
     if options.workers < 1:
         parser.error("--workers takes 1 or more")
 
@@ -83,13 +103,14 @@ def main() -> int:
             if not problems:
                 raise ValueError(f"{options.folder} holds no file that defines get_init_inputs")
             problems |= catalog.find_shapes()
-            results = Results(options.out, problems, Compiler(options.build).fingerprint())
-            jobs = list(plan(options, problems, results, Path(scratch)))
+            compiler = Compiler(options.build.resolve(), options.db and options.db.resolve())
+            results = Results(options.out, problems, compiler.fingerprint())
+            jobs = list(plan(options, compiler, problems, results, Path(scratch)))
             pool = Pool(work, options.workers, options.timeout)
             for row in schedule.run(pool, jobs, results, start + options.deadline):
                 rows[row["id"], row["precision"], row.get("flags")] = row
                 print(f"[{time.monotonic() - start:4.0f} s] {table.format_row(row)}", flush=True)
-                if tuning:
+                if profiling:
                     print(row.get("kernel_times", ""), end="", flush=True)
                 else:
                     results.add(row)
@@ -99,7 +120,7 @@ def main() -> int:
     print(f"\n{table.HEADER}")
     for row in sorted(rows.values(), key=lambda row: catalog.sort_key(row["id"])):
         print(table.format_row(row, failure_width=120))
-    if not tuning and results.rows:
+    if not profiling and results.rows:
         print(table.format_summary(results.summary()))
         page.write(results.as_json(), options.out)
     return 0 if all(row["correct"] for row in rows.values()) else 1

@@ -3,7 +3,7 @@
 import enum
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ Row = dict[str, Any]
 
 class Mode(enum.Enum):
     MEASURE = enum.auto()
-    TUNE = enum.auto()  # One check, and our times alone.
+    PROFILE = enum.auto()  # One check, and our times alone.
     CONFIRM = enum.auto()  # Only compares code hashes, so it needs no GPU.
 
 
@@ -38,6 +38,10 @@ class Job:
     folder: Path
     mode: Mode
     trials: bool
+    # For each variant; 0 leaves the compiler's database as it is.
+    tuning_seconds: float = 0
+    # By precision: rows whose PyTorch times stand, if they are of the same kind of GPU.
+    baselines: dict[str, Row] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

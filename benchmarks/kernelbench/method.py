@@ -22,7 +22,9 @@ DESCRIPTION = {
     "that have batch norm or dropout. Python scalar arguments are constants on both sides.",
     "precision": "fp32: TF32 is off on both sides. tf32: it is allowed on both.",
     "timing": "Median of 30 runs after 3 warm-ups, by GPU events, at full size, with a cold cache. "
-    "Both sides of a row ran in one process, which had the GPU to itself. compile_s and "
+    "Both sides of a row ran in one process, which had the GPU to itself, unless it says "
+    "kept_baseline: then PyTorch's times are from an earlier run on the same model of GPU. "
+    "compile_s and "
     "prepare_us (one-off work on weights) are not in ours_us; compile_s is taken under load.",
     "trials": "A way of running PyTorch that a row lists under lost_trial was over 1 ms, and not "
     "the fastest, after 5 runs. Its median is of those 5, and still counts towards torch_us.",

@@ -11,10 +11,10 @@ from benchmarks.compiler import Compiler
 from benchmarks.kernelbench import method, plot
 from benchmarks.kernelbench.catalog import SHAPES_LEVEL, level_of
 from benchmarks.kernelbench.job import Row
-from benchmarks.kernelbench.markup import Markup, table, tag
 from benchmarks.kernelbench.results import group_of, speedup
 from benchmarks.kernelbench.roofline import Ceilings
 from benchmarks.kernelbench.table import remarks
+from benchmarks.markup import Markup, table, tag
 
 TITLE = "rocm-opt on KernelBench"
 SLOWEST_LISTED = 8
@@ -236,7 +236,10 @@ def main() -> None:
     options = parser.parse_args()
     try:
         saved = json.loads(options.results.read_text())
-        if options.build and Compiler(options.build).fingerprint() != saved["build"]:
+        if (
+            options.build
+            and Compiler(options.build).fingerprint() != saved["build"].partition("+")[0]
+        ):
             raise ValueError("they are of another build; run the benchmark, or --confirm them")
         write(saved, options.results)
     except (OSError, ValueError) as error:

@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from benchmarks.kernelbench.markup import Markup, tag
+from benchmarks.markup import COLOURS, Markup, tag
 
 WIDTH, HEIGHT = 900, 420
 LEFT, RIGHT, TOP, BOTTOM = 60, 20, 36, 44
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666")
 
 
 class Point(NamedTuple):

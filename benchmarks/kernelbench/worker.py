@@ -21,6 +21,7 @@ from benchmarks.kernelbench.problem import Problem, Tensors, feeds
 from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn, describe
 from benchmarks.session import Session
 
+BASELINE_KEYS = ("eager_us", "compile_us", "replay_us", "torch_us", "lost_trial", "notes")
 LARGE_WEIGHT_BYTES = 2 << 30
 # A process that has lost track of more GPU memory than this takes no further job.
 MOST_LEAKED_BYTES = 384 << 20
@@ -41,7 +42,9 @@ def work(job: Job, link: Link) -> None:
         link.report(Unavailable(reason))
         return
     torch.set_grad_enabled(False)
-    torch.backends.cudnn.benchmark = job.mode is Mode.MEASURE
+    torch.backends.cudnn.benchmark = job.mode is Mode.MEASURE and len(job.baselines) < len(
+        job.variants
+    )
     link.step("build the model")
     problem = Problem(job.path)
     large = problem.weight_bytes > LARGE_WEIGHT_BYTES
@@ -74,6 +77,8 @@ class Worker:
         self._link.step("export")
         self._job.folder.mkdir(exist_ok=True)
         export(self._problem, self._exported)
+        if self._job.tuning_seconds:
+            self._tune()
         candidates = self._compile_all()
         if not candidates:
             return
@@ -103,6 +108,15 @@ class Worker:
         measured = self._job.mode is not Mode.CONFIRM
         versions = gpu.versions() | {"onnx": onnx.__version__} if measured else {}
         self._link.report(Measured(variant, row, versions))
+
+    def _tune(self) -> None:
+        with self._link.turn(Turn.GPU_MEMORY), self._step("tune"), self._link.all_cores():
+            for variant in self._job.variants:
+                # A model that the tuner refuses is compiled as it is, or fails there.
+                with contextlib.suppress(CompilerError):
+                    self._job.compiler.tune(
+                        self._exported, self._job.tuning_seconds, variant.compile_flags()
+                    )
 
     def _compile_all(self) -> list[Candidate]:
         """Reports the rows that need no measuring, and returns the others."""
@@ -145,12 +159,18 @@ class Worker:
             "compile_s": round(seconds, 2),
             "code_hash": contents["code_hash"],
             "kernels": len(contents["kernels"]),
+            "tuning_records": len(contents["tuning"]),
             "lds_bytes": max((kernel["lds_bytes"] for kernel in contents["kernels"]), default=0),
             "wgmma": any(kernel["label"].endswith("_wgmma") for kernel in contents["kernels"]),
         }
 
     def _compile_baselines(self, candidates: list[Candidate]) -> None:
         for candidate in candidates:
+            earlier = self._job.baselines.get(candidate.variant.precision)
+            if earlier and earlier["device"] == candidate.row["device"]:
+                candidate.row |= {key: earlier[key] for key in BASELINE_KEYS if key in earlier}
+                candidate.row["kept_baseline"] = True
+                continue
             self._link.step(f"torch.compile for {candidate.variant.precision}")
             gpu.allow_tf32(candidate.variant.precision == "tf32")
             candidate.baseline = Baseline(self._problem.model, self._link)
@@ -175,7 +195,7 @@ class Worker:
             row |= candidate.baseline.time(inputs, self._job.trials).as_json()
         del inputs
         gpu.release_memory()
-        if self._job.mode is Mode.TUNE:
+        if self._job.mode is Mode.PROFILE:
             with gpu.turn(self._link):
                 self._link.step("time each kernel", OUR_STEP_SECONDS)
                 bench = self._job.compiler.call("bench", candidate.package, "--kernels")
@@ -187,7 +207,7 @@ class Worker:
 
     def _check(self, session: Session, precision: str) -> Row:
         verdicts = {}
-        count = 1 if self._job.mode is Mode.TUNE else None
+        count = 1 if self._job.mode is Mode.PROFILE else None
         for name, scale in list(method.DISTRIBUTIONS.items())[:count]:
             where = f"at {precision} on inputs {name}"
 

@@ -49,7 +49,7 @@ def run_on_gpu(options: argparse.Namespace, models: list[Model], scratch: Path) 
             options.folder / f"{model.name}.stripped.onnx",
             Compiler(options.build),
             scratch / label(model, dims),
-            options.tune,
+            options.profile,
         )
         for model in models
         for dims in model.full
@@ -78,7 +78,9 @@ def main() -> int:
     add("--build", type=Path, default=DEFAULT_BUILD, help="holds bin/ and lib/")
     add("--out", type=Path, help="also write the rows here, as JSON")
     add("--deadline", type=float, default=math.inf, metavar="SECONDS", help="for `gpu`")
-    add("--tune", action="store_true", help="for `gpu`: each kernel's time in place of PyTorch's")
+    add(
+        "--profile", action="store_true", help="for `gpu`: each kernel's time in place of PyTorch's"
+    )
     options = parser.parse_args()
     models = [model for model in MODELS if options.only in (None, model.name)]
     suffix = {"emulate": ".onnx", "gpu": ".stripped.onnx"}.get(options.action)

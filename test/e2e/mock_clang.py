@@ -22,7 +22,7 @@ FAULTS = {
     "skips an element": f"if ({FIRST}) return;",
     "strays": f"if ({FIRST}) const_cast<float *>(out0)[-1] = 0;",
     "crashes": "__builtin_abort();",
-    "hangs": "for (;;) __asm__ volatile(\"\");",
+    "hangs": 'for (;;) __asm__ volatile("");',
     "faults": "if (rx::arch::thread() == 0) return; rx::arch::barrier();",
 }
 
@@ -51,8 +51,12 @@ def main():
             while os.getppid() == parent:
                 time.sleep(0.1)
             sys.exit(1)
+        if fault == "is off":
+            kernel = kernel.replace("math::tanh(", "1.0001f * math::tanh(")
         start = "using Index = Config::Index;\n"
-        planted += "\nnamespace rx {\nstruct " + kernel.replace(start, start + FAULTS.get(fault, ""))
+        planted += "\nnamespace rx {\nstruct " + kernel.replace(
+            start, start + FAULTS.get(fault, "")
+        )
         times[kernel.split("_config")[0]] = microseconds
     if flags[0] != "-xhip":
         return clang(planted, *flags)
@@ -69,7 +73,9 @@ def main():
         clang(source, *flags)
         staged = store / f"{os.getpid()}"
         host = ["-xc++", "-std=c++20", "-w", "-fPIC", "-shared", "-ffp-contract=off", "-mf16c"]
-        clang(planted, *host, "-iquote", device, "-include", "emulator/emulator.h", "-", "-o", staged)
+        clang(
+            planted, *host, "-iquote", device, "-include", "emulator/emulator.h", "-", "-o", staged
+        )
         staged.replace(library)
         staged.write_bytes(Path(flags[-1]).read_bytes() + bytes(library) + b"\0")
         staged.replace(code)

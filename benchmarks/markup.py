@@ -3,6 +3,8 @@
 import html
 from collections.abc import Iterable
 
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#666666")
+
 
 class Markup(str):
     """Text that is HTML already."""

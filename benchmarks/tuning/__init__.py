@@ -1,0 +1,1 @@
+"""Compares the tuner's strategies, and tuned kernels with untuned ones."""
