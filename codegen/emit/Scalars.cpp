@@ -9,7 +9,6 @@ namespace {
 struct Spelling {
   StringLiteral op;
   const char *format;
-  bool fp32Only = false;
 };
 
 constexpr Spelling kSpellings[] = {
@@ -61,15 +60,15 @@ constexpr Spelling kSpellings[] = {
     {"math.trunc", "rx::trunc({0})"},
     {"math.roundeven", "roundEven({0})"},
     {"math.fma", "rx::fma({0}, {1}, {2})"},
-    {"math.exp", "math::exp({0})", true},
-    {"math.expm1", "math::expm1({0})", true},
-    {"math.log", "math::log({0})", true},
-    {"math.log1p", "math::log1p({0})", true},
-    {"math.tanh", "math::tanh({0})", true},
-    {"math.erf", "math::erf({0})", true},
-    {"math.sin", "math::sin({0})", true},
-    {"math.cos", "math::cos({0})", true},
-    {"math.powf", "math::pow({0}, {1})", true},
+    {"math.exp", "math::exp({0})"},
+    {"math.expm1", "math::expm1({0})"},
+    {"math.log", "math::log({0})"},
+    {"math.log1p", "math::log1p({0})"},
+    {"math.tanh", "math::tanh({0})"},
+    {"math.erf", "math::erf({0})"},
+    {"math.sin", "math::sin({0})"},
+    {"math.cos", "math::cos({0})"},
+    {"math.powf", "math::pow({0}, {1})"},
 };
 
 /// In the order of `arith::CmpFPredicate` and `arith::CmpIPredicate`.
@@ -115,7 +114,7 @@ const char *formatOf(Operation *op) {
       return "{0} / {1}";
   for (const Spelling &spelling : kSpellings)
     if (spelling.op == op->getName().getStringRef())
-      return spelling.fp32Only && elementOf(op->getResult(0)).isF64() ? nullptr : spelling.format;
+      return spelling.format;
   return nullptr;
 }
 
@@ -168,8 +167,14 @@ std::string scalarExpression(Operation *op, ArrayRef<std::string> operands) {
     argument = !keepsBits && isNarrowFloat(elementOf(operand)) ? "toF32(" + text + ")" : text;
   Type result = elementOf(op->getResult(0));
   bool rounds = !keepsBits && isNarrowFloat(result);
-  std::string expression = llvm::formatv(/*Validate=*/false, format, arguments[0], arguments[1],
-                                         arguments[2], rounds ? "float" : typeName(result));
+  // Going through the nearest float would round twice.
+  Type source = elementOf(op->getOperand(0));
+  bool isWide = rounds && !source.isF32() && bytesOf(source) >= 4;
+  StringRef type = isWide ? "double" : rounds ? "float" : typeName(result);
+  std::string expression =
+      llvm::formatv(/*Validate=*/false, format, arguments[0], arguments[1], arguments[2], type);
+  if (isWide)
+    expression = "roundToOdd(" + expression + ")";
   return rounds ? llvm::formatv("to{0}({1})", typeName(result), expression).str() : expression;
 }
 

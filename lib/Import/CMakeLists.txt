@@ -32,6 +32,8 @@ add_library(RxImport
   operators/Normalization.cpp
   operators/Pool.cpp
   operators/Quantization.cpp
+  operators/QuantizedLayers.cpp
+  operators/QuantizedProducts.cpp
   operators/Recurrent.cpp
   operators/Reduction.cpp
   operators/Region.cpp

@@ -30,6 +30,11 @@ public:
       : Arithmetic(builder), load(load), proto(proto), schema(schema), typedInputs(inputs),
         constants(constants) {}
 
+  /// This node with other operands. It must not have more than it had.
+  Node withInputs(ArrayRef<TypedValue> inputs) const {
+    return {*this, proto, schema, inputs, constants, load};
+  }
+
   /// The opset in which the operator last changed.
   int version() const;
 

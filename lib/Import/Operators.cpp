@@ -24,11 +24,12 @@ constexpr Operator kGraphOperators[] = {
 static ArrayRef<Operator> graphOperators() { return kGraphOperators; }
 
 constexpr ArrayRef<Operator> (*kFamilies[])() = {
-    activationOperators,   castOperators,        contractionOperators,   convolutionOperators,
-    determinantOperators,  elementwiseOperators, generatorOperators,     graphOperators,
-    indexingOperators,     layoutOperators,      normalizationOperators, poolOperators,
-    quantizationOperators, recurrentOperators,   reductionOperators,     regionOperators,
-    resizeOperators,       samplingOperators,    signalOperators,
+    activationOperators,     castOperators,         contractionOperators,      convolutionOperators,
+    determinantOperators,    elementwiseOperators,  generatorOperators,        graphOperators,
+    indexingOperators,       layoutOperators,       normalizationOperators,    poolOperators,
+    quantizedLayerOperators, quantizationOperators, quantizedProductOperators, recurrentOperators,
+    reductionOperators,      regionOperators,       resizeOperators,           samplingOperators,
+    signalOperators,
 };
 
 const Operator *findOperator(StringRef name, int64_t opset) {

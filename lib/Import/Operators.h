@@ -12,8 +12,9 @@ struct Results : SmallVector<Value, 2> {
 
 /// The definition of an operator that libonnx lacks. Each part is a list of words.
 ///
-/// An input or an output is `NAME:TYPE`, and ends in `?` if it is optional. Those of one TYPE have
-/// one element type: a float if TYPE starts with F, int32 or int64 with I, and any with T.
+/// An input or an output is `NAME:TYPE`, and ends in `?` if it is optional or in `*` if it is a
+/// list of any types. Those of one TYPE have one element type: a float if TYPE starts with F, int32
+/// or int64 with I, and any with T.
 ///
 /// An attribute is `NAME:KIND`, where KIND is int, float, string, ints or floats. It ends in `!` if
 /// it is required, or in `=NUMBER` if it has a default other than zero.
@@ -46,7 +47,9 @@ ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> layoutOperators();
 ArrayRef<Operator> normalizationOperators();
 ArrayRef<Operator> poolOperators();
+ArrayRef<Operator> quantizedLayerOperators();
 ArrayRef<Operator> quantizationOperators();
+ArrayRef<Operator> quantizedProductOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> regionOperators();

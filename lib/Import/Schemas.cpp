@@ -65,10 +65,13 @@ static std::shared_ptr<onnx::OpSchema> declare(StringRef name, const Signature &
   llvm::StringSet<> types;
   auto parameter = [&](StringRef word) {
     auto option = word.consume_back("?") ? onnx::OpSchema::Optional : onnx::OpSchema::Single;
+    if (word.consume_back("*"))
+      option = onnx::OpSchema::Variadic;
     auto [port, type] = word.split(':');
     if (types.insert(type).second)
       schema->TypeConstraint(type.str(), typesOfClass(type.front()), "");
-    return onnx::OpSchema::FormalParameter(port.str(), "", type.str(), option);
+    return onnx::OpSchema::FormalParameter(port.str(), "", type.str(), option,
+                                           /*is_homogeneous=*/option != onnx::OpSchema::Variadic);
   };
   for (auto [index, word] : llvm::enumerate(wordsOf(signature.inputs)))
     schema->Input(static_cast<int>(index), parameter(word));

@@ -1,3 +1,5 @@
+#include "Reduction.h"
+
 #include "Operators.h"
 
 #include "rx/IR/Scan.h"
@@ -73,11 +75,6 @@ Value minusMax(Node &n, Value x, Axes axes) {
   return n.sub(x, n.unreduce(n.reduce(Combiner::Max, x, axes), shapeOf(x), axes));
 }
 
-Value softmax(Node &n, Value x, Axes axes) {
-  Value weights = n.exp(minusMax(n, x, axes));
-  return n.div(weights, n.unreduce(n.sum(weights, axes), shapeOf(x), axes));
-}
-
 Value logSoftmax(Node &n, Value x, Axes axes) {
   Value shifted = minusMax(n, x, axes);
   return n.sub(shifted, n.unreduce(logSum(n, n.exp(shifted), axes), shapeOf(x), axes));
@@ -127,6 +124,11 @@ constexpr Operator kOperators[] = {
 };
 
 } // namespace
+
+Value softmax(Node &n, Value x, Axes axes) {
+  Value weights = n.exp(minusMax(n, x, axes));
+  return n.div(weights, n.unreduce(n.sum(weights, axes), shapeOf(x), axes));
+}
 
 ArrayRef<Operator> reductionOperators() { return kOperators; }
 
