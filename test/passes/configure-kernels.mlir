@@ -55,12 +55,12 @@ func.func @long_rows(%x: !long) -> !long {
 // RUN: %{configured} | not %{schedule} 2>&1 | FileCheck %s --check-prefix=TEAM
 // TEAM: error: config parameter 'parks' is 1, but must be one of 0
 
-// REDEFINE: %{config} = {in_teams = 0, team = 128}
+// REDEFINE: %{on} = contract
+// REDEFINE: %{config} = {tile_rows = 64, waves_down = 8}
 // RUN: %{configured} | not %{schedule} 2>&1 | FileCheck %s --check-prefix=PAIR
-// PAIR: error: config parameter 'team' does not apply here, given the other parameters
+// PAIR: error: config parameter 'waves_down' is 8, but must be one of {{.*}}, given the other parameters
 
 // A product that spills keeps its tile once.
-// REDEFINE: %{on} = contract
 // REDEFINE: %{config} = {tile_rows = 64, tile_columns = 256}
 // REDEFINE: %{extra} = rx.spills = 1,
 // RUN: %{configured} | %{schedule} | FileCheck %s --check-prefix=ONCE
