@@ -15,7 +15,7 @@ class Job:
     stripped: Path
     compiler: Compiler
     folder: Path
-    tuning: bool
+    profiling: bool
 
 
 def work(job: Job, link: Link) -> None:

@@ -27,7 +27,7 @@ def measure(job: Job, link: Link) -> None:
     contents = job.compiler.inspect(package)
 
     link.step("torch.compile")
-    twin = None if job.tuning else job.model.twin()
+    twin = None if job.profiling else job.model.twin()
     with gpu.turn(link):
         feeds = {name: torch.from_numpy(values).to(gpu.DEVICE) for name, values in inputs.items()}
         baseline = None if twin is None else Baseline(twin.to(gpu.DEVICE), link)

@@ -21,6 +21,8 @@ constexpr double kHopeless = 1.15, kPromising = 1.02;
 constexpr int kFirstSamples = 2, kMostSamples = 9, kFinalRounds = 5, kSamplesPerRound = 3;
 /// Long kernels get fewer samples, to stay near this.
 constexpr double kSamplingMicroseconds = 10e3;
+/// About what an empty launch takes between two events, and the least gain that those can show.
+constexpr double kEmptyMicroseconds = 3.5, kLeastGainMicroseconds = 0.2;
 /// Checking on the emulator takes far longer than a run.
 constexpr double kEmulatorPatience = 10;
 
@@ -39,6 +41,12 @@ struct Entry {
     const Trial *untuned = trialOf({});
     return static_cast<double>(task.uses) *
            (untuned ? untuned->timing.microseconds : 1e6 * space[0].modelledSeconds);
+  }
+
+  /// The part of that which is not the cost of launching.
+  double microsecondsAtStake() const {
+    double all = microsecondsPerRun();
+    return std::max(all - static_cast<double>(task.uses) * kEmptyMicroseconds, all / 20);
   }
 
   const Task &task;
@@ -108,7 +116,7 @@ private:
     std::pair<double, Entry *> best(0, nullptr);
     for (Entry &entry : entries) {
       auto tried = static_cast<double>(entry.trials.size() + entry.pending.size());
-      double promise = entry.microsecondsPerRun() / std::pow(tried + 2, 1.5);
+      double promise = entry.microsecondsAtStake() / std::pow(tried + 2, 1.5);
       if (!entry.isExhausted && !entry.isSkipped && (!best.second || promise > best.first))
         best = {promise, &entry};
     }
@@ -325,10 +333,10 @@ private:
 
     std::ranges::stable_sort(field, {}, [&](const Contestant &contestant) {
       const Config &config = contestant.trial.config;
-      double handicap = config.empty() ? 1 : options.leastGain;
-      if (!config.empty() && !incumbent.empty() && config != incumbent)
-        handicap *= options.leastGain;
-      return contestant.trial.timing.penalized() * handicap;
+      // A newcomer must clearly beat the incumbent, and that the untuned choice.
+      int steps = config.empty() ? 0 : incumbent.empty() || config == incumbent ? 1 : 2;
+      return contestant.trial.timing.penalized() * std::pow(options.leastGain, steps) +
+             kLeastGainMicroseconds * steps;
     });
     for (auto &[trial, contender, samples] : field) {
       if (!trial.config.empty())
