@@ -36,7 +36,7 @@ def record_all(compiler: Compiler, folder: Path, out: Path) -> None:
 
 def report(compiler: Compiler, out: Path, jobs: int) -> None:
     layers = json.loads(out.read_text())["layers"]
-    replay = [compiler.folder / "bin" / "rx-replay", out, "--jobs", str(jobs)]
+    replay = [str(compiler.folder / "bin" / "rx-replay"), str(out), "--jobs", str(jobs)]
     curves = json.loads(subprocess.run(replay, stdout=subprocess.PIPE, check=True).stdout)
     default = next(iter(curves))
     print(f"| Layer | Candidates | Untuned, µs | Tuned, µs | `{default}` after {TRIALS} trials |")

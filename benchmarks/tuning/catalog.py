@@ -51,7 +51,7 @@ def _attention(batch: int, heads: int, length: int, depth: int) -> Layer:
 
 
 def _recurrence(kind: str, gates: int, x: Shape, units: int) -> Layer:
-    weights = {"w": (1, gates * units, x[-1]), "r": (1, gates * units, units)}
+    weights: dict[str, Shape] = {"w": (1, gates * units, x[-1]), "r": (1, gates * units, units)}
     return Layer("recurrence", f"y = {kind}<hidden_size = {units}>(x, w, r)", {"x": x}, weights)
 
 
