@@ -4,8 +4,9 @@
 #include "Compare.h"
 #include "Compiler.h"
 #include "Machine.h"
-#include "PackageBuilder.h"
 #include "RandomInputs.h"
+#include "rx/Emit/EmitHip.h"
+#include "rx/IR/Control.h"
 #include "rx/Import/HostTypes.h"
 #include "rx/Reference/Reference.h"
 
@@ -73,6 +74,7 @@ protected:
     imported = orThrow(workspace->import(folder.path / "model.onnx", {}));
     rewritten = orThrow(workspace->transform(
         *imported, [&](OpPassManager &passes) { buildRewriteStage(passes, options); }));
+    // Forcing would narrow the lowerings.
     options.force = false;
   }
 
@@ -81,6 +83,10 @@ protected:
     if (!result)
       throw std::runtime_error(result.error());
     return std::move(*result);
+  }
+
+  std::string precisionName() const {
+    return options.precision == Precision::Fp32 ? "fp32" : "tf32";
   }
 
   Module fuse(ModuleOp module) {
@@ -132,20 +138,6 @@ protected:
     EXPECT_EQ(textOf(module), before);
   }
 
-  Package packageOf(ModuleOp scheduled) {
-    PackageBuilder builder(*workspace);
-    EXPECT_TRUE(succeeds(builder.addInterface(*imported)));
-    EmittedModule emitted = orThrow(workspace->check(emitHip(scheduled)));
-    Program program{.target = GetParam().target};
-    for (const EmittedKernel &kernel : emitted.kernels)
-      program.kernels.push_back({kernel.name, 0, kernel.threads, kernel.dynamicLdsBytes});
-    program.codeObjects.resize(1);
-    program.scheduledIr = Bytes::own(textOf(scheduled));
-    program.plan = orThrow(builder.buildPlan(scheduled, emitted));
-    builder.package.programs.push_back(std::move(program));
-    return std::move(builder.package);
-  }
-
   /// Runs `package` on random inputs, on the emulator and on the reference interpreter.
   void expectRightValues(const Package &package) {
     NamedTensors inputs;
@@ -160,8 +152,7 @@ protected:
     auto actual = Machine{nullptr, GetParam().target}.runOnce(package, inputs);
     ASSERT_TRUE(succeeds(actual));
     for (auto [port, got, wanted] : llvm::zip_equal(package.outputs, *actual, expected)) {
-      double bound =
-          defaultBound(port.element, options.precision == Precision::Fp32 ? "fp32" : "tf32");
+      double bound = defaultBound(port.element, precisionName());
       EXPECT_TRUE(succeeds(
           compare(got, {got.type, Bytes::own(wanted.toBytes())}, Tolerance::scaled(bound))))
           << port.name;
@@ -191,6 +182,26 @@ TEST_P(Spaces, StartWithWhatNoConfigGives) {
   EXPECT_NE(hipOf(*configure<KernelOp>(*fused, last)), usual);
 }
 
+TEST_P(Spaces, GiveEachPointAScheduleOfItsOwn) {
+  constexpr size_t kPoints = 6;
+  Module fused = fuse(*rewritten);
+  std::vector<size_t> counts;
+  std::vector<std::set<std::string>> schedules;
+  for (size_t point : llvm::seq(kPoints)) {
+    counts.clear();
+    Module scheduled = schedule(*configure<KernelOp>(
+        *fused, [&](size_t count) { return point % counts.emplace_back(count); }));
+    schedules.resize(counts.size());
+    auto own = schedules.begin();
+    scheduled->walk([&](KernelOp kernel) {
+      kernel->removeAttr(kConfigAttr);
+      (own++)->insert(llvm::to_string(kernel->getAttrDictionary()));
+    });
+  }
+  for (auto [count, distinct] : llvm::zip_equal(counts, schedules))
+    EXPECT_EQ(distinct.size(), std::min(count, kPoints));
+}
+
 class EmulatedSpaces : public Spaces {};
 
 TEST_P(EmulatedSpaces, HoldOnlyRightKernels) {
@@ -199,7 +210,9 @@ TEST_P(EmulatedSpaces, HoldOnlyRightKernels) {
     configs.clear();
     Module fused = configure<KernelOp>(*fuse(*configure<ContractOp>(*rewritten, any)), any);
     SCOPED_TRACE(configs);
-    expectRightValues(packageOf(*schedule(*fused)));
+    Compilation compilation = orThrow(
+        packageKernels(*workspace, *imported, *fused, precisionName(), /*buildsCode=*/false));
+    expectRightValues(compilation.package);
   }
 }
 
