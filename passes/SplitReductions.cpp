@@ -126,13 +126,13 @@ struct SplitReductions : impl::SplitReductionsPassBase<SplitReductions> {
   void runOnOperation() override {
     getOperation().walk([](ReduceOp op) {
       if (int64_t pieces = choosePieces(op, op.getAxes(), op.getReducedCount(), kMinSplitElements);
-          pieces > 1 && !suitsTeam(op))
+          pieces > 1 && !suitsTeam(op) && !multipliesFloats(op))
         split(op, pieces);
     });
     getOperation().walk([](ScanOp op) {
       int64_t pieces =
           choosePieces(op, static_cast<int64_t>(op.getAxis()), op.getExtent(), kMinSplitScan);
-      if (pieces > 1 && !op.getPeriod())
+      if (pieces > 1 && !op.getPeriod() && !multipliesFloats(op))
         split(op, pieces);
     });
   }

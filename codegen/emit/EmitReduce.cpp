@@ -13,6 +13,10 @@ int64_t parkedBytesOf(KernelOp kernel) {
                                                            : 0;
 }
 
+StringRef partialTypeOf(ReduceOp op) {
+  return multipliesFloats(op) ? wideTypeName(elementOf(op)) : typeName(elementOf(op));
+}
+
 /// Prints one sweep of the row per level of dependent reductions.
 class ReduceEmitter {
 public:
@@ -107,12 +111,21 @@ void ReduceEmitter::sweep(int level) {
   for (auto reduce : kernel.getBody()->getOps<ReduceOp>()) {
     if (!isAnchor(reduce) || levels.lookup(reduce.getSource()) != level)
       continue;
-    Lanes partial = code.define(Scope::Outer, typeName(elementOf(reduce)), true,
-                                literalOf(identityOf(reduce.getKind(), elementOf(reduce))));
+    StringRef type = partialTypeOf(reduce);
+    bool isWide = multipliesFloats(reduce);
+    auto asPartial = [&](const std::string &x) {
+      return isWide ? formatv("{0}::of({1})", type, x).str() : x;
+    };
+    Lanes partial =
+        code.define(Scope::Outer, type, true,
+                    asPartial(literalOf(identityOf(reduce.getKind(), elementOf(reduce)))));
     Indices indices =
         code.simplifier.apply(reduce->getAttrOfType<AffineMapAttr>(kPlaceAttr).getValue(), point);
-    code.line(Scope::Inner, "RX_EACH({0}) {1} = {2};", code.width, partial.element(),
-              accumulate(evaluator, reduce, indices, partial).name);
+    std::string next =
+        isWide ? formatv("multiply({0}, {1})", partial.element(),
+                         asPartial(evaluator.evaluate(reduce.getSource(), indices).element()))
+               : accumulate(evaluator, reduce, indices, partial).name;
+    code.line(Scope::Inner, "RX_EACH({0}) {1} = {2};", code.width, partial.element(), next);
     partials.push_back({reduce, partial});
   }
   for (OpOperand &result : kernel.getBody()->getTerminator()->getOpOperands())
@@ -121,10 +134,10 @@ void ReduceEmitter::sweep(int level) {
 
   sweeps.push_back({std::exchange(code.text(Scope::Outer), {}), evaluator.takeInner()});
   for (auto &[reduce, partial] : partials) {
-    StringRef type = typeName(elementOf(reduce));
-    evaluator.bind(reduce, code.define(Scope::Outer, type, false,
-                                       formatv("row.total({0}, {1})", partial.name,
-                                               combinerOf(reduce.getKind(), type))));
+    std::string total = formatv("row.total({0}, {1}){2}", partial.name,
+                                combinerOf(reduce.getKind(), partialTypeOf(reduce)),
+                                multipliesFloats(reduce) ? ".value()" : "");
+    evaluator.bind(reduce, code.define(Scope::Outer, typeName(elementOf(reduce)), false, total));
   }
 }
 
@@ -167,10 +180,18 @@ KernelText emitReduce(KernelOp kernel) {
                   .body = "const auto row = Row<Config>::ofGrid(Config::kRows);\n",
                   .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t)),
                   .residents = parameterOf(kernel, "residents")};
+  int64_t posts = 0, widest = 0;
+  for (auto reduce : kernel.getBody()->getOps<ReduceOp>()) {
+    int64_t bytes = isAnchor(reduce) ? partialBytesOf(reduce) : 0;
+    posts += bytes / 4;
+    widest = std::max(widest, bytes);
+  }
+  if (widest > 8) {
+    // Its totals spill over into the room that a team would park values in.
+    text.body = "const auto row = Row<Config, 1, 8>::ofGrid(Config::kRows);\n";
+    text.ldsBytes *= 2;
+  }
   if (int64_t team = parameterOf(kernel, "team"); team > 1) {
-    int64_t posts = 0;
-    for (auto reduce : kernel.getBody()->getOps<ReduceOp>())
-      posts += isAnchor(reduce) ? bytesOf(elementOf(reduce)) / 4 : 0;
     text.headers = {"skeletons/team_row.h"};
     text.body = "auto row = TeamRow<Config>::join(exchange, fault);\n";
     text.addExtent("kPosts", posts);

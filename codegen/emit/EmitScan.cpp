@@ -26,17 +26,22 @@ KernelText emitScan(KernelOp kernel) {
 
   KernelText text{.headers = {"skeletons/scan.h"},
                   .ldsBytes =
-                      2 * bytesOf(elementOf(scan)) * static_cast<int64_t>(*kernel.getThreads())};
+                      2 * partialBytesOf(scan) * static_cast<int64_t>(*kernel.getThreads())};
   text.addExtent("kRows", kernel.getDomain()[0]);
   text.addExtent("kColumns", kernel.getDomain()[1]);
   text.addExtent("kPeriod", scan.getLength());
   text.body = "const Scan<Config> scan;\n" + code.take(Scope::Outer);
-  text.body += llvm::formatv(
-      "auto read = [&](Index vector) RX_LAMBDA {{\n{0}};\n"
-      "auto finish = [&](Index vector, const {1} &scanned) RX_LAMBDA {{\n{2}};\n"
-      "scan.run<{3}>({4}, {5}, read, finish);\n",
-      indented(read), code.declare(type, true), indented(evaluator.takeInner()), type,
-      literalOf(identityOf(scan.getKind(), elementOf(scan))), combinerOf(scan.getKind(), type));
+  text.body +=
+      llvm::formatv("auto read = [&](Index vector) RX_LAMBDA {{\n{0}};\n"
+                    "auto finish = [&](Index vector, const {1} &scanned) RX_LAMBDA {{\n{2}};\n",
+                    indented(read), code.declare(type, true), indented(evaluator.takeInner()));
+  if (multipliesFloats(scan))
+    text.body +=
+        llvm::formatv("scan.multiply<{0}>(read, finish);\n", wideTypeName(elementOf(scan)));
+  else
+    text.body += llvm::formatv("scan.run<{0}>({1}, {2}, read, finish);\n", type,
+                               literalOf(identityOf(scan.getKind(), elementOf(scan))),
+                               combinerOf(scan.getKind(), type));
   return text;
 }
 

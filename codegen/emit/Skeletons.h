@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Evaluator.h"
+#include "rx/Analysis/Rows.h"
 
 namespace rx {
 
@@ -27,6 +28,15 @@ struct KernelText {
 inline int64_t parameterOf(KernelOp kernel, StringRef name) {
   auto value = kernel.getScheduleAttr().getAs<IntegerAttr>(name);
   return value ? value.getInt() : 1;
+}
+
+/// The type of skeletons/wide_product.h that holds a product of `element`s.
+inline StringRef wideTypeName(Type element) { return element.isF64() ? "WideF64" : "WideF32"; }
+
+/// The bytes of a partial result of `op`, a reduce or a scan.
+template <class Op>
+int64_t partialBytesOf(Op op) {
+  return bytesOf(elementOf(op)) * (multipliesFloats(op) ? 2 : 1);
 }
 
 /// The statements that run the reductions and stores of `kernel` on a `row` of the reduce skeleton,

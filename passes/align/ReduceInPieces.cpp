@@ -161,7 +161,7 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
 
   bool isWorthCutting(ReduceOp op) {
     return !op.getAxes().empty() && op.getAxes().front() == rankOf(op) &&
-           op.getReducedCount() > kTileColumns &&
+           op.getReducedCount() > kTileColumns && !multipliesFloats(op) &&
            (force || countOf(op.getSource()) >= kMinElements);
   }
 

@@ -2,7 +2,7 @@
 // needs again in registers. Matrix-vector products, norms, softmax and packing all run here.
 #pragma once
 
-#include "scalar.h"
+#include "skeletons/wide_product.h"
 
 namespace rx {
 

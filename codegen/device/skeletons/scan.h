@@ -41,10 +41,16 @@ public:
       T total = identity;
 #pragma unroll
       for (int slot = 0; slot < kUnroll; ++slot) {
-        RX_EACH(kWidth - 1) values[slot][e + 1] = combine(values[slot][e], values[slot][e + 1]);
-        before[slot] = scanWave(values[slot][kWidth - 1], total, near, combine);
+        auto &own = values[slot];
+        RX_EACH(kWidth) {
+          own[e] = e > 0 ? combine(own[greater(e - 1, 0)], own[e]) : own[e];
+          own[e] = e % 4 == 3 || e == kWidth - 1 ? tidy(own[e]) : own[e];
+        }
+        before[slot] = scanWave(own[kWidth - 1], total, near, combine);
+        total = tidy(total);
       }
       T base = scanWaves(total, carry, wave, int(step % 2), combine);
+      carry = tidy(carry);
 #pragma unroll
       for (int slot = 0; slot < kUnroll; ++slot) {
         T earlier = combine(base, before[slot]);
@@ -53,6 +59,25 @@ public:
           finish(first + slot * kNear, values[slot]);
       }
     }
+  }
+
+  /// The same for a product of floats, which `Number` holds with its exponent apart.
+  template <class Number, class Read, class Finish>
+  RX_DEVICE void multiply(Read read, Finish finish) const {
+    using Numbers = Vec<Number, kWidth>;
+    run(
+        Number::of(1), [](Number a, Number b) RX_LAMBDA { return a.times(b); },
+        [&](Index vector) RX_LAMBDA {
+          auto values = read(vector);
+          Numbers numbers;
+          RX_EACH(kWidth) numbers[e] = Number::of(values[e]);
+          return numbers;
+        },
+        [&](Index vector, const Numbers &numbers) RX_LAMBDA {
+          decltype(read(vector)) values;
+          RX_EACH(kWidth) values[e] = numbers[e].value();
+          finish(vector, values);
+        });
   }
 
 private:

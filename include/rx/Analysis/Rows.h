@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rx/IR/Ops.h"
 #include "rx/Support/Target.h"
 
 namespace rx {
@@ -15,6 +16,13 @@ inline constexpr int64_t kLongestTeamRow = kLargestTeam * kLongestTeamShare;
 /// Whether this many blocks are enough, so that rows need not be spread over more.
 constexpr bool fillsGpu(int64_t blocks, const Target &target) {
   return blocks * 4 >= int64_t{target.processors} * 3;
+}
+
+/// Whether `op`, a reduce or a scan, multiplies floats. A part of its result may then be out of
+/// their range, so kernels keep its exponent apart, and it is never stored.
+template <class Op>
+bool multipliesFloats(Op op) {
+  return op.getKind() == Combiner::Mul && isa<FloatType>(elementOf(op));
 }
 
 } // namespace rx
