@@ -2,6 +2,7 @@
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/Relayout.h"
 #include "rx/IR/MatrixUnit.h"
 
 namespace rx {
@@ -9,6 +10,8 @@ namespace {
 
 using llvm::formatv;
 constexpr std::array<int64_t, 2> kSingleElement = {1, 1};
+/// The depth between carries, in chunks of 8.
+constexpr int kRunChunks = 16, kShortRunChunks = 4;
 constexpr auto kInner = Code::Scope::Inner;
 
 /// The point of the domain at a lane of `vector` of a line, which the skeleton calls its row.
@@ -54,6 +57,33 @@ std::string emitThreshold(KernelOp kernel, RepairOp repair) {
       threshold ? evaluator.evaluate(threshold, pointInLine(code, kernel)) : Lanes{"0.0f"};
   code.line(kInner, "return {0};", code.define(kInner, "float", true, lanes.element()).name);
   return defineFunctor("threshold", "Index vector", evaluator);
+}
+
+/// The stored values that `repair`'s are added to, where that is their only use; else zeros.
+std::string emitAddend(KernelOp kernel, RepairOp repair) {
+  Evaluator evaluator(kernel, parameterOf(kernel, "width"));
+  Code &code = evaluator.code;
+  Indices at = pointInLine(code, kernel);
+  Lanes lanes{"0.0f"};
+  for (Value value = repair; value.hasOneUse();) {
+    OpOperand &use = *value.use_begin();
+    if (auto sum = dyn_cast<arith::AddFOp>(use.getOwner())) {
+      Value other = sum->getOperand(1 - use.getOperandNumber()), source = other;
+      while (auto view = source.getDefiningOp<ViewOp>())
+        source = view.getSource();
+      if (isa<BlockArgument>(source) || splatOf(source))
+        lanes = evaluator.evaluate(other, at);
+      break;
+    }
+    auto view = dyn_cast<ViewOp>(use.getOwner());
+    std::optional<AffineMap> inverse = view ? invertRelayout(view) : std::nullopt;
+    if (!inverse)
+      break;
+    at = code.simplifier.apply(*inverse, at);
+    value = view;
+  }
+  code.line(kInner, "return {0};", code.define(kInner, "float", true, lanes.element()).name);
+  return defineFunctor("addend", "Index vector", evaluator);
 }
 
 std::string emitTerm(KernelOp kernel, RepairOp repair) {
@@ -123,6 +153,8 @@ KernelText emitContract(KernelOp kernel) {
   text.config +=
       formatv("static constexpr int kPlanes = {0}, kCellRows = {1}, kCellColumns = {2};\n",
               matmul.getPacked().size(), cell[0], cell[1]);
+  text.config += formatv("static constexpr int kRunChunks = {0};\n",
+                         matmul->hasAttr(kShortRunsAttr) ? kShortRunChunks : kRunChunks);
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);
@@ -145,15 +177,18 @@ KernelText emitContract(KernelOp kernel) {
   for (auto repair : kernel.getBody()->getOps<RepairOp>()) {
     text.body += emitEstimate(kernel, matmul, repair);
     text.body += emitThreshold(kernel, repair);
+    text.body += emitAddend(kernel, repair);
     text.body += emitTerm(kernel, repair);
-    check = formatv("makeRepair<{0}>(estimate, threshold, term)", shapeOf(repair.getLhs())[2]);
+    check =
+        formatv("makeRepair<{0}>(estimate, threshold, addend, term)", shapeOf(repair.getLhs())[2]);
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
-  text.body += formatv("Contraction<Config, {0}<Config>> tile;\ntile.multiply({1});\n"
+  text.body += formatv("Contraction<Config, {0}<Config>{4}> tile;\ntile.multiply({1});\n"
                        "tile.{2}({3}, epilogue);\n",
                        product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
-                       kernel.getCell() ? "finishCells" : "finish", check);
+                       kernel.getCell() ? "finishCells" : "finish", check,
+                       kernel.getScheduleAttr().contains("band") ? ", Config::kBand" : "");
   return text;
 }
 

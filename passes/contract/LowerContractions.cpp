@@ -131,6 +131,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     forEachContract(slice);
     forEachContract(lower);
     composeViews(getOperation());
+    getOperation().walk(shortenRunsBehind);
     getOperation().walk([&](MatmulOp op) {
       if (force && op.getWindow())
         op->setAttr(kBoxesAttr, UnitAttr::get(&getContext()));

@@ -1,5 +1,7 @@
 #include "SplitOperands.h"
 
+#include "rx/IR/MatrixUnit.h"
+
 #include <cmath>
 
 namespace rx {
@@ -161,10 +163,12 @@ void Packer::pack(Precision precision) {
     unscale = perOutput(powerOfTwo(exponent));
     Value scaled = b.make<arith::MulFOp>(core, b.unreduce(scale, shapeOf(core), rowAxes));
     Value rest = addPlane(scaled), magnitude = b.make<math::AbsFOp>(scaled), lost, isLossy;
-    if (precision == Precision::Fp32) {
-      lost = b.make<math::AbsFOp>(addPlane(rest));
+    int allowed = precision == Precision::Fp32 ? kFp32ErrorExponent : kTf32ErrorExponent;
+    // A matrix unit that serves for fp32 keeps denormal halves.
+    if (targetOf(rest.getDefiningOp()).splitsFp32) {
+      lost = b.make<math::AbsFOp>(precision == Precision::Fp32 ? addPlane(rest) : rest);
       isLossy = compare(CmpFPredicate::OGE, lost,
-                        b.make<arith::MulFOp>(magnitude, constant(core, kFp32ErrorExponent)));
+                        b.make<arith::MulFOp>(magnitude, constant(core, allowed)));
     } else {
       // WMMA may flush denormal halves, so they count as lost whole.
       lost = magnitude;
@@ -174,7 +178,6 @@ void Packer::pack(Precision precision) {
         b.make<arith::AndIOp>(isLossy, compare(CmpFPredicate::ONE, core, b.splatLike(core, 0)));
     lost = keepIf(isLossy, b.make<arith::AddFOp>(lost, constant(core, kTinyLossExponent)));
     Value total = reduceRows(Combiner::Add, lost);
-    int allowed = precision == Precision::Fp32 ? kFp32ErrorExponent : kTf32ErrorExponent;
     threshold = perOutput(b.make<arith::MulFOp>(total, constant(total, kScaledExponent - allowed)));
   }
   for (Value &plane : planes)
@@ -230,6 +233,22 @@ Value multiplyFresh(TensorBuilder &b, const Product &product, const Patch &patch
   planes[patch.side] = {patch.freshOperand(b)};
   return multiplyAndRepair(b, product, planes[0], planes[1], packed.unscale, packed.threshold,
                            patch.window(b));
+}
+
+void shortenRunsBehind(AttentionOp op) {
+  if (op.getSoftmax() || targetOf(op).isAmd)
+    return;
+  SetVector<Value> behind;
+  behind.insert(op.getValues());
+  for (size_t i = 0; i < behind.size(); ++i) {
+    Operation *source = behind[i].getDefiningOp();
+    if (auto matmul = dyn_cast_or_null<MatmulOp>(source); matmul && matmul.getPacked().size() == 2)
+      matmul->setAttr(kShortRunsAttr, UnitAttr::get(op.getContext()));
+    else if (auto repair = dyn_cast_or_null<RepairOp>(source))
+      behind.insert(repair.getEstimate());
+    else if (source && (isElementwise(source) || isa<ViewOp, ConcatOp, ReduceOp>(source)))
+      behind.insert_range(source->getOperands());
+  }
 }
 
 } // namespace rx

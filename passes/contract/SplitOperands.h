@@ -1,6 +1,7 @@
 #pragma once
 
 #include "Patch.h"
+#include "rx/IR/Attention.h"
 #include "rx/Passes/Pipeline.h"
 
 namespace rx {
@@ -17,5 +18,9 @@ Value multiplyInHalves(TensorBuilder &builder, const Product &product, Precision
 /// Likewise, but the kernel itself splits the operand that `patch` reads.
 Value multiplyFresh(TensorBuilder &builder, const Product &product, const Patch &patch,
                     Precision precision);
+
+/// A unit that truncates errs alike on rows that are alike. An attention without a softmax adds up
+/// all rows of its values, and those errors with them. So the matmuls behind them get short runs.
+void shortenRunsBehind(AttentionOp op);
 
 } // namespace rx

@@ -20,7 +20,7 @@
 // CHECK:     store(out0 +
 // CHECK:   Contraction<Config, TileProduct<Config>> tile;
 // FP32:    tile.finish(NoRepair{}, epilogue);
-// SPLIT:   tile.finish(makeRepair<4096>(estimate, threshold, term), epilogue);
+// SPLIT:   tile.finish(makeRepair<4096>(estimate, threshold, addend, term), epilogue);
 
 // ISA-LABEL: {{^}}gemm_{{[0-9]+}}:
 // MFMA-DAG: buffer_load_dwordx4

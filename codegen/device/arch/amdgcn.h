@@ -11,6 +11,7 @@ constexpr int wavesPerSimd(int threads, int blocks, int waveSize) {
 }
 
 constexpr bool kHasScalarUnit = true;
+constexpr bool kTruncatesSums = false;
 
 RX_DEVICE U32 thread() { return __builtin_amdgcn_workitem_id_x(); }
 RX_DEVICE U32 block() { return __builtin_amdgcn_workgroup_id_x(); }

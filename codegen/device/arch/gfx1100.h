@@ -9,6 +9,8 @@ namespace rx::arch {
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
 constexpr bool kPaces = false;
+/// What WMMA does with them is unconfirmed.
+constexpr bool kMultipliesDenormalHalves = false;
 
 constexpr int wavesPerSimd(int threads, int blocks) {
   return wavesPerSimd(threads, blocks, kWaveSize);

@@ -10,6 +10,7 @@ constexpr int kWaveSize = 64;
 constexpr int kCacheDomains = 8;
 /// Two waves to a SIMD hide too little, so main loops order their instructions: see `PacedSums`.
 constexpr bool kPaces = true;
+constexpr bool kMultipliesDenormalHalves = true;
 
 constexpr int wavesPerSimd(int threads, int blocks) {
   return wavesPerSimd(threads, blocks, kWaveSize);

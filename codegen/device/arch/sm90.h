@@ -147,9 +147,12 @@ using namespace ptx;
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
 
-constexpr bool kHasScalarUnit = false, kPaces = false;
+constexpr bool kHasScalarUnit = false, kPaces = false, kMultipliesDenormalHalves = true;
+/// Its matrix units round their running sum toward zero.
+constexpr bool kTruncatesSums = true;
 
-RX_DEVICE U32 wave() { return thread() / kWaveSize; }
+/// Only a shuffle shows the compiler that all lanes agree.
+RX_DEVICE U32 wave() { return shuffle(thread() / kWaveSize, 0); }
 template <int Bit, bool LowerAgree>
 RX_DEVICE U32 exchange(U32 value) {
   return shuffle(value, thread() % kWaveSize ^ Bit);

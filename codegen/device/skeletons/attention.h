@@ -502,7 +502,7 @@ private:
 
   const Head &head;
   Index firstRow, begin, tiles, lastOrigin;
-  int wave = int(uniformWave()), lane = int(arch::thread() % arch::kWaveSize);
+  int wave = int(arch::wave()), lane = int(arch::thread() % arch::kWaveSize);
   bool isLate = Config::kAlternates != 0 && wave / 4 % 2 == 0;
   U8 *shared = lds<Config::kLdsBytes>();
   KeyTile<Config> keys;

@@ -106,7 +106,7 @@ protected:
   ScaleGuess<Unit::kPlanes> guesses[kGuesses];
 
 private:
-  U32 wave = uniformWave();
+  U32 wave = arch::wave();
 
   RX_DEVICE void measure(int visit) {
     auto &guess = guesses[visit % kGuesses];

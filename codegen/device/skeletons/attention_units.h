@@ -6,11 +6,6 @@
 
 namespace rx {
 
-/// Without a scalar unit, only a shuffle shows the compiler that all lanes agree.
-RX_DEVICE U32 uniformWave() {
-  return arch::kHasScalarUnit ? arch::wave() : arch::shuffle(arch::wave(), 0);
-}
-
 /// A lane's share of its wave's rows, as [run][row][element]. `kSharers` lanes, `kSharerStride`
 /// apart, share each row and take runs of `kRun` columns in turn.
 template <class Unit, int Columns>

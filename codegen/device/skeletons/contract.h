@@ -15,19 +15,20 @@ struct NoRepair {
 /// `estimate(batch, line, vector, sums, doubtful)` multiplies sums by what unscales them, and tells
 /// which are in doubt. Those become the sum over k < `Depth` of `term(batch, row, column, k)`.
 /// No finite sum is in doubt unless it is below `threshold(batch, line, vector)`, which is a term
-/// of its row plus one of its column.
-template <I64 Depth, class Estimate, class Threshold, class Term>
+/// of its row plus one of its column. `addend(batch, line, vector)` is what the unscaled sums are
+/// added to before any other use. As one more term, it can outweigh a doubt.
+template <I64 Depth, class Estimate, class Threshold, class Addend, class Term>
 struct Repair {
   static constexpr I64 kDepth = Depth;
   Estimate estimate;
   Threshold threshold;
+  Addend addend;
   Term term;
 };
 
-template <I64 Depth, class Estimate, class Threshold, class Term>
-RX_DEVICE Repair<Depth, Estimate, Threshold, Term> makeRepair(Estimate estimate,
-                                                              Threshold threshold, Term term) {
-  return {estimate, threshold, term};
+template <I64 Depth, class... Functors>
+RX_DEVICE Repair<Depth, Functors...> makeRepair(Functors... functors) {
+  return {functors...};
 }
 
 /// Configures the reduce skeleton for one cell of a contraction.
@@ -41,7 +42,8 @@ struct Cell {
 };
 
 /// One block's tile. `Product` multiplies, and holds the sums until they are staged.
-template <class Config, class Product>
+/// Blocks go down `Band` rows of tiles before they move across.
+template <class Config, class Product, U32 Band = 16>
 class Contraction {
   using Index = typename Config::Index;
   using Values = Vec<float, Config::kWidth>;
@@ -80,7 +82,7 @@ public:
                   kInImage = ceilDiv(Config::kImageRows, kRuns);
     constexpr U32 kAcross = Config::kColumns / kRowLength / Config::kImageRows * kInImage * kInRow;
     constexpr U32 kPerDomain = Config::kBatches * kDown * kAcross / arch::kCacheDomains;
-    constexpr U32 kBand = lesser(kDown, 16U);
+    constexpr U32 kBand = lesser(kDown, Band);
     U32 id = arch::block();
     if (id < kPerDomain * arch::kCacheDomains)
       id = id % arch::kCacheDomains * kPerDomain + id / arch::kCacheDomains;
@@ -230,11 +232,11 @@ private:
 
   /// Orders as magnitudes do, with NaN last.
   RX_DEVICE static U32 orderOf(float value) { return bitCast<U32>(value) << 1; }
+  static constexpr U32 kInfinite = 0xff000000;
 
   /// The first line and the first vector of each line have every row's and column's term.
   template <class Check>
   RX_DEVICE Summary summarize(Check check) const {
-    constexpr U32 kInfinite = 0xff000000;
     constexpr int kLines = kUsedRows / kLineRows;
     Summary mine{~0U, 0};
     auto include = [&](U32 line, U32 vector) RX_LAMBDA {
@@ -288,22 +290,33 @@ private:
     int lines = linesOf(top);
 #pragma unroll 1
     for (int first = 0; first < lines * kLineVectors; first += kThreads) {
-      Place place = locate(top, lines, first, arch::thread());
+      U32 lane = arch::thread() % arch::kWaveSize;
+      // Doubts come in rows or in columns. Along diagonals, all waves get a share of either.
+      auto placeOf = [&](U32 lane) RX_LAMBDA {
+        U32 wave = (arch::thread() / arch::kWaveSize + lane) % kWaves;
+        return locate(top, lines, first, wave * arch::kWaveSize + lane);
+      };
+      Place place = placeOf(lane);
       Values scaled = place.exists ? read(place) : Values{}, sums = scaled;
       Vec<bool, kWidth> doubtful;
       check.estimate(batch, place.line, place.vector, sums, doubtful);
+      Values limits = check.threshold(batch, place.line, place.vector),
+             addends = check.addend(batch, place.line, place.vector),
+             factors = unscales(check, place.line, place.vector);
       bool doubts = false;
       RX_EACH(kWidth) {
         if constexpr (Product::kScales) {
           doubtful[e] |= abs(scaled[e]) < product.doubtBelow;
+          limits[e] += product.doubtBelow;
           sums[e] *= product.unscale;
         }
+        doubtful[e] &=
+            orderOf(scaled[e]) >= kInfinite || !(limits[e] * factors[e] < abs(addends[e]));
         doubts |= place.exists && doubtful[e];
       }
-      U32 lane = arch::thread() % arch::kWaveSize;
       for (U64 doubting = arch::ballot(doubts); doubting != 0; doubting &= doubting - 1) {
         U32 owner = lowestSetBit(doubting);
-        Values exact = recompute(check, locate(top, lines, first, arch::thread() - lane + owner));
+        Values exact = recompute(check, placeOf(owner));
         RX_EACH(kWidth) sums[e] = lane == owner && doubtful[e] ? exact[e] : sums[e];
       }
       if (place.exists)
@@ -313,14 +326,20 @@ private:
   }
 
   template <class Check>
+  RX_DEVICE Values unscales(Check check, Index line, Index vector) const {
+    Values factors;
+    RX_EACH(kWidth) factors[e] = 1;
+    if constexpr (Product::kScales)
+      RX_EACH(kWidth) factors[e] = product.unscale;
+    Vec<bool, kWidth> unused;
+    check.estimate(batch, line, vector, factors, unused);
+    return factors;
+  }
+
+  template <class Check>
   RX_DEVICE Values unscaled(Check check, Index line, Index vector, Values sums) const {
     if constexpr (Check::kDepth > 0) {
-      Values factors;
-      RX_EACH(kWidth) factors[e] = 1;
-      if constexpr (Product::kScales)
-        RX_EACH(kWidth) factors[e] = product.unscale;
-      Vec<bool, kWidth> unused;
-      check.estimate(batch, line, vector, factors, unused);
+      Values factors = unscales(check, line, vector);
       RX_EACH(kWidth) sums[e] *= isSuspect ? 1 : factors[e];
     }
     return sums;

@@ -56,12 +56,10 @@ class PatchProduct {
   static constexpr Index kTurns = kSteps * kStepTurns;
   static constexpr int kStageDepths = kStageTaps * kChunks / Matrix::kChunks;
   static constexpr int kStages = Config::kStages, kAhead = greater(kStages - 1, 1);
-  static constexpr int kRunTurns = stepsPerRun(kTurns, kStageTaps *kChunks);
+  static constexpr int kRunTurns = stepsPerRun<Config>(kTurns, kStageTaps *kChunks);
   /// A deep stage holds several runs.
   static constexpr int kRunDepths =
-      kPlanes == 2 ? stepsPerRun(kStageDepths, Matrix::kChunks) : kStageDepths;
-  static constexpr bool kCarries =
-      kPlanes == 2 && (kRunTurns < kTurns || kRunDepths < kStageDepths);
+      kPlanes == 2 ? stepsPerRun<Config>(kStageDepths, Matrix::kChunks) : kStageDepths;
 
   struct Stage : Config {
     static constexpr int kTileChunks = kStageTaps * kChunks;
@@ -79,6 +77,20 @@ class PatchProduct {
   /// Where neighbouring lanes load along k, padding keeps their writes in different banks.
   static constexpr int kPitch = kSlots + kLoadRun % 8, kPlaneSize = kChunks * kPitch;
   static constexpr int kPatchSize = kPlanes * kPlaneSize;
+
+  /// A batch that is summed apart has up to 4 depths, and needs one or two more sets of sums.
+  static constexpr int kApartBatches = ceilDiv(kStageDepths, lesser(Config::kOperandBatch, 4));
+  static constexpr int kApartBatch = ceilDiv(kStageDepths, kApartBatches);
+  static constexpr int kApartRegisters =
+      Sums::kRegisters +
+      lesser(kApartBatches, 2) * (Sums::kRegisters + kApartBatch * Sums::kDown * 8) +
+      (kSteps > 1 ? 10 * kVisits : 0) + 32;
+  static constexpr int kRegisterLimit = lesser(65536 / (kThreads * Config::kResidents), 255);
+  static constexpr bool kAddsBatches = kPlanes == 2 && Matrix::kInFlight && kApartBatch > 1 &&
+                                       (kTurns > 1 || kApartBatches > 1) &&
+                                       kApartRegisters <= kRegisterLimit;
+  static constexpr bool kCarries =
+      Sums::kMayCarry && !kAddsBatches && (kRunTurns < kTurns || kRunDepths < kStageDepths);
   static_assert(kChunks % Matrix::kChunks == 0 && kSlots % kLoadRun == 0);
   static_assert((kPatchSize + kStages * Loader::kSize) * sizeof(Chunk) + 2 * kWaves * sizeof(U32) <=
                 Config::kLdsBytes);
@@ -175,6 +187,7 @@ public:
             arch::barrier();
           commitStage(turn + kAhead);
         };
+        bool endsRun = kCarries && turn + 1 == nextCarry && nextCarry < kTurns;
         if constexpr (arch::kPaces) {
           // Loads finish in order, so a refill waits for those of the patch that came before it.
           if constexpr (kStepTurns == 1 && kSteps > 1)
@@ -190,15 +203,15 @@ public:
           if (tap + kStageTaps == Config::kTaps && step + 1 < kSteps)
             fetchPatch(step + 1);
           arch::pinSchedule();
-          accumulate(patchOf, slots, stageOf(turn));
+          accumulate(patchOf, slots, stageOf(turn), endsRun);
           sums.settle();
           refill();
         }
-        if constexpr (kCarries)
-          if (turn + 1 == nextCarry && nextCarry < kTurns) {
+        if (endsRun) {
+          if constexpr (arch::kPaces)
             sums.carry();
-            nextCarry += kRunTurns;
-          }
+          nextCarry += kRunTurns;
+        }
       }
     }
     sums.flush();
@@ -328,9 +341,9 @@ private:
   /// Adds a stage's products. A read of LDS queues behind those of the products in flight, so
   /// several instructions' operands are read together.
   template <class PatchOf>
-  RX_DEVICE void accumulate(PatchOf patchOf, const Vec<int, Sums::kDown> &slots,
-                            const Chunk *stage) {
-    constexpr int kBatch = Config::kOperandBatch;
+  RX_DEVICE void accumulate(PatchOf patchOf, const Vec<int, Sums::kDown> &slots, const Chunk *stage,
+                            bool endsRun) {
+    constexpr int kBatch = kAddsBatches ? kApartBatch : Config::kOperandBatch;
 #pragma unroll
     for (int first = 0; first < kStageDepths; first += kBatch) {
       typename Matrix::Operand lhs[kBatch][kPlanes][Sums::kDown];
@@ -340,21 +353,22 @@ private:
         lhs[depth][plane][i] =
             Matrix::loadLhs(lhsOf(patchOf, first + depth, plane) + slots[i], kPitch, sums.lane);
       }
-      // A batch belongs to the run that its middle is in.
-      int middle = lesser(first + kBatch / 2, kStageDepths - 1);
-      if (first > 0 && middle / kRunDepths != (first - kBatch + kBatch / 2) / kRunDepths) {
-        sums.settle();
-        sums.carry();
-      }
-      if constexpr (Matrix::kInFlight)
-        Matrix::begin();
-      RX_EACH(lesser(kBatch, kStageDepths - first)) {
-        sums.add(lhs[e], stage + (first + e) * Matrix::kChunks * kPackedTile,
-                 Loader::kSize / kPlanes);
-      }
-      if constexpr (Matrix::kInFlight) {
-        Matrix::commit();
+      Batch<decltype(lhs)> batch{lhs, lesser(kBatch, kStageDepths - first),
+                                 stage + first * Matrix::kChunks * kPackedTile,
+                                 Loader::kSize / kPlanes};
+      bool isLast = first + kBatch >= kStageDepths;
+      if constexpr (kAddsBatches) {
+        sums.startApart(batch, first / kBatch, isLast);
+      } else if constexpr (Matrix::kInFlight) {
+        // A batch belongs to the run that its middle is in.
+        auto runOf = [](int first) RX_LAMBDA {
+          return lesser(first + kBatch / 2, kStageDepths - 1) / kRunDepths;
+        };
+        sums.start(batch, isLast ? endsRun : runOf(first + kBatch) != runOf(first));
         Matrix::template await<1>();
+      } else {
+        static_assert(kBatch == 1 && !kCarries);
+        sums.add(lhs[0], batch.rhs, batch.planeSize);
       }
       arch::pinSchedule();
     }

@@ -30,8 +30,10 @@ class Scale {
 
 public:
   /// A scaled sum that is at least this, times the count of its lossy terms, is not spoilt by them:
-  /// each loses 2^-25 (or 2^-14) of a factor below 2^15, and the sum may lose 2^-20 (or 2^-10).
-  static constexpr float kDoubtPerLoss = Planes == 2 ? 1024 : 2048;
+  /// each loses 2^-25 (all of 2^-14, if flushed) of a factor below 2^15, and the sum may lose 2^-20
+  /// (2^-10 with one plane).
+  static constexpr float kDoubtPerLoss = (arch::kMultipliesDenormalHalves ? 0x1p-25f : 0x1p-14f) *
+                                         0x1p15f * (Planes == 2 ? 0x1p20f : 0x1p10f);
 
   /// `largest` is as `Magnitudes` has it.
   RX_DEVICE explicit Scale(U32 largest)

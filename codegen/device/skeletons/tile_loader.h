@@ -135,7 +135,7 @@ private:
 
   Index batch, firstRow, lastRow;
   bool isRagged;
-  U32 wave = arch::wave() % kWaves;
+  U32 wave = kIsScalar ? arch::wave() % kWaves : 0;
   Vec<Waiting, kVisits> waiting{};
 };
 

@@ -22,8 +22,8 @@ class TileProduct {
   /// its stage for one more step.
   static constexpr int kAhead = greater(kStages - (Matrix::kInFlight ? 2 : 1), 1);
   static constexpr Index kSteps = ceilDiv<Index>(Config::kDepthChunks, kChunks);
-  static constexpr int kRunSteps = stepsPerRun(kSteps, kChunks);
-  static constexpr bool kCarries = kPlanes == 2 && kRunSteps < kSteps - kAhead;
+  static constexpr int kRunSteps = stepsPerRun<Config>(kSteps, kChunks);
+  static constexpr bool kCarries = Sums::kMayCarry && kRunSteps < kSteps - (arch::kPaces ? 1 : 0);
   static_assert(kStages * kStageSize * sizeof(Chunk) <= Config::kLdsBytes);
 
 public:
@@ -57,17 +57,22 @@ public:
       fetch(1);
     // Groups of waves carry at different steps, so that the matrix unit stays busy.
     Index step = 0, nextCarry = kRunSteps - int(arch::wave()) / 4 % 2;
+    // With products in flight, a carry comes within the last step of its run.
+    auto endsRun = [&]() RX_LAMBDA {
+      if (!kCarries || step + 1 < nextCarry || nextCarry >= kSteps)
+        return false;
+      nextCarry += kRunSteps;
+      return true;
+    };
 #pragma unroll 1
     for (; step < kSteps - kAhead; ++step) {
       awaitTiles<Config, kAhead - 1>();
-      if constexpr (kCarries)
-        if (step == nextCarry) {
-          sums.settle();
+      if constexpr (arch::kPaces) {
+        static_assert(kAhead == 1);
+        if (kCarries && step == nextCarry) {
           sums.carry();
           nextCarry += kRunSteps;
         }
-      if constexpr (arch::kPaces) {
-        static_assert(kAhead == 1);
         pace<LhsLoader::kMoves + RhsLoader::kMoves>(stageOf(step), [&]() RX_LAMBDA {
           if constexpr (kStages == 1)
             arch::barrier();
@@ -76,13 +81,13 @@ public:
         });
         continue;
       } else if constexpr (Matrix::kInFlight) {
-        accumulate(stageOf(step));
+        accumulate(stageOf(step), endsRun());
         fetch(step + kAhead);
         Matrix::template await<1>();
       } else {
         fetch(step + kAhead);
         arch::pinSchedule();
-        accumulate(stageOf(step));
+        accumulate(stageOf(step), endsRun());
         arch::pinSchedule();
         sums.settle();
       }
@@ -97,7 +102,7 @@ public:
     } else {
 #pragma unroll 1
       for (; step < kSteps; ++step)
-        accumulate(stageOf(step));
+        accumulate(stageOf(step), endsRun());
     }
     sums.settle();
     if constexpr (kCarries)
@@ -117,24 +122,26 @@ public:
 
 private:
   /// Adds the product of the two tiles in one stage of LDS.
-  RX_DEVICE void accumulate(const Chunk *stage) {
+  RX_DEVICE void accumulate(const Chunk *stage, bool endsRun) {
     constexpr int kRows = Config::kTileRows, kColumns = Config::kTileColumns;
-    if constexpr (Matrix::kInFlight)
-      Matrix::begin();
+    constexpr int kDepths = kChunks / Matrix::kChunks;
+    const Chunk *rhs = stage + LhsLoader::kSize;
+    typename Matrix::Operand lhs[kDepths][kPlanes][Sums::kDown];
 #pragma unroll
-    for (int chunk = 0; chunk < kChunks; chunk += Matrix::kChunks) {
-      typename Matrix::Operand lhs[kPlanes][Sums::kDown];
+    for (int depth = 0; depth < kDepths; ++depth) {
+      int chunk = depth * Matrix::kChunks;
 #pragma unroll
       for (int plane = 0; plane < kPlanes; ++plane) {
         const Chunk *from = stage + (plane * kChunks + chunk) * kRows + sums.row;
         RX_EACH(Sums::kDown) {
-          lhs[plane][e] = Matrix::loadLhs(from + e * Sums::kRowStep, kRows, sums.lane);
+          lhs[depth][plane][e] = Matrix::loadLhs(from + e * Sums::kRowStep, kRows, sums.lane);
         }
       }
-      sums.add(lhs, stage + LhsLoader::kSize + chunk * kColumns, kChunks * kColumns);
+      if constexpr (!Matrix::kInFlight)
+        sums.add(lhs[depth], rhs + chunk * kColumns, kChunks * kColumns);
     }
     if constexpr (Matrix::kInFlight)
-      Matrix::commit();
+      sums.start(Batch<decltype(lhs)>{lhs, kDepths, rhs, kChunks * kColumns}, endsRun);
   }
 
   /// The same, with a `refill` of LDS among the last products.

@@ -5,13 +5,23 @@
 
 namespace rx {
 
-/// Split products are summed in equal runs of about 128 k. In longer ones, the matrix unit's
-/// rounding would show in fp32. This is the length of a run, in steps of `chunks` each.
-template <class Index>
+/// Split products are summed in equal runs of about `Config::kRunChunks`. In longer ones, the
+/// matrix unit's rounding would show in fp32. This is the length of a run, in steps of `chunks`
+/// each.
+template <class Config, class Index>
 RX_DEVICE constexpr int stepsPerRun(Index steps, int chunks) {
-  constexpr int kRunChunks = 16;
+  constexpr int kRunChunks = Config::kRunChunks;
   return int(ceilDiv(steps, greater<Index>((steps * chunks + kRunChunks / 2) / kRunChunks, 1)));
 }
+
+/// Several instructions' depth of operands: `lhs[depth]`, and the tiles in LDS from `rhs` on.
+template <class Lhs>
+struct Batch {
+  const Lhs &lhs;
+  int depths;
+  const Chunk *rhs;
+  int planeSize;
+};
 
 /// A grid of the instruction's fragments, in a tile of `Rows` by `Columns`. Waves take turns down
 /// the rows. `Config` gives `Matrix`, `kPlanes`, `kWavesDown` and `kWavesAcross`.
@@ -26,6 +36,11 @@ class WaveSums {
 public:
   static constexpr int kRowStep = Config::kWavesDown * Matrix::kRows, kDown = Rows / kRowStep;
   static constexpr int kAcross = kWaveColumns / Matrix::kColumns;
+  static constexpr int kRegisters = kDown * kAcross * kSums;
+  /// Where it costs no waiting, a unit that truncates starts each depth from zero, and needs no
+  /// carry.
+  static constexpr bool kAddsEachDepth = kPlanes == 2 && arch::kTruncatesSums && !Matrix::kInFlight;
+  static constexpr bool kMayCarry = kPlanes == 2 && !kAddsEachDepth;
 
   /// Adds one instruction's depth of products. `lhs[plane][i]` is the operand of fragment row `i`,
   /// and `rhs` a tile in LDS whose planes are `planeSize` apart.
@@ -43,11 +58,57 @@ public:
   /// The same for `Count` fragments of column `j`, from row `i` on.
   template <int Count, class Lhs, class Rhs>
   RX_DEVICE void addFragments(int i, int j, const Lhs &lhs, const Rhs &rhs) {
+    Vec<Sums, Count> own;
+    RX_EACH(Count) own[e] = kAddsEachDepth ? Sums{} : sums[i + e][j];
     if constexpr (kPlanes == 2) {
-      RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[1][i + e], rhs[0], sums[i + e][j]);
-      RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[0][i + e], rhs[1], sums[i + e][j]);
+      RX_EACH(Count) own[e] = Matrix::multiplyAdd(lhs[1][i + e], rhs[0], own[e]);
+      RX_EACH(Count) own[e] = Matrix::multiplyAdd(lhs[0][i + e], rhs[1], own[e]);
     }
-    RX_EACH(Count) sums[i + e][j] = Matrix::multiplyAdd(lhs[0][i + e], rhs[0], sums[i + e][j]);
+    RX_EACH(Count) own[e] = Matrix::multiplyAdd(lhs[0][i + e], rhs[0], own[e]);
+    RX_EACH(Count * kSums) {
+      float &sum = sums[i + e / kSums][j][e % kSums];
+      sum = kAddsEachDepth ? sum + own[e / kSums][e % kSums] : own[e / kSums][e % kSums];
+    }
+  }
+
+  /// Sets a batch in flight, and carries if that `endsRun`. Every instruction rounds the sum toward
+  /// zero, however little it adds. So the small products go where the sum is smallest: first, or
+  /// else after the carry.
+  template <class Lhs>
+  RX_DEVICE void start(Batch<Lhs> batch, bool endsRun) {
+    Matrix::begin();
+    if constexpr (kPlanes == 2) {
+      addPlanes(sums, batch, 0, endsRun ? 0 : 1);
+      if (endsRun) {
+        Matrix::commit();
+        settle();
+        carry();
+        Matrix::begin();
+      }
+      addPlanes(sums, batch, 1, 0);
+    }
+    addPlanes(sums, batch, 0, endsRun ? 1 : 0);
+    Matrix::commit();
+  }
+
+  /// In place of `start` and of carries, where registers allow: each of a stage's batches starts
+  /// from zero, and joins the sums while the next is in flight.
+  template <class Lhs>
+  RX_DEVICE void startApart(Batch<Lhs> batch, int number, bool isLast) {
+    Grid &own = apart[number % 2];
+    Matrix::begin();
+    addPlanes<true>(own, batch, 0, 1);
+    addPlanes(own, batch, 1, 0);
+    addPlanes(own, batch, 0, 0);
+    Matrix::commit();
+    if (number > 0) {
+      Matrix::template await<1>();
+      join(apart[1 - number % 2]);
+    }
+    if (isLast) {
+      Matrix::template await<0>();
+      join(own);
+    }
   }
 
   /// Waits for products in flight.
@@ -95,7 +156,7 @@ public:
 
   template <class Visit>
   RX_DEVICE void forEachSum(Visit visit) const {
-    RX_EACH(kDown * kAcross * kSums)
+    RX_EACH(kRegisters)
     visit(sums[e / (kAcross * kSums)][e / kSums % kAcross][e % kSums]);
   }
 
@@ -149,6 +210,33 @@ public:
   int column = Config::kWavesAcross == 1 ? 0 : wave / Config::kWavesDown * kWaveColumns;
 
 private:
+  using Grid = Sums[kDown][kAcross];
+
+  template <bool Overwrites = false, class Lhs>
+  RX_DEVICE void addPlanes(Grid &to, Batch<Lhs> batch, int lhsPlane, int rhsPlane) const {
+    RX_EACH(batch.depths * kAcross * kDown) {
+      int depth = e / (kAcross * kDown), j = e / kDown % kAcross, i = e % kDown;
+      const Chunk *from =
+          batch.rhs + rhsPlane * batch.planeSize + depth * Matrix::kChunks * Columns;
+      auto lhs = batch.lhs[depth][lhsPlane][i];
+      auto rhs = Matrix::loadRhs(from + column + j * Matrix::kColumns, Columns, lane);
+      if constexpr (Overwrites)
+        to[i][j] =
+            depth == 0 ? Matrix::multiply(lhs, rhs) : Matrix::multiplyAdd(lhs, rhs, to[i][j]);
+      else
+        to[i][j] = Matrix::multiplyAdd(lhs, rhs, to[i][j]);
+    }
+  }
+
+  RX_DEVICE void join(Grid &own) {
+    RX_EACH(kRegisters) {
+      int i = e / (kAcross * kSums), j = e / kSums % kAcross;
+      Matrix::pin(own[i][j][e % kSums]);
+      sums[i][j][e % kSums] += own[i][j][e % kSums];
+    }
+    pin();
+  }
+
   template <int Length>
   RX_DEVICE Vec<float, Length> run(int i, int j, int first) const {
     Vec<float, Length> values;
@@ -173,7 +261,7 @@ private:
         RX_EACH(kSums / 2) visit(sums[i][j][2 * e], sums[i][j][2 * e + 1], carried[i][j][e]);
   }
 
-  Sums sums[kDown][kAcross] = {};
+  Grid sums = {}, apart[2] = {};
   U32 carried[kDown][kAcross][ceilDiv(kSums, 2)] = {};
 };
 

@@ -14,4 +14,7 @@ enum class MatrixUnit : uint8_t {
   Window,
 };
 
+/// Marks a matmul of split operands whose sums are to be carried more often than usual.
+inline constexpr const char *kShortRunsAttr = "rx.short_runs";
+
 } // namespace rx
