@@ -145,11 +145,12 @@ Value alignWithFixedSamples(Node &n, ArrayRef<int64_t> bins, bool isMax) {
 /// Without one, the number of samples depends on the region. But they are more than half a pixel
 /// apart, so only a few of them touch any one pixel.
 Value alignAlongAxis(Node &n, Value pixels, const AlignedAxis &along, bool isMax) {
-  constexpr int64_t kNearby = 6;
+  constexpr int64_t kNearby = 8;
   Shape points{kNearby, along.bins, along.extent};
   Value bin = along.counter(points, 1), pixel = along.counter(points, 2);
-  Value skipped =
-      n.div(n.mul(n.sub(n.sub(pixel, 1), along.binStart(bin)), along.count), along.binSize);
+  // Samples from -1 to 0 touch the second pixel too, with a weight of zero.
+  Value from = n.select(n.equal(pixel, 1), -1, n.sub(pixel, 1));
+  Value skipped = n.div(n.mul(n.sub(from, along.binStart(bin)), along.count), along.binSize);
   Value first = n.max(n.make<math::FloorOp>(n.sub(skipped, 0.5)), 0);
   Value sample = n.add(first, along.counter(points, 0)), at = along.position(bin, sample);
   Taps taps = along.tapsAt(at, n.any(along.isOutside(at), n.equal(n.less(sample, along.count), 0)));
