@@ -3,7 +3,7 @@
 // Each follows C for infinities, NaN, signed zeros and denormals. With instructions that are off by
 // up to 1 ulp, as AMD's are, a sweep of the whole float range finds errors within these ulp:
 //
-//   log 1    log1p, erf 1.5    exp, tanh, sin, cos, pow 2    expm1 3.5
+//   log 1    log1p, erf 1.5    exp, tanh, sin, cos, atan, pow 2    expm1 3.5
 //
 // The polynomials are minimax fits whose coefficients were rounded one at a time.
 #pragma once
@@ -210,6 +210,14 @@ RX_DEVICE float sin(float x) {
 RX_DEVICE float cos(float x) {
   detail::Angle angle = detail::reduceAngle(abs(x));
   return detail::sine(angle.quarters + 1, angle.rest);
+}
+
+RX_DEVICE float atan(float x) {
+  float a = abs(x), t = a > 1.0f ? arch::rcp(a) : a, s = t * t;
+  float curve = detail::polynomial(s, -0.333331525f, 0.199937686f, -0.142110243f, 0.106658928f,
+                                   -0.0755199343f, 0.0432094261f, -0.0163665209f, 0.00292035984f);
+  float near = fma(s * curve, t, t);
+  return copySign(a > 1.0f ? 1.57079637f - (near + 4.37113883e-08f) : near, x);
 }
 
 RX_DEVICE float pow(float x, float y) {

@@ -68,6 +68,7 @@ constexpr Spelling kSpellings[] = {
     {"math.erf", "math::erf({0})"},
     {"math.sin", "math::sin({0})"},
     {"math.cos", "math::cos({0})"},
+    {"math.atan", "math::atan({0})"},
     {"math.powf", "math::pow({0}, {1})"},
 };
 

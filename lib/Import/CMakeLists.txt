@@ -20,15 +20,18 @@ add_library(RxImport
   Protos.cpp
   Schemas.cpp
   operators/Activation.cpp
+  operators/Attention.cpp
   operators/Cast.cpp
   operators/Contraction.cpp
   operators/Convolution.cpp
   operators/Determinant.cpp
   operators/Elementwise.cpp
+  operators/FusedAttention.cpp
   operators/Generator.cpp
   operators/Indexing.cpp
   operators/Interpolation.cpp
   operators/Layout.cpp
+  operators/LinearAttention.cpp
   operators/Normalization.cpp
   operators/Pool.cpp
   operators/Quantization.cpp
@@ -38,6 +41,7 @@ add_library(RxImport
   operators/Reduction.cpp
   operators/Region.cpp
   operators/Resize.cpp
+  operators/Rotary.cpp
   operators/Sampling.cpp
   operators/Signal.cpp
   operators/Window.cpp)

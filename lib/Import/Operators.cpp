@@ -4,7 +4,6 @@ namespace rx::import {
 
 constexpr Operator kGraphOperators[] = {
     {"AffineGrid", 20},
-    {"Attention", 23},
     {"BlackmanWindow", 17},
     {"CausalConvWithState", 27},
     {"CenterCropPad", 18},
@@ -12,7 +11,6 @@ constexpr Operator kGraphOperators[] = {
     {"HannWindow", 17},
     {"If", 1},
     {"NegativeLogLikelihoodLoss", 12},
-    {"RotaryEmbedding", 23},
     {"Shrink", 9},
     {"SoftmaxCrossEntropyLoss", 12},
     {"SwiGLU", 28},
@@ -24,11 +22,14 @@ constexpr Operator kGraphOperators[] = {
 static ArrayRef<Operator> graphOperators() { return kGraphOperators; }
 
 constexpr ArrayRef<Operator> (*kFamilies[])() = {
-    activationOperators,     castOperators,         contractionOperators,      convolutionOperators,
-    determinantOperators,    elementwiseOperators,  generatorOperators,        graphOperators,
-    indexingOperators,       layoutOperators,       normalizationOperators,    poolOperators,
-    quantizedLayerOperators, quantizationOperators, quantizedProductOperators, recurrentOperators,
-    reductionOperators,      regionOperators,       resizeOperators,           samplingOperators,
+    activationOperators,      attentionOperators,      castOperators,
+    contractionOperators,     convolutionOperators,    determinantOperators,
+    elementwiseOperators,     fusedAttentionOperators, generatorOperators,
+    graphOperators,           indexingOperators,       layoutOperators,
+    linearAttentionOperators, normalizationOperators,  poolOperators,
+    quantizationOperators,    quantizedLayerOperators, quantizedProductOperators,
+    recurrentOperators,       reductionOperators,      regionOperators,
+    resizeOperators,          rotaryOperators,         samplingOperators,
     signalOperators,
 };
 

@@ -37,14 +37,17 @@ const Operator *findOperator(StringRef name, int64_t opset);
 StringRef exclusionOf(StringRef name);
 
 ArrayRef<Operator> activationOperators();
+ArrayRef<Operator> attentionOperators();
 ArrayRef<Operator> castOperators();
 ArrayRef<Operator> contractionOperators();
 ArrayRef<Operator> convolutionOperators();
 ArrayRef<Operator> determinantOperators();
 ArrayRef<Operator> elementwiseOperators();
+ArrayRef<Operator> fusedAttentionOperators();
 ArrayRef<Operator> generatorOperators();
 ArrayRef<Operator> indexingOperators();
 ArrayRef<Operator> layoutOperators();
+ArrayRef<Operator> linearAttentionOperators();
 ArrayRef<Operator> normalizationOperators();
 ArrayRef<Operator> poolOperators();
 ArrayRef<Operator> quantizedLayerOperators();
@@ -54,6 +57,7 @@ ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> regionOperators();
 ArrayRef<Operator> resizeOperators();
+ArrayRef<Operator> rotaryOperators();
 ArrayRef<Operator> samplingOperators();
 ArrayRef<Operator> signalOperators();
 

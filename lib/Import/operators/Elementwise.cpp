@@ -165,6 +165,17 @@ Results atanh(Node &n) {
   return n.mul(n.sub(above, n.make<math::Log1pOp>(n.neg(x))), 0.5);
 }
 
+Results asin(Node &n) {
+  Value x = n.input(0), below = n.sub(1, x);
+  return n.make<math::AtanOp>(n.div(x, n.sqrt(n.mul(below, n.add(x, 1)))));
+}
+
+/// Unlike pi/2 - asin(x), this does not cancel near 1.
+Results acos(Node &n) {
+  Value x = n.input(0), below = n.sub(1, x);
+  return n.mul(n.make<math::AtanOp>(n.sqrt(n.div(below, n.add(x, 1)))), 2);
+}
+
 Results tan(Node &n) {
   Value sine = n.make<math::SinOp>(n.input(0));
   return n.div(sine, n.make<math::CosOp>(n.input(0)));
@@ -179,10 +190,13 @@ Results dropout(Node &n) {
 
 constexpr Operator kOperators[] = {
     {"Abs", 6, [](Node &n) -> Results { return n.isUnsigned() ? n.input(0) : n.abs(n.input(0)); }},
+    {"Acos", 7, acos},
     {"Acosh", 9, acosh},
     {"Add", 7, [](Node &n) -> Results { return n.add(n.input(0), n.input(1)); }},
     {"And", 7, binary<arith::AndIOp>},
+    {"Asin", 7, asin},
     {"Asinh", 9, asinh},
+    {"Atan", 7, unary<math::AtanOp>},
     {"Atanh", 9, atanh},
     {"BitShift", 11, bitShift},
     {"BitwiseAnd", 18, binary<arith::AndIOp>},

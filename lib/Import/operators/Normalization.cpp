@@ -1,3 +1,4 @@
+#include "Activation.h"
 #include "Operators.h"
 
 namespace rx::import {
@@ -72,14 +73,41 @@ Results instanceNormalization(Node &n) {
   return scaleAndShift(n, standard, channelVector(n, 1));
 }
 
-Results groupNormalization(Node &n) {
-  Value x = n.inputOfRank(0, 2);
-  int64_t groups = n.getInt("num_groups"), channels = shapeOf(x)[1];
+Value standardizeGroups(Node &n, Value x, int64_t groups) {
+  int64_t channels = shapeOf(x)[1];
   require(groups > 0 && channels % groups == 0, "{0} channels do not make {1} groups", channels,
           groups);
   Value grouped = n.reshape(x, {shapeOf(x)[0], groups, countOf(shapeOf(x).drop_front()) / groups});
-  Value standard = n.reshape(standardize(n, grouped, 2), shapeOf(x));
+  return n.reshape(standardize(n, grouped, 2), shapeOf(x));
+}
+
+Results groupNormalization(Node &n) {
+  Value standard = standardizeGroups(n, n.inputOfRank(0, 2), n.getInt("num_groups"));
   return scaleAndShift(n, standard, channelVector(n, 1));
+}
+
+/// ONNX Runtime's, which may add a skip and a bias first, and apply Swish last.
+Results fusedGroupNorm(Node &n) {
+  Value x = n.input(0);
+  require(rankOf(x) == 4, "shape {0} must have rank 4", describe(shapeOf(x)));
+  bool isChannelsLast = n.getInt("channels_last");
+  Shape shape(shapeOf(x));
+  int64_t axis = isChannelsLast ? 3 : 1;
+  auto perChannel = [&](size_t input, StringRef name) {
+    requireShapeOf(n.input(input), shape[axis], name);
+    return n.broadcast(n.convert(n.input(input), elementOf(x)), shape, axis);
+  };
+  if (n.has(3) && rankOf(n.input(3)) == 2)
+    x = n.add(x, n.broadcast(n.stretch(n.input(3), {shape[0], shape[axis]}), shape, {0, axis}));
+  else if (n.has(3))
+    x = n.add(x, n.stretch(n.input(3), shape));
+  if (n.has(4))
+    x = n.add(x, perChannel(4, "bias"));
+  Value y =
+      standardizeGroups(n, isChannelsLast ? n.transpose(x, {0, 3, 1, 2}) : x, n.getInt("groups"));
+  y = n.mul(isChannelsLast ? n.transpose(y, {0, 2, 3, 1}) : y, perChannel(1, "gamma"));
+  y = n.add(y, perChannel(2, "beta"));
+  return {n.getInt("activation") ? swish(n, y) : y, x};
 }
 
 Shape trailingAxes(Node &n) {
@@ -87,27 +115,82 @@ Shape trailingAxes(Node &n) {
   return axisRange(resolveAxis(n.getInt("axis"), rank), rank);
 }
 
-Results layerNormalization(Node &n) {
-  Value x = n.input(0);
-  Shape axes = trailingAxes(n), kept(shapeOf(x));
+/// A value for each row of `x`, as an output.
+Value statistic(Node &n, Value rows, Value x, Axes axes) {
+  Shape kept(shapeOf(x));
+  std::fill(kept.begin() + axes.front(), kept.end(), 1);
+  return n.convert(n.unreduce(rows, kept, axes), n.getF32Type());
+}
+
+/// The result, the means and the inverse deviations. The input after `scale` is the shift.
+Results normalizeLayer(Node &n, Value x, Axes axes, size_t scale) {
   Moments moments(n, x, axes);
   Value inverse = inverseRoot(n, moments.variance),
         y = scaleRows(n, moments.centred, inverse, axes);
-  y = n.mul(y, n.stretch(n.input(1), shapeOf(x)));
-  if (n.has(2))
-    y = n.add(y, n.stretch(n.input(2), shapeOf(x)));
-  std::fill(kept.begin() + axes.front(), kept.end(), 1);
-  auto statistic = [&](Value row) {
-    return n.convert(n.unreduce(row, kept, axes), n.getF32Type());
-  };
-  return {y, statistic(moments.mean), statistic(inverse)};
+  y = n.mul(y, n.stretch(n.input(scale), shapeOf(x)));
+  if (n.has(scale + 1))
+    y = n.add(y, n.stretch(n.input(scale + 1), shapeOf(x)));
+  return {y, statistic(n, moments.mean, x, axes), statistic(n, inverse, x, axes)};
 }
 
-Results rmsNormalization(Node &n) {
-  Value x = n.input(0), scale = n.stretch(n.input(1), shapeOf(x));
-  Shape axes = trailingAxes(n);
-  Value y = scaleRows(n, x, inverseRoot(n, n.mean(n.mul(x, x), axes)), axes);
-  return n.mul(n.convert(y, elementOf(scale)), scale);
+/// The result, and the inverse root of each mean square.
+Results normalizeRms(Node &n, Value x, Axes axes, size_t scaleInput) {
+  Value scale = n.stretch(n.input(scaleInput), shapeOf(x));
+  Value inverse = inverseRoot(n, n.mean(n.mul(x, x), axes));
+  Value y = n.mul(n.convert(scaleRows(n, x, inverse, axes), elementOf(scale)), scale);
+  return {y, statistic(n, inverse, x, axes)};
+}
+
+Results layerNormalization(Node &n) { return normalizeLayer(n, n.input(0), trailingAxes(n), 1); }
+Results rmsNormalization(Node &n) { return normalizeRms(n, n.input(0), trailingAxes(n), 1); }
+
+Value withSkip(Node &n, size_t bias) {
+  Value x = n.inputOfRank(0, 1);
+  return addRowBias(n, n.add(x, n.stretch(n.input(1), shapeOf(x))), bias);
+}
+
+Results skipLayerNormalization(Node &n) {
+  Value sum = withSkip(n, 4);
+  Results results = normalizeLayer(n, sum, rankOf(sum) - 1, 2);
+  results.push_back(sum);
+  return results;
+}
+
+Results skipRmsNormalization(Node &n) {
+  Value sum = withSkip(n, 3);
+  Results results = normalizeRms(n, sum, rankOf(sum) - 1, 2);
+  return {results[0], n.splatLike(results[1], 0), results[1], sum};
+}
+
+Results embedLayerNormalization(Node &n) {
+  enum Input : uint8_t {
+    kWords,
+    kSegments,
+    kWordTable,
+    kPositionTable,
+    kSegmentTable,
+    kScale,
+    kShift,
+    kMask,
+    kPositions
+  };
+  ArrayRef<int64_t> shape = shapeOf(n.input(kWords));
+  require(shape.size() == 2, "input_ids {0} must be a matrix", describe(shape));
+  auto embed = [&](Input table, Value ids) {
+    require(rankOf(n.input(table)) == 2, "embedding {0} must be a matrix",
+            describe(shapeOf(n.input(table))));
+    return n.take(n.input(table), 0, n.stretch(ids, shape));
+  };
+  Value sum = embed(kWordTable, n.input(kWords));
+  sum = n.add(
+      sum, embed(kPositionTable, n.has(kPositions) ? n.input(kPositions) : n.positions(shape, 1)));
+  if (n.has(kSegments))
+    sum = n.add(sum, embed(kSegmentTable, n.input(kSegments)));
+  Type integer = elementOf(n.input(kWords));
+  Value lengths = n.splat(shape[0], n.getZeroAttr(integer));
+  if (n.has(kMask))
+    lengths = n.sum(n.convert(n.equal(n.stretch(n.input(kMask), shape), 1), integer), 1);
+  return {normalizeLayer(n, sum, 2, kScale).front(), lengths, sum};
 }
 
 Results meanVarianceNormalization(Node &n) {
@@ -151,6 +234,36 @@ constexpr Operator kOperators[] = {
     {"LpNormalization", 1, lpNormalization},
     {"MeanVarianceNormalization", 9, meanVarianceNormalization},
     {"RMSNormalization", 23, rmsNormalization},
+    {"SimplifiedLayerNormalization",
+     1,
+     rmsNormalization,
+     {"X:F scale:F2", "Y:F2 inv_std_var:F3?", "axis:int=-1 epsilon:float=1e-5 stash_type:int"}},
+    {"com.microsoft.EmbedLayerNormalization",
+     1,
+     embedLayerNormalization,
+     {"input_ids:I segment_ids:I? word_embedding:F position_embedding:F segment_embedding:F? "
+      "gamma:F beta:F mask:I? position_ids:I?",
+      "output:F mask_index:I? embedding_sum:F?", "epsilon:float=1e-12 mask_index_type:int"}},
+    {"com.microsoft.GroupNorm",
+     1,
+     fusedGroupNorm,
+     {"X:F gamma:F2 beta:F2", "Y:F",
+      "groups:int! activation:int! channels_last:int=1 epsilon:float=1e-5"}},
+    {"com.microsoft.SkipGroupNorm",
+     1,
+     fusedGroupNorm,
+     {"X:F gamma:F2 beta:F2 skip:F bias:F?", "Y:F S:F?",
+      "groups:int! activation:int! channels_last:int=1 epsilon:float=1e-5"}},
+    {"com.microsoft.SkipLayerNormalization",
+     1,
+     skipLayerNormalization,
+     {"input:F skip:F gamma:F beta:F? bias:F?", "output:F mean:F2? inv_std_var:F2? sum:F?",
+      "epsilon:float=1e-12"}},
+    {"com.microsoft.SkipSimplifiedLayerNormalization",
+     1,
+     skipRmsNormalization,
+     {"input:F skip:F gamma:F bias:F?", "output:F mean:F2? inv_std_var:F2? sum:F?",
+      "epsilon:float=1e-12"}},
 };
 
 } // namespace

@@ -62,8 +62,9 @@ def single_node(operator, inputs, attributes, outputs=1, opset=22):
     names = ["" if value is None else f"x{index}" for index, value in enumerate(inputs)]
     feeds = {name: np.asarray(value) for name, value in zip(names, inputs, strict=True) if name}
     results = [f"y{index}" for index in range(outputs)]
+    domain, _, operator = operator.rpartition(".")
     graph = helper.make_graph(
-        [helper.make_node(operator, names, results, **attributes)],
+        [helper.make_node(operator, names, results, domain=domain, **attributes)],
         operator,
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
@@ -71,5 +72,5 @@ def single_node(operator, inputs, attributes, outputs=1, opset=22):
         ],
         [helper.make_empty_tensor_value_info(name) for name in results],
     )
-    opsets = [helper.make_opsetid("", opset)]
+    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
     return helper.make_model(graph, ir_version=10, opset_imports=opsets), feeds

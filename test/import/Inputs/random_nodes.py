@@ -3,17 +3,12 @@
 import random
 import sys
 
+import fused_nodes
 import numpy as np
 import onnxruntime
+import standard_nodes
+from draws import floats, sizes
 from interpret import assert_same, run_model, single_node
-
-
-def floats(r, shape):
-    return np.random.default_rng(r.getrandbits(32)).normal(size=shape).astype(np.float32)
-
-
-def sizes(r, count, least, most):
-    return [r.randint(least, most) for _ in range(count)]
 
 
 def window(r, kernel):
@@ -118,24 +113,30 @@ def cumsum(r):
 
 
 GENERATORS = [cumsum, conv, conv_transpose, pool, matmul, einsum, pad, slice_, gather, resize]
+GENERATORS += standard_nodes.GENERATORS + fused_nodes.GENERATORS
 
 
-def expected(model, feeds):
-    """None for a draw that ONNX Runtime rejects."""
+def draw(generate, seed):
+    """A model, its feeds, and its outputs; None for those if ONNX Runtime rejects the draw."""
+    node = generate(random.Random(seed))
+    model, feeds = single_node(*node)
+    if hasattr(generate, "oracle"):
+        return model, feeds, generate.oracle(*node[1], **node[2])
+    onnxruntime.set_default_logger_severity(4)
     errors = onnxruntime.capi.onnxruntime_pybind11_state
     try:
-        return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+        session = onnxruntime.InferenceSession(model.SerializeToString())
+        return model, feeds, session.run(None, feeds)
     except (errors.Fail, errors.InvalidArgument, errors.RuntimeException):
-        return None
+        return model, feeds, None
 
 
 def main(count):
-    onnxruntime.set_default_logger_severity(4)
     for generate in GENERATORS:
         compared = 0
         for seed in range(count):
-            model, feeds = single_node(*generate(random.Random(seed)))
-            if (outputs := expected(model, feeds)) is None:
+            model, feeds, outputs = draw(generate, seed)
+            if outputs is None:
                 continue
             try:
                 assert_same(run_model(model, feeds), outputs, rtol=1e-5, atol=2e-5)

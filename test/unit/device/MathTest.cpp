@@ -98,6 +98,7 @@ TEST(Math, Tanh) { expectWithin(2, rx::math::tanh, std::tanh); }
 TEST(Math, Erf) { expectWithin(1.5, rx::math::erf, std::erf); }
 TEST(Math, Sin) { expectWithin(2, rx::math::sin, std::sin); }
 TEST(Math, Cos) { expectWithin(2, rx::math::cos, std::cos); }
+TEST(Math, Atan) { expectWithin(2, rx::math::atan, std::atan); }
 
 TEST(Math, Pow) {
   Worst worst;
