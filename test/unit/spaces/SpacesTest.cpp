@@ -6,7 +6,6 @@
 #include "Machine.h"
 #include "RandomInputs.h"
 #include "rx/Emit/EmitHip.h"
-#include "rx/IR/Control.h"
 #include "rx/Import/HostTypes.h"
 #include "rx/Reference/Reference.h"
 
@@ -148,7 +147,8 @@ protected:
       arguments.push_back(
           reference::Tensor::fromBytes(irTypeOf(workspace->context(), type), bytesIn(input)));
     }
-    auto expected = orThrow(workspace->check(reference::evaluate(mainOf(*imported), arguments)));
+    auto expected = orThrow(workspace->check(
+        reference::evaluate(imported->lookupSymbol<func::FuncOp>(kMainFunction), arguments)));
     auto actual = Machine{nullptr, GetParam().target}.runOnce(package, inputs);
     ASSERT_TRUE(succeeds(actual));
     for (auto [port, got, wanted] : llvm::zip_equal(package.outputs, *actual, expected)) {
