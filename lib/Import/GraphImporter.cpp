@@ -200,8 +200,10 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
   Values outputs;
   for (auto [result, implied] : llvm::zip(results, types)) {
     DataType type = outputs.empty() ? node.resultType.value_or(implied) : implied;
-    if (result && type == onnx::TensorProto::UNDEFINED)
+    if (result && type == onnx::TensorProto::UNDEFINED) {
       type = dataTypeOf(elementOf(result), /*isUnsigned=*/false);
+      result = builder.widen(result);
+    }
     outputs.push_back({known.contains(result)
                            ? constants.settle(builder, result, name, isUnsigned(type))
                            : result,

@@ -136,7 +136,10 @@ private:
     y = n.view(y, {batch, heads * group, length, outer[3]},
                {n.dim(0) * heads + n.dim(1).floorDiv(group), n.dim(2).floorDiv(chunkLength),
                 n.dim(1) % group, n.dim(2) % chunkLength, n.dim(3)});
-    return {mergeHeads(n, y), n.convert(n.reshape(state, outer), elementOf(past))};
+    // Without a past, no input implies the state's type.
+    Type stored =
+        n.has(kState) ? elementOf(past) : storedTypeOf(n.getContext(), n.typeOfInput(kQuery));
+    return {mergeHeads(n, y), n.convert(n.reshape(state, outer), stored)};
   }
 
   Node &n;

@@ -102,7 +102,7 @@ def projected_attention(r):
     window = np.int32([past + length, 1, min(past, 1), 0])
     inputs = [floats(r, [2, length, 5]), floats(r, [5, sum(widths)]) / 2, floats(r, sum(widths))]
     inputs += [padding_mask(r, length, past + length, window)]
-    inputs += [floats(r, [2, 2, 3, past, 4]) if past else None, bias]
+    inputs += [floats(r, [2, 2, 3, past, 4]) if past else None, None if past else bias]
     return DOMAIN + "Attention", inputs, attributes, 2 if past else 1
 
 
