@@ -28,6 +28,7 @@ add_library(RxPasses
   fuse/FuseKernels.cpp
   fuse/Grouping.cpp
   fuse/Slots.cpp
+  FactorScales.cpp
   HoistPrepare.cpp
   LocateByKey.cpp
   MergePhases.cpp

@@ -34,7 +34,7 @@ SmallVector<Value> chooseStored(func::FuncOp main) {
       Value result = op.getResult(0);
       if (!needed.contains(result))
         continue;
-      if (weightOnly.contains(result) && !isRecomputed(&op)) {
+      if (weightOnly.mayKeep(result) && !isRecomputed(&op)) {
         stored.push_back(result);
         continue;
       }

@@ -65,6 +65,7 @@ void buildRewriteStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(std::make_unique<CheckCompilable>());
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   passes.addPass(createComposeViewsPass());
+  passes.addPass(createFactorScalesPass());
   passes.addPass(createCSEPass());
   passes.addNestedPass<func::FuncOp>(createRollStepsPass({options.force}));
   passes.addNestedPass<func::FuncOp>(createStackRecurrencesPass({options.force}));

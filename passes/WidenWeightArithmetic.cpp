@@ -22,7 +22,7 @@ void widen(func::FuncOp function) {
   Type f64 = Float64Type::get(function.getContext());
   DenseMap<Value, Value> wideOf;
   for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
-    if (op.getNumResults() != 1 || !weightOnly.contains(op.getResult(0)) ||
+    if (op.getNumResults() != 1 || !weightOnly.mayKeep(op.getResult(0)) ||
         !elementOf(op.getResult(0)).isF32())
       continue;
     bool carriesWide =

@@ -142,6 +142,29 @@ std::optional<AffineMap> invertCrop(ViewOp view) {
   return AffineMap::get(sourceShape.size(), 0, indices, context);
 }
 
+std::optional<SmallVector<Interval>> boxOfGuard(ViewOp view) {
+  IndexSimplifier simplifier(view.getContext(), shapeOf(view));
+  SmallVector<Interval> box;
+  for (int64_t extent : shapeOf(view.getSource()))
+    box.push_back({0, extent - 1});
+  auto narrows = [&](AffineExpr condition) {
+    for (auto [valid, index] : llvm::zip(box, view.getMap().getResults())) {
+      if (auto lead = dyn_cast<AffineConstantExpr>(simplifier.simplify(condition - index))) {
+        valid.min = std::max(valid.min, -lead.getValue());
+        return true;
+      }
+      if (auto last = dyn_cast<AffineConstantExpr>(simplifier.simplify(condition + index))) {
+        valid.max = std::min(valid.max, last.getValue());
+        return true;
+      }
+    }
+    return false;
+  };
+  if (view.getGuard() && !llvm::all_of(view.getGuard()->getResults(), narrows))
+    return std::nullopt;
+  return box;
+}
+
 Indices reducedElement(ReduceOp op, Indices kept, AffineExpr position) {
   auto shape = llvm::map_to_vector(op.getAxes(),
                                    [&](int64_t axis) { return shapeOf(op.getSource())[axis]; });

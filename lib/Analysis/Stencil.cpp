@@ -1,6 +1,7 @@
 #include "rx/Analysis/Stencil.h"
 
 #include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/Relayout.h"
 #include "rx/IR/Builder.h"
 #include "rx/IR/Overlay.h"
 
@@ -70,41 +71,22 @@ Shape findLoops(ArrayRef<AffineExpr> indices, int64_t count) {
   return loops;
 }
 
-/// Narrows each axis's `valid` to the view's guard. Fails if that is no box of the source.
-bool applyGuard(Stencil &stencil) {
-  ViewOp view = stencil.view;
-  IndexSimplifier simplifier(view.getContext(), shapeOf(view));
-  auto narrows = [&](AffineExpr condition) {
-    for (auto [axis, index] : llvm::zip(stencil.axes, view.getMap().getResults())) {
-      if (auto lead = dyn_cast<AffineConstantExpr>(simplifier.simplify(condition - index))) {
-        axis.valid.min = std::max(axis.valid.min, -lead.getValue());
-        return true;
-      }
-      if (auto last = dyn_cast<AffineConstantExpr>(simplifier.simplify(condition + index))) {
-        axis.valid.max = std::min(axis.valid.max, last.getValue());
-        return true;
-      }
-    }
-    return false;
-  };
-  return !view.getGuard() || llvm::all_of(view.getGuard()->getResults(), narrows);
-}
-
 std::optional<Stencil> matchStencil(KernelOp kernel, Read read, IndexSimplifier simplifier) {
   Indices cuts = read.indices;
   llvm::append_range(cuts, placeOfStored(kernel->getResult(0)).getResults());
   Stencil stencil{findLoops(cuts, kernel.getDomain()[0]), read.view, {}, read.taps};
-  if (stencil.loops.empty() || stencil.loops.size() > kTileParameters.size())
+  std::optional<SmallVector<Interval>> box = boxOfGuard(read.view);
+  if (!box || stencil.loops.empty() || stencil.loops.size() > kTileParameters.size())
     return std::nullopt;
   MLIRContext *context = kernel.getContext();
   auto counters = llvm::map_to_vector(
       stencil.loops, [&](int64_t extent) { return simplifier.addDimension({0, extent - 1}); });
   AffineExpr element = linearize(context, counters, stencil.loops);
 
-  for (auto [index, extent] : llvm::zip(read.indices, shapeOf(read.view.getSource()))) {
+  for (auto [index, valid] : llvm::zip(read.indices, *box)) {
     AffineExpr nested = simplifier.simplify(index.replace(getAffineDimExpr(0, context), element));
     LinearForm form = LinearForm::of(nested);
-    Stencil::Axis axis{.valid = {0, extent - 1}};
+    Stencil::Axis axis{.valid = valid};
     for (AffineExpr counter : counters)
       axis.factors.push_back(form.factorOf(counter));
     if (llvm::any_of(axis.factors, [](int64_t factor) { return factor < 0; }) ||
@@ -113,8 +95,6 @@ std::optional<Stencil> matchStencil(KernelOp kernel, Read read, IndexSimplifier 
     axis.taps = simplifier.rangeOf(simplifier.simplify(nested - axis.at(counters)));
     stencil.axes.push_back(axis);
   }
-  if (!applyGuard(stencil))
-    return std::nullopt;
   return stencil;
 }
 

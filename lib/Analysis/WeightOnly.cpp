@@ -6,6 +6,7 @@ namespace rx {
 
 WeightOnly::WeightOnly(func::FuncOp function) {
   DenseSet<Value> fromArguments(llvm::from_range, function.getArguments());
+  WidenedWeights widenedWeights;
   for (Operation &op : function.getOps()) {
     auto reads = [&](const DenseSet<Value> &set) {
       return llvm::any_of(op.getOperands(), [&](Value operand) { return set.contains(operand); });
@@ -14,6 +15,9 @@ WeightOnly::WeightOnly(func::FuncOp function) {
       fromArguments.insert_range(op.getResults());
     else if (isa<WeightOp>(op) || reads(fromWeights))
       fromWeights.insert_range(op.getResults());
+    for (Value result : op.getResults())
+      if (widenedWeights.contains(result))
+        widened.insert(result);
   }
 }
 

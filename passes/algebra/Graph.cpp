@@ -57,7 +57,8 @@ void Graph::forEachOp(Order order, function_ref<void(Operation *)> visit) {
       if (op.getNumResults() != 1)
         continue;
       // In this order, no query recurses far.
-      isConstant(op.getResult(0));
+      if (isConstant(op.getResult(0)))
+        widenedWeights.contains(op.getResult(0));
       if (hasFixedElements(op.getResult(0).getType()) &&
           llvm::all_of(op.getOperandTypes(), hasFixedElements))
         worklist.push_back(&op);
@@ -140,6 +141,9 @@ Cost Graph::costOf(ArrayRef<Operation *> ops) {
     if (isConstant(result)) {
       cost.preparedFlops += flopsOf(op);
       cost.inflatesWeights |= bytesOf(result) > std::max(kSmallWeightBytes, 4 * read);
+      cost.inflatesWeights |= llvm::any_of(op->getOperands(), [&](Value operand) {
+        return widenedWeights.contains(operand) && 4 * bytesOf(result) > distinctBytesOf(operand);
+      });
       continue;
     }
     cost.flops += flopsOf(op);

@@ -2,6 +2,7 @@
 
 #include "Ranges.h"
 #include "Read.h"
+#include "rx/Analysis/Narrow.h"
 
 #include <deque>
 
@@ -11,7 +12,8 @@ namespace rx::algebra {
 struct Cost {
   int64_t flops = 0, bytes = 0, launches = 0;
   int64_t preparedFlops = 0;
-  /// Whether work on weights makes a tensor far larger than those that it reads.
+  /// Whether work on weights makes a tensor far larger than those that it reads, or would have
+  /// narrow ones kept wide.
   bool inflatesWeights = false;
 
   /// In units of the time that moving one byte takes.
@@ -65,6 +67,7 @@ private:
   ModuleOp module;
   StringRef law;
   DenseMap<Value, bool> constants;
+  WidenedWeights widenedWeights;
   std::deque<Operation *> worklist;
   int64_t revisitsLeft = 0;
   SmallVector<Operation *> buried;

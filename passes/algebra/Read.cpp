@@ -1,5 +1,7 @@
 #include "Read.h"
 
+#include "rx/Analysis/Narrow.h"
+
 #include "rx/Analysis/Relayout.h"
 
 #include <numeric>
@@ -18,6 +20,13 @@ bool fillsWithZero(ViewOp view) {
 Value buildConcat(TensorBuilder &builder, ValueRange parts, int64_t axis) {
   if (parts.size() == 1)
     return parts.front();
+  // Factors join while they are narrow, and so stay factors.
+  if (Type narrow = factorTypeOf(parts.front());
+      narrow && llvm::all_of(parts, [&](Value part) { return factorTypeOf(part) == narrow; })) {
+    auto factors =
+        llvm::map_to_vector(parts, [&](Value part) { return narrowFactor(builder, part); });
+    return widenFactor(builder, buildConcat(builder, factors, axis));
+  }
   Shape shape(shapeOf(parts.front()));
   for (Value part : parts.drop_front())
     shape[axis] += shapeOf(part)[axis];

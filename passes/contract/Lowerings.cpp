@@ -41,8 +41,8 @@ Config Lowering::config(int64_t slices) const {
 
 std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   Product product(op);
-  return {weightOnly.contains(product.sides[0].operand),
-          weightOnly.contains(product.sides[1].operand)};
+  return {weightOnly.mayKeep(product.sides[0].operand),
+          weightOnly.mayKeep(product.sides[1].operand)};
 }
 
 double Contraction::passSeconds(int64_t bytes) const {

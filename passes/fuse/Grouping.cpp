@@ -15,6 +15,8 @@ constexpr int64_t kMaxRereadCost = 4;
 /// its other operand has this few rows.
 constexpr int64_t kMaxLoaderCost = 24, kMaxLoaderTerms = 4, kRowsPerLoad = 128,
                   kMinLoadedRows = 16384;
+/// Narrow weights are decoded at every read, since storing them wide would cost more traffic.
+constexpr int64_t kMaxDecodingCost = 96;
 /// These two bound the size of a kernel's text.
 constexpr int64_t kMaxFloatingCost = 256;
 constexpr size_t kMaxMembers = 256;
@@ -133,6 +135,7 @@ Grouping::Grouping(func::FuncOp function, const Slots &slots)
   DenseSet<Value> returned(llvm::from_range, function.front().getTerminator()->getOperands());
   for (Operation &op : function.front().without_terminator()) {
     Value result = op.getResult(0);
+    widenedWeights.contains(result);
     if (isBuffer(result) || isa<arith::ConstantOp>(op))
       continue;
     if (isConcatenatedInPlace(slots, result)) {
@@ -214,6 +217,8 @@ void Grouping::limitRecomputing(Operation *op) {
 void Grouping::prepareForRereading(Value value, int64_t affordable) {
   if (ownerOf(value) != kNone)
     facts[value].mustBeLoaded = true;
+  else if (widenedWeights.contains(value) && facts.lookup(value).cost <= kMaxDecodingCost)
+    return;
   else if (facts.lookup(value).cost > affordable)
     store(value);
   else if (facts.lookup(value).cost > 0 || value.getDefiningOp<ViewOp>())

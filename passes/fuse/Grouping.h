@@ -2,6 +2,7 @@
 
 #include "Slots.h"
 #include "rx/Analysis/IndexSimplifier.h"
+#include "rx/Analysis/Narrow.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -86,6 +87,7 @@ private:
   MLIRContext *context;
   const Slots &slots;
   DenseMap<Value, Facts> facts;
+  WidenedWeights widenedWeights;
 };
 
 /// Whether `value` is in memory before any kernel of its function runs.

@@ -10,9 +10,14 @@ namespace rx {
 using llvm::divideCeilSigned;
 
 int64_t vectorWidth(KernelOp kernel, int64_t count) {
-  bool storesHalves =
-      llvm::any_of(kernel.getResults(), [](Value result) { return elementOf(result).isF16(); });
-  return std::gcd(count, storesHalves ? 8 : 4);
+  auto isNarrow = [](Value buffer) {
+    return bytesOf(elementOf(buffer)) <= 2 && !elementOf(buffer).isInteger(1);
+  };
+  // Four narrow elements would be too short a load, or a store.
+  bool streamsNarrow = llvm::any_of(kernel.getInputs(), [&](Value input) {
+    return isNarrow(input) && 4 * countOf(input) >= countOf(kernel.getDomain());
+  });
+  return std::gcd(count, streamsNarrow || llvm::any_of(kernel.getResults(), isNarrow) ? 8 : 4);
 }
 
 /// What computing the first result at `element` of the domain reads.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rx/IR/Ops.h"
+#include "rx/Analysis/IndexSimplifier.h"
 
 namespace rx {
 
@@ -18,6 +18,9 @@ std::optional<AffineMap> invertAxisByAxis(ViewOp view);
 /// Likewise for a view that leaves some elements out and reads the others once. Those left out map
 /// to places outside the result.
 std::optional<AffineMap> invertCrop(ViewOp view);
+
+/// Where the guard of `view` holds, if that is a box of its source.
+std::optional<SmallVector<Interval>> boxOfGuard(ViewOp view);
 
 /// The indices in `op`'s source of the element at `position` among those that result `kept`
 /// combines.

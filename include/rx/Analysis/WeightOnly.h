@@ -1,6 +1,6 @@
 #pragma once
 
-#include "rx/IR/Ops.h"
+#include "rx/Analysis/Narrow.h"
 
 namespace rx {
 
@@ -11,9 +11,11 @@ public:
 
   /// Whether `value` depends on a weight and on no argument.
   bool contains(Value value) const { return fromWeights.contains(value); }
+  /// Whether it also may be kept: see `WidenedWeights`.
+  bool mayKeep(Value value) const { return contains(value) && !widened.contains(value); }
 
 private:
-  DenseSet<Value> fromWeights;
+  DenseSet<Value> fromWeights, widened;
 };
 
 } // namespace rx

@@ -9,6 +9,7 @@ namespace rx {
 
 inline llvm::cl::ValuesClass precisionValues() {
   return llvm::cl::values(clEnumValN(Precision::Fp32, "fp32", "as accurate as fp32"),
+                          clEnumValN(Precision::Bf16, "bf16", "8 bits, with fp32's range"),
                           clEnumValN(Precision::Tf32, "tf32", "11 bits, with fp32's range"),
                           clEnumValN(Precision::Fp16, "fp16", "operands rounded to fp16"));
 }

@@ -67,6 +67,10 @@ def LocateByKeyPass : RxPass<"rx-locate-by-key", "::mlir::ModuleOp"> {
   let summary = "Finds a long row's extreme and its position in one sweep";
 }
 
+def FactorScalesPass : RxPass<"rx-factor-scales", "::mlir::ModuleOp"> {
+  let summary = "Multiplies quantised tensors as they are, and scales the sums";
+}
+
 def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
   let summary = "Computes folded weights in float64 and rounds them once";
 }

@@ -7,7 +7,7 @@
 
 namespace rx {
 
-enum class Precision : uint8_t { Fp32, Tf32, Fp16 };
+enum class Precision : uint8_t { Fp32, Tf32, Fp16, Bf16 };
 
 struct PipelineOptions {
   const Target *target = &kTargets.front();
