@@ -10,47 +10,42 @@ static Value cubicWeights(Arithmetic &b, Value distance) {
   return b.select(b.less(distance, 1), near, far);
 }
 
-Taps tapsAround(Arithmetic &b, Value at, int64_t extent, Filter filter, Border border) {
-  int64_t mostExact = elementOf(at).isF32() ? 1 << 22 : kMaxElements;
-  require(extent > 0 && extent <= mostExact,
-          "an axis to sample must have 1 to {0} elements, not {1}", mostExact, extent);
-  int64_t count = filter == Filter::Nearest ? 1 : filter == Filter::Linear ? 2 : 4;
-  Shape shape{shapeOf(at)[0], count, shapeOf(at)[1]};
-  auto last = static_cast<double>(extent - 1);
-  // No tap is inside from further away, and an infinity would make the weights NaN.
-  at = b.broadcast(b.min(b.max(at, -4), last + 4), shape, {0, 2});
-  Value whole, weights;
-  if (filter == Filter::Nearest) {
-    whole = b.make<math::RoundEvenOp>(at);
-  } else {
-    Value steps = b.sub(b.convert(b.positions(shape, 1), elementOf(at)), count == 4);
-    whole = b.add(b.make<math::FloorOp>(at), steps);
-    Value distance = b.abs(b.sub(at, whole));
-    weights = filter == Filter::Linear ? b.sub(1, distance) : cubicWeights(b, distance);
-  }
-  if (border)
-    whole = border(whole);
-  Value isInside = b.both(b.less(-1, whole), b.less(whole, last + 1));
-  return {b.convert(b.select(isInside, whole, -1), b.getI32Type()), weights, extent};
-}
-
-Taps combine(Arithmetic &b, const Taps &outer, const Taps &inner) {
-  Shape shape(shapeOf(outer.indices));
-  int64_t count = shapeOf(inner.indices)[1];
-  shape[1] *= count;
+Taps tapsAround(Arithmetic &b, ArrayRef<SampledAxis> axes, Filter filter) {
+  constexpr size_t kMaxAxes = 6;
+  require(axes.size() <= kMaxAxes, "at most {0} spatial axes are supported", kMaxAxes);
+  int64_t width = filter == Filter::Nearest ? 1 : filter == Filter::Linear ? 2 : 4;
+  Shape widths(axes.size(), width);
+  Shape shape{shapeOf(axes[0].at)[0], countOf(widths), shapeOf(axes[0].at)[1]};
+  Shape extents = llvm::map_to_vector<6>(axes, std::mem_fn(&SampledAxis::extent));
   requireSize(shape);
-  requireSize({outer.extent, inner.extent});
-  int64_t extent = outer.extent * inner.extent;
-  auto ofOuter = [&](Value x) { return b.viewAxis(x, 1, shape[1], b.dim(1).floorDiv(count)); };
-  auto ofInner = [&](Value x) { return b.viewAxis(x, 1, shape[1], b.dim(1) % count); };
-  Type index = b.getIntegerType(llvm::isInt<32>(extent) ? 32 : 64);
-  Value major = ofOuter(b.convert(outer.indices, index));
-  Value minor = ofInner(b.convert(inner.indices, index));
-  Value flat = b.add(b.mul(major, static_cast<double>(inner.extent)), minor);
-  Value weights = inner.weights ? ofInner(inner.weights) : Value();
-  if (outer.weights)
-    weights = weights ? b.mul(ofOuter(outer.weights), weights) : ofOuter(outer.weights);
-  return {b.select(b.less(b.min(major, minor), 0), -1, flat), weights, extent};
+  requireSize(extents);
+  Type index = b.getIntegerType(llvm::isInt<32>(countOf(extents)) ? 32 : 64);
+  Value offsets = b.splat(shape, b.getZeroAttr(index)), weights;
+  for (auto [axis, tap] : llvm::zip_equal(axes, delinearize(b.dim(1), widths))) {
+    Type element = elementOf(axis.at);
+    int64_t mostExact = element.isF32() ? 1 << 23 : kMaxElements;
+    require(axis.extent > 0 && axis.extent <= mostExact,
+            "an axis to sample must have 1 to {0} elements, not {1}", mostExact, axis.extent);
+    auto extent = static_cast<double>(axis.extent);
+    // No tap is inside from further away, and an infinity would make the weights NaN.
+    Value at = b.min(b.max(b.broadcast(axis.at, shape, {0, 2}), -4), extent + 3), whole;
+    if (filter == Filter::Nearest) {
+      whole = b.make<math::RoundEvenOp>(at);
+    } else {
+      Value steps = b.convert(b.view(b.positions(width, 0), shape, tap), element);
+      whole = b.add(b.make<math::FloorOp>(at), filter == Filter::Cubic ? b.sub(steps, 1) : steps);
+      Value distance = b.abs(b.sub(at, whole));
+      Value weight = filter == Filter::Cubic ? cubicWeights(b, distance) : b.sub(1, distance);
+      weights = weights ? b.mul(weights, weight) : weight;
+    }
+    if (axis.border)
+      whole = axis.border(whole);
+    Value isInside = b.both(b.less(-1, whole), b.less(whole, extent));
+    Value inner = b.convert(b.select(isInside, whole, 0), index);
+    offsets =
+        b.select(b.both(isInside, b.less(-1, offsets)), b.add(b.mul(offsets, extent), inner), -1);
+  }
+  return {offsets, weights, countOf(extents)};
 }
 
 Value weighTaps(Arithmetic &b, Value x, const Taps &taps) {

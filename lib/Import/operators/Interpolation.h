@@ -15,14 +15,16 @@ struct Taps {
 
 enum class Filter : uint8_t { Nearest, Linear, Cubic };
 
-/// Maps whole positions, which are floats, into an axis. What it leaves outside reads a zero.
-using Border = function_ref<Value(Value)>;
+struct SampledAxis {
+  /// [batch, position], in units of elements.
+  Value at;
+  int64_t extent;
+  /// Moves the taps, as floats, into the axis. One that is left outside reads a zero.
+  std::function<Value(Value)> border;
+};
 
-/// The taps along an axis of `extent` around `at`, which is [batch, position].
-Taps tapsAround(Arithmetic &b, Value at, int64_t extent, Filter filter, Border border = {});
-
-/// Every pair of taps of two neighbouring axes, as taps of both flattened together.
-Taps combine(Arithmetic &b, const Taps &outer, const Taps &inner);
+/// The taps around each position, as row-major offsets into all of `axes`.
+Taps tapsAround(Arithmetic &b, ArrayRef<SampledAxis> axes, Filter filter);
 
 /// Each tap's element of `x`, which is [batch, channel, extent], times its weight. The result is
 /// [batch, channel, tap, position].

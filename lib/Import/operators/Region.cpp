@@ -103,11 +103,12 @@ struct AlignedAxis {
   Value isOutside(Value at) const {
     return n.any(n.less(at, -1), n.less(static_cast<double>(extent), at));
   }
-  Taps tapsAt(Value at, Value isSkipped) const {
-    auto clamp = [&](Value x) { return n.min(n.max(x, 0), static_cast<double>(extent - 1)); };
-    Taps taps = tapsAround(n, clamp(at), extent, Filter::Linear, clamp);
-    taps.indices = n.select(n.unreduce(isSkipped, shapeOf(taps.indices), 1), -1, taps.indices);
-    return taps;
+  /// The taps of a sample that `isSkipped` read zeros.
+  SampledAxis sampled(Value at, Value isSkipped) const {
+    auto limit = [&n = n, last = static_cast<double>(extent - 1)](Value x) {
+      return n.min(x, last);
+    };
+    return {n.select(isSkipped, -INFINITY, limit(n.max(at, 0))), extent, limit};
   }
   /// The index along `axis` of each element of `shape`, flattened into a row of floats.
   Value counter(ArrayRef<int64_t> shape, int64_t axis) const {
@@ -126,13 +127,18 @@ Value alignWithFixedSamples(Node &n, ArrayRef<int64_t> bins, bool isMax) {
   int64_t regions = shapeOf(n.input(1))[0], ratio = n.getInt("sampling_ratio");
   Shape points{ratio, ratio, bins[0], bins[1]};
   requireSize({regions, ratio, ratio, bins[0], bins[1]});
-  Value images = checkedIndices(n, n.input(2), in[0]);
-  Taps taps{n.broadcast(images, {regions, 1, countOf(points)}, 0), {}, in[0]};
+  SmallVector<SampledAxis> axes;
   for (int64_t axis : {0, 1}) {
     AlignedAxis along(n, axis, bins[axis]);
     Value at = along.position(along.counter(points, 2 + axis), along.counter(points, axis));
-    taps = combine(n, taps, along.tapsAt(at, along.isOutside(at)));
+    axes.push_back(along.sampled(at, along.isOutside(at)));
   }
+  Taps taps = tapsAround(n, axes, Filter::Linear);
+  Value images = n.reshape(checkedIndices(n, n.input(2), in[0]), {regions, 1, 1});
+  Value offsets = n.convert(taps.indices, n.getI64Type());
+  taps.indices = n.select(n.less(offsets, 0), -1,
+                          n.add(offsets, n.mul(images, static_cast<double>(taps.extent))));
+  taps.extent *= in[0];
   Indices pixel = delinearize(n.dim(2), {in[0], in[2], in[3]});
   Value source =
       n.view(n.input(0), {regions, in[1], taps.extent}, {pixel[0], n.dim(1), pixel[1], pixel[2]});
@@ -153,7 +159,8 @@ Value alignAlongAxis(Node &n, Value pixels, const AlignedAxis &along, bool isMax
   Value skipped = n.div(n.mul(n.sub(from, along.binStart(bin)), along.count), along.binSize);
   Value first = n.max(n.make<math::FloorOp>(n.sub(skipped, 0.5)), 0);
   Value sample = n.add(first, along.counter(points, 0)), at = along.position(bin, sample);
-  Taps taps = along.tapsAt(at, n.any(along.isOutside(at), n.equal(n.less(sample, along.count), 0)));
+  Value isSkipped = n.any(along.isOutside(at), n.equal(n.less(sample, along.count), 0));
+  Taps taps = tapsAround(n, along.sampled(at, isSkipped), Filter::Linear);
 
   Shape shape{shapeOf(pixels)[0], 2 * kNearby, along.bins, along.extent};
   Value hits =

@@ -22,31 +22,21 @@ Filter readFilter(Node &n) {
 }
 
 /// `at` runs from -1 to 1 across the axis.
-Taps gridTaps(Node &n, Value at, int64_t extent) {
+SampledAxis gridAxis(Node &n, Value at, int64_t extent) {
   auto last = static_cast<double>(extent - 1);
   double margin = n.getInt("align_corners") ? 0 : 0.5;
   at = n.sub(n.mul(n.add(at, 1), last / 2 + margin), margin);
   StringRef padding = n.getChoice("padding_mode", {"zeros", "border", "reflection"});
-  Filter filter = readFilter(n);
   if (padding == "zeros")
-    return tapsAround(n, at, extent, filter);
-  auto clamp = [&](Value x) { return n.min(n.max(x, 0), last); };
-  auto mirror = [&](Value x) { return reflect(n, x, -margin, last + margin); };
+    return {at, extent};
+  auto clamp = [&n, last](Value x) { return n.min(n.max(x, 0), last); };
+  auto mirror = [&n, last, margin](Value x) { return reflect(n, x, -margin, last + margin); };
   if (padding == "border")
-    return tapsAround(n, at, extent, filter, clamp);
+    return {at, extent, clamp};
   // Only a cubic filter reaches far enough past the edge for a mirror to differ from a clamp.
-  return filter == Filter::Cubic ? tapsAround(n, mirror(at), extent, filter, mirror)
-                                 : tapsAround(n, mirror(at), extent, filter, clamp);
-}
-
-/// The taps of all `count` axes together.
-Taps combineAxes(Node &n, int64_t count, function_ref<Taps(int64_t)> ofAxis) {
-  constexpr int64_t kMaxAxes = 6;
-  require(count <= kMaxAxes, "at most {0} spatial axes are supported", kMaxAxes);
-  Taps taps = ofAxis(0);
-  for (int64_t axis : llvm::seq<int64_t>(1, count))
-    taps = combine(n, taps, ofAxis(axis));
-  return taps;
+  if (readFilter(n) == Filter::Cubic)
+    return {mirror(at), extent, mirror};
+  return {mirror(at), extent, clamp};
 }
 
 Results gridSample(Node &n) {
@@ -58,11 +48,14 @@ Results gridSample(Node &n) {
   ArrayRef<int64_t> sampled = shapeOf(grid).slice(1, count);
   int64_t points = countOf(sampled);
   grid = n.reshape(grid, {batch, points, count});
-  Taps taps = combineAxes(n, count, [&](int64_t axis) {
+  SmallVector<SampledAxis> axes;
+  for (int64_t axis : llvm::seq(count)) {
     // A point of the grid lists its innermost axis first.
     AffineExpr part = n.getAffineConstantExpr(count - 1 - axis);
-    return gridTaps(n, n.view(grid, {batch, points}, {n.dim(0), n.dim(1), part}), image[axis]);
-  });
+    axes.push_back(
+        gridAxis(n, n.view(grid, {batch, points}, {n.dim(0), n.dim(1), part}), image[axis]));
+  }
+  Taps taps = tapsAround(n, axes, readFilter(n));
 
   Shape shape{batch, channels};
   llvm::append_range(shape, sampled);
@@ -92,7 +85,8 @@ Value deformedWindows(Node &n, ArrayRef<Slide> slides, ArrayRef<int64_t> kernel,
   };
   AffineExpr element = n.dim(1).floorDiv(area), output = n.dim(1) % area;
   Value offsets = perElement(2, "offset", std::ssize(slides));
-  Taps taps = combineAxes(n, std::ssize(slides), [&](int64_t axis) {
+  SmallVector<SampledAxis> axes;
+  for (int64_t axis : llvm::seq(std::ssize(slides))) {
     const Slide &s = slides[axis];
     AffineExpr padded = delinearize(output, outputs)[axis] * s.stride +
                         delinearize(element, kernel)[axis] * s.dilation;
@@ -101,8 +95,9 @@ Value deformedWindows(Node &n, ArrayRef<Slide> slides, ArrayRef<int64_t> kernel,
     regular = n.convert(n.sub(regular, static_cast<double>(s.padBefore)), elementOf(x));
     Value offset =
         n.view(offsets, {rows, points}, {n.dim(0), element, n.getAffineConstantExpr(axis), output});
-    return tapsAround(n, n.add(regular, offset), s.input, Filter::Linear);
-  });
+    axes.push_back({n.add(regular, offset), s.input});
+  }
+  Taps taps = tapsAround(n, axes, Filter::Linear);
   if (n.has(4))
     taps.weights = n.mul(taps.weights, n.reshape(perElement(4, "mask", 1), {rows, 1, points}));
   Value windows =
