@@ -78,17 +78,20 @@ class PatchProduct {
   static constexpr int kPitch = kSlots + kLoadRun % 8, kPlaneSize = kChunks * kPitch;
   static constexpr int kPatchSize = kPlanes * kPlaneSize;
 
-  /// A batch that is summed apart has up to 4 depths, and needs one or two more sets of sums.
-  static constexpr int kApartBatches = ceilDiv(kStageDepths, lesser(Config::kOperandBatch, 4));
-  static constexpr int kApartBatch = ceilDiv(kStageDepths, kApartBatches);
-  static constexpr int kApartRegisters =
-      Sums::kRegisters +
-      lesser(kApartBatches, 2) * (Sums::kRegisters + kApartBatch * Sums::kDown * 8) +
-      (kSteps > 1 ? 10 * kVisits : 0) + 32;
-  static constexpr int kRegisterLimit = lesser(65536 / (kThreads * Config::kResidents), 255);
-  static constexpr bool kAddsBatches = kPlanes == 2 && Matrix::kInFlight && kApartBatch > 1 &&
-                                       (kTurns > 1 || kApartBatches > 1) &&
-                                       kApartRegisters <= kRegisterLimit;
+  /// A batch that is summed apart needs one or two more sets of sums. This is the most depths, up
+  /// to `most`, that such batches have room for; 1 if there is no use in them.
+  RX_DEVICE static constexpr int apartBatch(int most) {
+    int batches = ceilDiv(kStageDepths, most), depths = ceilDiv(kStageDepths, batches);
+    int registers = Sums::kRegisters +
+                    lesser(batches, 2) * (Sums::kRegisters + depths * Sums::kDown * 8) +
+                    (kSteps > 1 ? 10 * kVisits : 0) + Loader::kMoves + 32;
+    if (depths == 1 || (kTurns == 1 && batches == 1))
+      return 1;
+    bool fits = registers <= lesser(65536 / (kThreads * Config::kResidents), 255);
+    return fits ? depths : apartBatch(depths - 1);
+  }
+  static constexpr int kApartBatch = apartBatch(lesser(Config::kOperandBatch, 4));
+  static constexpr bool kAddsBatches = kPlanes == 2 && Matrix::kInFlight && kApartBatch > 1;
   static constexpr bool kCarries =
       Sums::kMayCarry && !kAddsBatches && (kRunTurns < kTurns || kRunDepths < kStageDepths);
   static_assert(kChunks % Matrix::kChunks == 0 && kSlots % kLoadRun == 0);
