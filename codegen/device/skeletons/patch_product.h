@@ -367,7 +367,7 @@ private:
         auto runOf = [](int first) RX_LAMBDA {
           return lesser(first + kBatch / 2, kStageDepths - 1) / kRunDepths;
         };
-        sums.start(batch, isLast ? endsRun : runOf(first + kBatch) != runOf(first));
+        sums.template start<1>(batch, isLast ? endsRun : runOf(first + kBatch) != runOf(first));
         Matrix::template await<1>();
       } else {
         static_assert(kBatch == 1 && !kCarries);

@@ -83,7 +83,7 @@ public:
       } else if constexpr (Matrix::kInFlight) {
         accumulate(stageOf(step), endsRun());
         fetch(step + kAhead);
-        Matrix::template await<1>();
+        Matrix::template await<kPlanes>();
       } else {
         fetch(step + kAhead);
         arch::pinSchedule();
@@ -141,7 +141,8 @@ private:
         sums.add(lhs[depth], rhs + chunk * kColumns, kChunks * kColumns);
     }
     if constexpr (Matrix::kInFlight)
-      sums.start(Batch<decltype(lhs)>{lhs, kDepths, rhs, kChunks * kColumns}, endsRun);
+      sums.template start<kPlanes>(Batch<decltype(lhs)>{lhs, kDepths, rhs, kChunks * kColumns},
+                                   endsRun);
   }
 
   /// The same, with a `refill` of LDS among the last products.

@@ -73,16 +73,19 @@ public:
 
   /// Sets a batch in flight, and carries if that `endsRun`. Every instruction rounds the sum toward
   /// zero, however little it adds. So the small products go where the sum is smallest: first, or
-  /// else after the carry.
-  template <class Lhs>
+  /// else after the carry. As two `Groups` to await it stalls less, but takes more registers if its
+  /// operands are in them.
+  template <int Groups, class Lhs>
   RX_DEVICE void start(Batch<Lhs> batch, bool endsRun) {
     Matrix::begin();
     if constexpr (kPlanes == 2) {
       addPlanes(sums, batch, 0, endsRun ? 0 : 1);
-      if (endsRun) {
+      if (Groups == 2 || endsRun) {
         Matrix::commit();
-        settle();
-        carry();
+        if (endsRun) {
+          settle();
+          carry();
+        }
         Matrix::begin();
       }
       addPlanes(sums, batch, 1, 0);
