@@ -8,8 +8,6 @@ namespace {
 
 using llvm::divideCeilSigned;
 
-/// A team must be resident all at once; see skeletons/team.h.
-constexpr int64_t kMostMembers = 32;
 constexpr int64_t kMostTeamRows = 16, kMostAwaited = 6, kMostParts = 8, kMostOwnThreads = 512;
 /// What a lane can address, and what the cell, the gathering and the addresses take of it.
 constexpr int64_t kMostRegisters = 256, kOtherRegisters = 32, kOtherAmdRegisters = 60;
@@ -134,7 +132,8 @@ void forEachFit(const RecurrenceSizes &sizes, const Target &target,
   };
   Teams teams{.width = std::gcd<int64_t>(sizes.units, 4)};
   for (; teams.teamRows <= std::min(kMostTeamRows, sizes.rows + 1); ++teams.teamRows)
-    for (int64_t members = 1; members <= kMostMembers; ++members)
+    // A team must be resident all at once; see skeletons/team.h.
+    for (int64_t members = 1; members <= target.teamProcessors; ++members)
       tryBlocks(teams, divideCeilSigned(sizes.units, members), sizes, consider);
 }
 

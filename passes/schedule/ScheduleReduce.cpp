@@ -192,7 +192,7 @@ std::optional<Schedule> ReduceScheduler::scheduleTeam(Choices &choices) const {
 
   // A team must fit its processors, or it would wait for ever. Asking for more residents than that
   // could spill on AMD.
-  int64_t needed = divideCeilSigned(team, kTeamProcessors), residents = needed;
+  int64_t needed = divideCeilSigned(team, target.teamProcessors), residents = needed;
   if (!target.isAmd)
     residents = std::max<int64_t>({target.registersPerProcessor / kThreads / registers, 3, needed});
   if (ldsBytes > ldsBudget(target, needed) ||

@@ -9,7 +9,7 @@ class RxPass<string flag, string anchor = ""> : Pass<flag, anchor> {
 
 def SetTargetPass : RxPass<"rx-set-target", "::mlir::ModuleOp"> {
   let summary = "Records the GPU that later passes decide for";
-  let options = [Option<"name", "name", "std::string", "", "gfx942, gfx1100 or sm_90">];
+  let options = [Option<"name", "name", "std::string", "", "A target, such as gfx942">];
 }
 
 def ComposeViewsPass : RxPass<"rx-compose-views"> {
