@@ -50,7 +50,18 @@ Shape allButChannels(Value x) {
   return axes;
 }
 
+/// Opset 7 can give each element of an image its own statistics.
+Value normalizeEachElement(Node &n) {
+  Value x = n.inputOfRank(0, 2);
+  for (size_t index : llvm::seq<size_t>(1, 5))
+    requireShapeOf(n.input(index), shapeOf(x).drop_front(), "without spatial, each parameter");
+  Value centred = n.sub(x, n.input(3));
+  return n.add(n.mul(centred, n.mul(n.input(1), inverseRoot(n, n.input(4)))), n.input(2));
+}
+
 Results batchNormalization(Node &n) {
+  if (n.find("spatial") && !n.getInt("spatial"))
+    return normalizeEachElement(n);
   Value x = n.inputOfRank(0, 2), mean = channelVector(n, 3), variance = channelVector(n, 4);
   auto finish = [&](Value centred, Value spread) {
     Value inverse = inverseRoot(n, spread);
@@ -84,6 +95,19 @@ Value standardizeGroups(Node &n, Value x, int64_t groups) {
 Results groupNormalization(Node &n) {
   Value standard = standardizeGroups(n, n.inputOfRank(0, 2), n.getInt("num_groups"));
   return scaleAndShift(n, standard, channelVector(n, 1));
+}
+
+/// Before opset 21, a whole group shares its scale and its shift.
+Results groupNormalizationByGroup(Node &n) {
+  int64_t groups = n.getInt("num_groups");
+  Value y = standardizeGroups(n, n.inputOfRank(0, 2), groups);
+  auto perGroup = [&](size_t input, StringRef name) {
+    requireShapeOf(n.input(input), groups, name);
+    return n.view(n.input(input), shapeOf(y),
+                  delinearize(n.dim(1), {groups, shapeOf(y)[1] / groups})[0]);
+  };
+  y = n.mul(y, perGroup(1, "scale"));
+  return n.add(y, perGroup(2, "bias"));
 }
 
 /// ONNX Runtime's, which may add a skip and a bias first, and apply Swish last.
@@ -227,9 +251,20 @@ Results localResponseNormalization(Node &n) {
 
 constexpr Operator kOperators[] = {
     {"BatchNormalization", 7, batchNormalization},
+    // libonnx refuses its own definition of this one, as deprecated.
+    {"GroupNormalization",
+     18,
+     groupNormalizationByGroup,
+     {"X:F scale:F bias:F", "Y:F", "num_groups:int! epsilon:float=1e-5"}},
     {"GroupNormalization", 21, groupNormalization},
     {"InstanceNormalization", 6, instanceNormalization},
     {"LRN", 1, localResponseNormalization},
+    // ONNX Runtime's optimiser writes this into models of any opset.
+    {"LayerNormalization",
+     1,
+     layerNormalization,
+     {"X:F Scale:F2 B:F2?", "Y:F2 Mean:F3? InvStdDev:F3?",
+      "axis:int=-1 epsilon:float=1e-5 stash_type:int"}},
     {"LayerNormalization", 17, layerNormalization},
     {"LpNormalization", 1, lpNormalization},
     {"MeanVarianceNormalization", 9, meanVarianceNormalization},

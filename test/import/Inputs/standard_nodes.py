@@ -11,6 +11,18 @@ def inverse_trigonometry(r):
     return r.choice(["Acos", "Asin", "Atan"]), [np.concatenate([floats(r, 20), edges])], {}
 
 
+def older_normalization(r):
+    x = floats(r, [2, 6, 3])
+    statistics = [abs(floats(r, [6, 3])) for _ in range(4)]
+    return r.choice(
+        [
+            ("BatchNormalization", [x, *statistics], {"spatial": 0}, 1, 7),
+            ("GroupNormalization", [x, floats(r, 2), floats(r, 2)], {"num_groups": 2}, 1, 18),
+            ("LayerNormalization", [x, floats(r, 3), floats(r, 3)], {}, 3, 11),
+        ]
+    )
+
+
 def grid_sample(r):
     mode = r.choice(["linear", "nearest", "cubic"])
     axes = 2 if mode == "cubic" else r.randint(2, 3)
@@ -186,6 +198,7 @@ def linear_attention(r):
 
 GENERATORS = [
     inverse_trigonometry,
+    older_normalization,
     grid_sample,
     deform_conv,
     roi_align,
