@@ -50,7 +50,9 @@ Result<Precision> precisionNamed(StringRef name) {
     return Precision::Tf32;
   if (name == "fp16")
     return Precision::Fp16;
-  return fail("unknown precision '", name.str(), "'; choose fp32, tf32 or fp16");
+  if (name == "bf16")
+    return Precision::Bf16;
+  return fail("unknown precision '", name.str(), "'; choose fp32, tf32, fp16 or bf16");
 }
 
 std::vector<RewriteRecord> rewritesOf(ModuleOp module) {
