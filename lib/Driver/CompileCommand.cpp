@@ -1,4 +1,5 @@
 #include "Compiler.h"
+#include "Overwrite.h"
 #include "Report.h"
 
 namespace rx {
@@ -32,8 +33,7 @@ static Result<> emitFiles(StagedFiles &files, const Path &folder, const Compilat
 
 Result<> CompileCommand::run(std::ostream &out) const {
   SetVector<const Target *> chosen = RX_TRY(chooseTargets(targets));
-  if (std::error_code ignored; std::filesystem::equivalent(model, output, ignored))
-    return fail("'", output.string(), "' is the model itself; choose another path for -o");
+  RX_TRY(refuseToOverwrite(output, model, modelOptions));
   Compilation compilation = RX_TRY(compileModel(model, chosen.getArrayRef(), modelOptions));
   const Package &package = compilation.package;
 

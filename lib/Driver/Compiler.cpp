@@ -5,6 +5,7 @@
 #include "Toolchain.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Spills.h"
+#include "rx/Tune/Search.h"
 #include "tune/Book.h"
 
 #include "llvm/Support/Parallel.h"
@@ -246,7 +247,7 @@ Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool m
   RX_TRY(draft.revise(workspace, module, addScheduling));
   RX_TRY(maySpill ? buildWithoutScratch(workspace, draft) : buildCodeObjects(draft));
   if (!maySpill && draft.countSpills())
-    return fail("it spills ", draft.program.kernels.front().scratchBytes, " bytes a thread");
+    return fail(kSpills, draft.program.kernels.front().scratchBytes, " bytes a thread");
   draft.program.scheduledIr = printIr(*draft.scheduled);
   AffineMap grid = cast<KernelOp>(subjectOf(*draft.scheduled)).getGridAttr().getSizes().getValue();
   return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult()};

@@ -7,6 +7,8 @@ add_library(RxTune
   Bayes.cpp Database.cpp Formats.cpp Genetic.cpp Search.cpp SearchSpace.cpp Strategy.cpp Supervisor.cpp
   Trial.cpp Ucb.cpp)
 target_include_directories(RxTune SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+# Errors then name the key at fault.
+target_compile_definitions(RxTune PRIVATE JSON_DIAGNOSTICS=1)
 # GCC 12's stable_sort calls a function that its own headers deprecate.
 target_compile_options(RxTune PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(RxTune

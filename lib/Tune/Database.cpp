@@ -16,9 +16,9 @@ constexpr int kBusyMilliseconds = 60'000;
 
 constexpr const char *kSchema = R"(
   CREATE TABLE trials (
-    name TEXT, site TEXT, target TEXT, device TEXT, compiler TEXT, strategy TEXT, config TEXT,
-    outcome TEXT, detail TEXT, microseconds REAL, jitter REAL, modelled_microseconds REAL,
-    reward REAL, seconds REAL, finished INTEGER,
+    name TEXT, site TEXT, target TEXT, device TEXT, compiler TEXT, model TEXT, strategy TEXT,
+    config TEXT, outcome TEXT, detail TEXT, microseconds REAL, jitter REAL,
+    modelled_microseconds REAL, reward REAL, seconds REAL, finished INTEGER,
     UNIQUE (site, target, device, compiler, finished, config));
   CREATE TABLE records (
     name TEXT, site TEXT, target TEXT, device TEXT, compiler TEXT, family TEXT, sizes TEXT,
@@ -108,8 +108,7 @@ auto TuningDatabase::attempt(Action action) -> Result<decltype(action())> try {
   else
     return action();
 } catch (const std::exception &error) {
-  return fail("cannot use the tuning database '", path.string(), "': ", error.what(),
-              "; name another with --db");
+  return fail("cannot use the tuning database '", path.string(), "': ", error.what());
 }
 
 Result<TuningDatabase> TuningDatabase::open(const Path &path, Access access) {
@@ -119,6 +118,8 @@ Result<TuningDatabase> TuningDatabase::open(const Path &path, Access access) {
   Path file = std::filesystem::absolute(path);
   if (access == Access::Write)
     RX_TRY(createFolder(file.parent_path()));
+  else if (std::error_code ignored; !std::filesystem::exists(file, ignored))
+    return fail("there is no tuning database '", path.string(), "'; check the path, or tune first");
   RX_TRY(database.attempt([&] {
     // Even a reader may have to undo what a killed writer left. SQLite opens a protected file for
     // reading alone.
@@ -177,10 +178,13 @@ Result<std::vector<Record>> TuningDatabase::recordsOf(const std::string &site,
                                                       const std::string &target,
                                                       const std::string &compiler) {
   return attempt([&] {
-    return select<Record>(*connection,
-                          "SELECT * FROM records WHERE site = ? AND target = ? AND compiler = ? "
-                          "ORDER BY device = ?, finished DESC, device",
-                          {site, target, compiler, std::string(kModelledDevice)});
+    return select<Record>(
+        *connection,
+        "SELECT * FROM records WHERE site = ? AND target = ? AND compiler = ? "
+        "AND config NOT IN (SELECT config FROM trials WHERE site = ?1 AND target = ?2 "
+        "AND compiler = ?3 AND config != '{}' AND outcome IN ('wrong', 'crashed')) "
+        "ORDER BY device = ?, finished DESC, device",
+        {site, target, compiler, std::string(kModelledDevice)});
   });
 }
 

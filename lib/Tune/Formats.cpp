@@ -35,7 +35,8 @@ static Config parseConfig(const Json &json) {
 
 void to_json(Json &json, const Trial &trial) {
   json = printKey(trial.name, trial.key);
-  json.update({{"strategy", trial.strategy},
+  json.update({{"model", trial.model},
+               {"strategy", trial.strategy},
                {"config", trial.config},
                {"outcome", trial.outcome},
                {"detail", trial.detail},
@@ -50,6 +51,7 @@ void to_json(Json &json, const Trial &trial) {
 void from_json(const Json &json, Trial &trial) {
   trial = {.key = parseKey(json),
            .name = json.at("name"),
+           .model = json.at("model"),
            .strategy = json.at("strategy"),
            .config = parseConfig(json),
            .outcome = json.at("outcome"),

@@ -78,9 +78,13 @@ public:
   }
 
 private:
-  /// Another tuner may have added trials.
+  /// Another tuner may have added trials. What hung under a shorter limit gets another chance.
   Result<> refresh(Entry &entry) {
     entry.trials = RX_TRY(database.trialsOf(entry.task.record.key));
+    std::erase_if(entry.trials, [&](const Trial &trial) {
+      return trial.outcome == Outcome::Hung &&
+             trial.timing.microseconds < 1e6 * options.timeoutSeconds;
+    });
     entry.isExhausted = historyOf(entry).open.empty();
     return {};
   }
@@ -99,6 +103,8 @@ private:
     for (const Entry &entry : entries) {
       sum.trials += static_cast<double>(entry.pending.size());
       for (const Trial &trial : entry.trials) {
+        if (trial.model != options.model)
+          continue;
         sum.seconds += trial.seconds;
         sum.trials += !trial.config.empty();
       }
@@ -123,9 +129,19 @@ private:
     return best.second;
   }
 
+  /// Keeps the time that `wait` takes out of the budget.
+  template <class Wait>
+  auto uncharged(const Wait &wait) {
+    Clock::time_point start = Clock::now();
+    auto outcome = wait();
+    lastStored += Clock::now() - start;
+    return outcome;
+  }
+
   Trial blankTrial(const Entry &entry, const Config &config) const {
     return {.key = entry.task.record.key,
             .name = entry.task.record.name,
+            .model = options.model,
             .strategy = std::string(options.strategy->name),
             .config = config,
             .modelledMicroseconds = 1e6 * entry.space[*entry.space.find(config)].modelledSeconds};
@@ -133,7 +149,7 @@ private:
 
   Result<Build> startBuild(Entry &entry, const Config &config) {
     if (!std::exchange(isPrepared, true))
-      RX_TRY(options.prepare());
+      RX_TRY(uncharged(options.prepare));
     if (auto found = entry.builds.find(config); found != entry.builds.end())
       return found->second;
     auto job = std::make_shared<std::packaged_task<Built()>>(
@@ -155,48 +171,59 @@ private:
     return built->get();
   }
 
+  /// The error that remains is a lack of memory, which may be another program's doing.
   template <class T>
-  T unlessFaulted(Result<T> outcome) {
-    if (!outcome)
+  Result<T> unlessFaulted(Result<T> outcome) {
+    if (!outcome && !outcome.error().starts_with("cannot allocate"))
       watch.abandon(Outcome::Crashed, outcome.error());
-    return std::move(*outcome);
+    return outcome;
+  }
+
+  void skip(Entry &entry, const std::string &cause) {
+    entry.isSkipped = true;
+    result.skipped.push_back(toText(entry.task.record.name, ": ", cause));
   }
 
   /// Sets the outcome. The caller has reserved the GPU.
-  void check(Trial &trial, Contender &contender, Contender &untuned) {
+  Result<> check(Trial &trial, Contender &contender, Contender &untuned) {
     double patience = trial.key.isModelled() ? kEmulatorPatience : 1;
     auto guard = watch.guard(trial, Watch::Step::Run, patience * options.timeoutSeconds);
-    std::optional<Contender::Flaw> flaw = unlessFaulted(contender.check(untuned));
+    std::optional<Contender::Flaw> flaw = RX_TRY(unlessFaulted(contender.check(untuned)));
     if (flaw && flaw->strayed)
       watch.abandon(Outcome::Wrong, flaw->description);
     trial.outcome = flaw ? Outcome::Wrong : Outcome::Right;
     trial.detail = flaw ? flaw->description : "";
+    return {};
   }
 
-  void sample(const Trial &trial, Contender &contender, int count, std::vector<double> &samples) {
+  Result<> sample(const Trial &trial, Contender &contender, int count,
+                  std::vector<double> &samples) {
     auto guard = watch.guard(trial, Watch::Step::Run, options.timeoutSeconds);
-    llvm::append_range(samples, unlessFaulted(contender.time(count)));
+    llvm::append_range(samples, RX_TRY(unlessFaulted(contender.time(count))));
+    return {};
   }
 
   static int affordableSamples(double microseconds, int least, int most) {
     return static_cast<int>(std::clamp<double>(kSamplingMicroseconds / microseconds, least, most));
   }
 
-  void measure(const Entry &entry, Trial &trial, Contender &contender, Contender &untuned) {
-    auto reservation = options.reserveGpu();
+  Result<> measure(const Entry &entry, Trial &trial, Contender &contender, Contender &untuned) {
+    auto reservation = uncharged(options.reserveGpu);
     trial.outcome = Outcome::Unchecked;
     if (!trial.key.isModelled())
-      check(trial, contender, untuned);
+      RX_TRY(check(trial, contender, untuned));
     if (!trial.hasTime())
-      return;
+      return {};
     std::vector<double> samples;
-    sample(trial, contender, kFirstSamples, samples);
+    RX_TRY(sample(trial, contender, kFirstSamples, samples));
     double least = std::ranges::min(samples);
     if (llvm::none_of(entry.trials, [&](const Trial &other) {
           return other.hasTime() && other.timing.microseconds * kHopeless < least;
         }))
-      sample(trial, contender, affordableSamples(least, 1, kMostSamples - kFirstSamples), samples);
+      RX_TRY(sample(trial, contender, affordableSamples(least, 1, kMostSamples - kFirstSamples),
+                    samples));
     trial.timing = Timing::of(samples);
+    return {};
   }
 
   Result<> store(Entry &entry, Trial trial) {
@@ -217,11 +244,10 @@ private:
       return {};
     Contender *untuned = RX_TRY(untunedOf(entry));
     Trial trial = blankTrial(entry, {});
-    measure(entry, trial, *untuned, *untuned);
-    if (trial.hasTime())
+    Result<> measured = measure(entry, trial, *untuned, *untuned);
+    if (measured && trial.hasTime())
       return store(entry, trial);
-    entry.isSkipped = true;
-    result.skipped.push_back(toText(trial.name, ": ", trial.detail));
+    skip(entry, measured ? trial.detail : measured.error());
     return {};
   }
 
@@ -244,13 +270,19 @@ private:
   Result<> judge(Entry &entry, size_t index) {
     RX_TRY(timeUntuned(entry));
     std::erase(entry.pending, index);
-    if (entry.isSkipped)
-      return {};
     Trial trial = blankTrial(entry, entry.space[index].config);
-    if (const Built &built = entry.builds.at(trial.config).get())
-      measure(entry, trial, **built, *RX_TRY(untunedOf(entry)));
-    else
+    RX_TRY(refresh(entry));
+    if (entry.isSkipped || entry.trialOf(trial.config))
+      return {};
+    if (const Built &built = entry.builds.at(trial.config).get(); !built) {
       trial.detail = built.error();
+      if (!trial.detail.starts_with(kSpills))
+        RX_TRY(options.checkToolchain());
+    } else if (Result<> measured = measure(entry, trial, **built, *RX_TRY(untunedOf(entry)));
+               !measured) {
+      skip(entry, measured.error());
+      return {};
+    }
     RX_TRY(store(entry, trial));
     std::vector<Config> finalists = finalistsOf(entry);
     std::erase_if(entry.builds, [&](const auto &build) {
@@ -317,15 +349,14 @@ private:
     Contender *untuned = RX_TRY(untunedOf(entry));
     std::vector<Contestant> field;
     for (const Config &config : configs)
-      if (const Built &built = entry.builds.at(config).get())
-        field.push_back({blankTrial(entry, config), built->get()});
+      field.push_back({blankTrial(entry, config), RX_TRY(entry.builds.at(config).get()).get()});
 
     auto reservation = options.reserveGpu();
     int count = affordableSamples(entry.trialOf({})->timing.microseconds * kFinalRounds, 1,
                                   kSamplesPerRound);
     for (int round = 0; round < kFinalRounds; ++round)
       for (auto &[trial, contender, samples] : field)
-        sample(trial, *contender, count, samples);
+        RX_TRY(sample(trial, *contender, count, samples));
     for (Contestant &contestant : field)
       contestant.trial.timing = Timing::of(contestant.samples);
     Record record = entry.task.record;
@@ -340,7 +371,7 @@ private:
     });
     for (auto &[trial, contender, samples] : field) {
       if (!trial.config.empty())
-        check(trial, *contender, *untuned);
+        RX_TRY(check(trial, *contender, *untuned));
       if (trial.outcome == Outcome::Wrong) {
         RX_TRY(store(entry, trial));
         continue;
@@ -362,7 +393,9 @@ private:
     for (Entry &entry : entries) {
       RX_TRY(refresh(entry));
       std::optional<Record> stored = RX_TRY(database.recordOf(entry.task.record.key));
-      if (!entry.trialOf({}) || (stored && stored->trials >= std::ssize(entry.trials)))
+      if (entry.isSkipped || !entry.trialOf({}) ||
+          (stored && stored->trials >= std::ssize(entry.trials) &&
+           stored->finished >= entry.trials.back().finished))
         continue;
       Final &match = finals.emplace_back(&entry, Config(), finalistsOf(entry));
       if (const Trial *last = stored ? entry.trialOf(stored->config) : nullptr;
@@ -383,7 +416,8 @@ private:
         record = RX_TRY(holdFinal(*entry, incumbent, configs));
       entry->builds.clear();
       record.trials = std::ssize(entry->trials);
-      record.finished = microsecondsSince1970();
+      // Merged trials may come from a machine whose clock is ahead.
+      record.finished = std::max(microsecondsSince1970(), entry->trials.back().finished);
       result.records.push_back(record);
     }
     return {};

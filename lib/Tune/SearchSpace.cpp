@@ -68,7 +68,8 @@ History::History(const SearchSpace &space, std::span<const Trial> trials,
     : space(space), pending(pending.begin(), pending.end()) {
   std::vector<const Trial *> latest(space.size());
   for (const Trial &trial : trials)
-    if (std::optional<size_t> index = space.find(trial.config))
+    if (std::optional<size_t> index = space.find(trial.config);
+        index && (!latest[*index] || latest[*index]->hasTime()))
       latest[*index] = &trial;
   // The untuned candidate is never proposed, and times mean nothing without its own.
   bool isAnchored = latest[0] && latest[0]->hasTime();

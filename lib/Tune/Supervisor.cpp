@@ -2,6 +2,9 @@
 
 #include "rx/Tune/Formats.h"
 
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Support/FileSystem.h"
+
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -62,6 +65,11 @@ public:
   Result<> start(const std::optional<Trial> &casualty) {
     void *memory = mmap(nullptr, sizeof(Watch::Board), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    // What a killed compiler leaves goes with this folder.
+    llvm::SmallString<128> folder;
+    if (std::error_code error = llvm::sys::fs::createUniqueDirectory("rocm-graph-worker", folder))
+      return fail("cannot create a temporary folder: ", error.message(), "; set TMPDIR");
+    temporaries = folder.str();
     std::cout.flush();
     pid_t supervisor = getpid();
     if (memory == MAP_FAILED || (pid = fork()) < 0)
@@ -70,6 +78,8 @@ public:
                 [](void *mapped) { munmap(mapped, sizeof(Watch::Board)); });
     if (pid > 0)
       return {};
+    setpgid(0, 0);
+    setenv("TMPDIR", temporaries.c_str(), /*replace=*/1);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != supervisor)
       leave(kFailed);
@@ -80,7 +90,8 @@ public:
   Result<bool> tick() {
     int status = 0;
     if (waitpid(pid, &status, WNOHANG) == pid) {
-      pid = 0;
+      hasEnded = true;
+      stop();
       return buryAfter(status);
     }
     int64_t now = ++board->ticks;
@@ -92,7 +103,7 @@ public:
       return restart(board->run.trial.get(), Outcome::Hung, "it did not end in time");
     for (const Watch::Board::Slot &slot : board->builds)
       if (hasExpired(slot))
-        return restart(slot.trial.get(), Outcome::NotBuilt, "its build did not end in time");
+        return restart(slot.trial.get(), Outcome::Hung, "its build did not end in time");
     return false;
   }
 
@@ -111,10 +122,17 @@ private:
   }
 
   void stop() {
-    if (pid <= 0)
-      return;
-    kill(pid, SIGKILL);
-    waitpid(std::exchange(pid, 0), nullptr, 0);
+    if (pid > 0) {
+      // Its group holds the compilers that it started.
+      kill(-pid, SIGKILL);
+      if (!std::exchange(hasEnded, false)) {
+        kill(pid, SIGKILL);
+        waitpid(pid, nullptr, 0);
+      }
+    }
+    pid = 0;
+    if (!temporaries.empty())
+      (void)llvm::sys::fs::remove_directories(std::exchange(temporaries, {}));
   }
 
   Result<bool> buryAfter(int status) {
@@ -139,8 +157,10 @@ private:
     Trial trial = RX_TRY(parseTrial(line));
     if (trial.config.empty())
       return fail("the untuned ", trial.name, " failed: ", cause,
-                  trial.outcome == outcome || outcome == Outcome::Hung ? "; raise --timeout" : "");
+                  outcome == Outcome::Hung ? "; raise --timeout" : "");
     trial.outcome = outcome;
+    if (outcome != Outcome::Hung)
+      trial.timing = {};
     trial.detail = cause;
     trial.reward = rewardOf(trial, 0);
     trial.finished = microsecondsSince1970();
@@ -152,6 +172,8 @@ private:
   const Worker &worker;
   std::shared_ptr<Watch::Board> board;
   pid_t pid = 0;
+  bool hasEnded = false;
+  std::string temporaries;
 };
 
 } // namespace
@@ -161,7 +183,9 @@ std::shared_ptr<void> Watch::guard(const Trial &trial, Step step, double seconds
   for (size_t i = 0; step == Step::Build; ++i)
     if (slot = &board.builds[i % board.builds.size()]; !slot->isTaken.exchange(true))
       break;
-  slot->trial.set(printTrial(trial));
+  Trial suspect = trial;
+  suspect.timing = {1e6 * seconds};
+  slot->trial.set(printTrial(suspect));
   slot->deadline = board.ticks + 1 + static_cast<int64_t>(seconds * (1s / kTick));
   return {slot, [](Board::Slot *held) {
             held->deadline = 0;

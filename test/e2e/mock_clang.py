@@ -17,6 +17,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 FIRST = "rx::arch::thread() == 0 && rx::arch::block() == 0"
+PROBE_ARGUMENTS = {"rx_poison": 3, "rx_read": 4}
 FAULTS = {
     "silent": "return;",
     "skips an element": f"if ({FIRST}) return;",
@@ -35,34 +36,39 @@ def clang(source, *flags):
 
 def main():
     source, flags = sys.stdin.read(), sys.argv[1:]
+    if (HERE / "broken").exists():
+        sys.exit("no space left")
     plan = json.loads((HERE / "plan.json").read_text())
     with (HERE / "builds.log").open("a") as log:
         print(flags[0], file=log)
     head, *kernels = source.split("\nnamespace rx {\nstruct ")
     # Emptying the caches would take the emulator minutes.
     planted = head.replace("  U32 sum = 0;\n#pragma unroll 4", "  return;\n  U32 sum = 0;")
-    times = dict.fromkeys(re.findall(r"\brx_(?:poison|read|compare_\w+)", head), 0)
+    # Each kernel's microseconds, and its number of arguments.
+    facts = {
+        name: (0, PROBE_ARGUMENTS.get(name, 6))
+        for name in re.findall(r"\brx_(?:poison|read|compare_\w+)", head)
+    }
     for kernel in kernels:
         microseconds, fault = next(rule for pattern, *rule in plan if re.search(pattern, kernel))
         if fault == "does not build":
             sys.exit("planted error")
         if fault == "builds forever":
-            parent = os.getppid()
-            while os.getppid() == parent:
-                time.sleep(0.1)
-            sys.exit(1)
+            (HERE / "stuck.pid").write_text(str(os.getpid()))
+            time.sleep(100)
         if fault == "is off":
             kernel = kernel.replace("math::tanh(", "1.0001f * math::tanh(")
         start = "using Index = Config::Index;\n"
         planted += "\nnamespace rx {\nstruct " + kernel.replace(
             start, start + FAULTS.get(fault, "")
         )
-        times[kernel.split("_config")[0]] = microseconds
+        facts[kernel.split("_config")[0]] = microseconds, kernel.split(start)[0].count("*")
     if flags[0] != "-xhip":
         return clang(planted, *flags)
 
-    for name, microseconds in times.items():
+    for name, (microseconds, arguments) in facts.items():
         planted += f'extern "C" {{ float microseconds_{name} = {microseconds}; }}\n'
+        planted += f'extern "C" {{ int arguments_{name} = {arguments}; }}\n'
     # Kernels are the same from test to test, so their builds are kept.
     store = Path(os.environ["MOCK_CLANG_STORE"])
     device = Path(os.environ["MOCK_CLANG_HEADERS"])

@@ -158,14 +158,42 @@ def test_a_faulty_candidate_costs_one_trial_and_never_wins(bench, configs):
     assert bench.used()[0]["config"] == configs[7]
 
 
-@pytest.mark.parametrize(("fault", "outcome"), [("hangs", "hung"), ("builds forever", "not built")])
-def test_a_candidate_that_never_ends_costs_one_trial(bench, configs, fault, outcome):
+@pytest.mark.parametrize("fault", ["hangs", "builds forever"])
+def test_a_candidate_that_never_ends_costs_one_trial(bench, configs, fault):
     bench.plan([pattern_of(configs[0]), 1, fault], [pattern_of(configs[1]), 80, None])
     bench.tune("--trials", 2, "--timeout", 12)
-    assert [trial["outcome"] for trial in bench.trials() if trial["config"] == configs[0]] == [
-        outcome
-    ]
+    assert [t["outcome"] for t in bench.trials() if t["config"] == configs[0]] == ["hung"]
     assert bench.used()[0]["config"] == configs[1]
+    if fault == "builds forever":
+        state = Path("/proc", (bench.folder / "stuck.pid").read_text(), "status")
+        assert not state.exists() or "zombie" in state.read_text()
+    bench.plan([pattern_of(configs[0]), 50, None])
+    assert "0 new trials" in bench.tune("--trials", 2, "--timeout", 12)
+    bench.tune("--trials", 2)
+    assert bench.used()[0]["config"] == configs[0]
+
+
+def test_a_broken_toolchain_is_no_candidates_fault(bench):
+    bench.tune("--trials", 1)
+    (bench.folder / "broken").touch()
+    assert "no space left" in bench.tune("--trials", 3, expect=2)
+    assert len(bench.trials()) == 2
+
+
+def test_a_config_that_was_ever_wrong_is_never_used(bench, configs):
+    bench.plan([pattern_of(configs[0]), 50, None])
+    bench.tune("--trials", 1)
+    bench.plan([pattern_of(configs[0]), 50, "is off"])
+    bench.tune("--trials", 1, "--db", "other.db")
+    assert len(bench.used()) == 1
+    bench.call("merge", "other.db")
+    assert bench.used() == []
+
+
+def test_each_model_has_its_own_budget(bench):
+    bench.tune("--trials", 2)
+    bench.model(THREE)
+    assert "4 new trials" in bench.tune("--trials", 2)
 
 
 def test_results_that_prove_nothing_are_not_tuned_on(bench):
@@ -176,7 +204,7 @@ def test_results_that_prove_nothing_are_not_tuned_on(bench):
 
 
 def test_a_killed_tuner_resumes_with_every_finished_trial(bench, configs):
-    bench.plan([pattern_of(configs[0]), 50, None], [pattern_of(configs[4]), 100, "builds forever"])
+    bench.plan([pattern_of(configs[0]), 50, None], [pattern_of(configs[4]), 100, "hangs"])
     tuner = bench.start(*bench.tuning("--trials", 6, "--jobs", 1))
     finished = []
     while len(finished) < 3:
@@ -217,19 +245,27 @@ def test_shards_and_gpus_divide_the_kernels(bench):
     assert len(bench.used()) == 3
 
 
-def test_a_lowering_is_chosen_by_the_time_of_all_its_kernels(bench):
-    weights = np.random.default_rng(0).standard_normal((1024, 16), np.float32)
-    bench.model(
-        "g(float[n, 1024] x) => (float[n, 16] y) { p = MatMul(x, w) y = Relu(p) }", w=weights
-    )
-    bench.tune("--trials", 0, rows=16)
-    assert bench.used(rows=16) == []
-    untuned = json.loads(bench.call("inspect", "m.rxp", "--json"))
-    # Only the kernels of the untuned lowering are slow.
+def slow_untuned_lowering(bench, *rules):
+    """The Tanh waits for the Erf, so only the whole model has it in the product's kernel."""
+    weights = np.random.default_rng(0).standard_normal((1024, 16), np.float32) / 32
+    nodes = "p = MatMul(x, w) e = Erf(z) s = Add(p, e) y = Tanh(s)"
+    bench.model(f"g(float[n, 1024] x, float[n, 16] z) => (float[n, 16] y) {{ {nodes} }}", w=weights)
     bench.call("compile", "model.onnx", "--dim", "n=16", "-o", "m.rxp", "--emit-dir", "text")
     text = "".join(path.read_text() for path in (bench.folder / "text").glob("*.hip"))
-    configs = re.findall(r"_config \{[^}]*", text)
-    bench.plan(*([re.escape(config), 100, None] for config in configs), ["", 1, None])
+    untuned = re.findall(r"_config \{[^}]*", text)
+    bench.plan(*([re.escape(config), 100, None] for config in untuned), *rules, ["", 1, None])
+    return json.loads(bench.call("inspect", "m.rxp", "--json"))
+
+
+def test_a_lowering_that_makes_the_whole_model_wrong_is_dropped(bench):
+    slow_untuned_lowering(bench, ["math::tanh", 1, "is off"])
+    assert "new lowerings failed" in bench.tune("--trials", 3, rows=16)
+    assert not any(record["name"].startswith("lowering") for record in bench.used(rows=16))
+    assert "0 new trials" in bench.tune("--trials", 3, rows=16)
+
+
+def test_a_lowering_is_chosen_by_the_time_of_all_its_kernels(bench):
+    untuned = slow_untuned_lowering(bench)
     bench.tune("--trials", 3, rows=16)
     assert any(record["name"].startswith("lowering") for record in bench.used(rows=16))
     assert json.loads(bench.call("inspect", "m.rxp", "--json"))["code_hash"] != untuned["code_hash"]
@@ -280,8 +316,10 @@ def test_bad_input_is_refused_and_nothing_is_lost(bench):
         (["--db", "other.db"], "another program"),
         (["--db", "newer.db"], "format 2"),
         (["--db", "none"], "would be lost"),
-        (["-o", "model.onnx"], "overwrite"),
-        (["--db", "same", "-o", "same"], "overwrite"),
+        (["-o", "model.onnx"], "model itself"),
+        (["--db", "same", "-o", "same"], "tuning database"),
+        (["--input", "x=x.npy", "-o", "x.npy"], "value of 'x'"),
+        (["--seconds", "nan"], "finite"),
         (["-o", "missing/best.json"], "cannot write"),
         (["--target", "gfx1100"], "say nothing of gfx1100"),
         (["--static"], "needs --target"),
@@ -292,4 +330,7 @@ def test_bad_input_is_refused_and_nothing_is_lost(bench):
         assert cause in bench.tune(*flags, expect=2)
     assert "missing.db" in bench.call("compile", "model.onnx", "--dim", "n=2", "-o", "m.rxp",
                                       "--db", "missing.db", expect=2)  # fmt: skip
+    assert "tuning database;" in bench.call(
+        "compile", "model.onnx", "--db", "newer.db", "-o", "newer.db", expect=2
+    )
     assert (bench.folder / "model.onnx").read_bytes() == model

@@ -28,7 +28,8 @@ public:
   /// Takes the place of the record with the same key.
   Result<> put(const Record &record);
   Result<std::optional<Record>> recordOf(const TuningKey &key);
-  /// For any device: measured ones before modelled ones, then the newest first.
+  /// For any device: measured ones before modelled ones, then the newest first. None whose
+  /// config has ever been wrong or crashed.
   Result<std::vector<Record>> recordsOf(const std::string &site, const std::string &target,
                                         const std::string &compiler);
   /// The configs that won at the nearest sizes in a family, on any device of `target`.

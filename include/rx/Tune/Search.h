@@ -6,7 +6,8 @@
 
 namespace rx {
 
-/// A candidate that has been built. An error from either function means that the GPU has faulted.
+/// A candidate that has been built. An error from either function means that the GPU has faulted,
+/// or is full.
 class Contender {
 public:
   struct Flaw {
@@ -32,6 +33,9 @@ struct Task {
   std::function<Result<std::shared_ptr<Contender>>(const Config &)> build;
 };
 
+/// What a build's error starts with if the code is at fault for certain.
+inline constexpr std::string_view kSpills = "it spills ";
+
 struct Budget {
   double seconds = 0, trials = 0;
 };
@@ -39,7 +43,8 @@ struct Budget {
 struct SearchOptions {
   const Strategy *strategy = &strategies().front();
   uint64_t seed = 0;
-  /// The tasks' stored trials count against it.
+  /// Names the model, whose stored trials count against the budget.
+  std::string model;
   Budget budget;
   /// The least speed-up for which the incumbent is given up.
   double leastGain = 1;
@@ -51,6 +56,8 @@ struct SearchOptions {
 
   /// Called before the first build, if there is one.
   std::function<Result<>()> prepare = [] { return Result<>(); };
+  /// Fails if nothing at all can be built, which is then no candidate's fault.
+  std::function<Result<>()> checkToolchain = [] { return Result<>(); };
   /// Contenders are checked and timed only while its result lives.
   std::function<std::shared_ptr<void>()> reserveGpu = [] { return nullptr; };
   std::function<void(const Trial &)> afterTrial = [](const Trial &) {};
@@ -61,7 +68,7 @@ struct SearchResult {
   std::vector<Record> records;
   /// Stored trials included.
   Budget spent;
-  /// Tasks whose untuned results could not be checked against, each with the cause.
+  /// Tasks that were given up for now, each with the cause.
   std::vector<std::string> skipped;
 };
 

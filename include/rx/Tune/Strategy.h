@@ -46,7 +46,8 @@ struct History {
     std::optional<double> slowdown;
   };
 
-  /// Of several trials of one candidate, the last counts. `pending` ones are being built.
+  /// Of several trials of one candidate, a failure counts, or else the last. `pending` ones are
+  /// being built.
   History(const SearchSpace &space, std::span<const Trial> trials, std::span<const size_t> pending,
           double baselineOverUntuned = 0);
 

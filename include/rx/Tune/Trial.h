@@ -31,12 +31,14 @@ struct Timing {
 
 struct Trial {
   TuningKey key;
-  std::string name, strategy;
+  /// `model` is a digest of the one whose budget paid for it.
+  std::string name, model, strategy;
   /// Empty for the untuned choice.
   Config config;
   Outcome outcome = Outcome::NotBuilt;
   /// Why it failed.
   std::string detail;
+  /// If it hung, the limit that it passed.
   Timing timing;
   double modelledMicroseconds = 0, reward = 0;
   /// What it took of the budget.

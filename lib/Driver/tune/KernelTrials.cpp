@@ -52,7 +52,12 @@ public:
     RX_TRY(rig.lend(pairs));
     RX_TRY(runInto(trials.launches[*index], checked, pairs, &Rig::Pair::expected));
     RX_TRY(runInto(RX_TRY(launch()), checked, pairs, &Rig::Pair::actual));
-    return rig.compare(pairs);
+    std::string clear(kFaultFlagBytes, 0), flags = clear;
+    RX_TRY(rig.device->download(flags, trials.faultFlag.get()));
+    if (flags == clear)
+      return rig.compare(pairs);
+    RX_TRY(rig.device->upload(trials.faultFlag.get(), clear));
+    return Flaw{"it reports an index out of range, or a stall"};
   }
 
   Result<std::vector<double>> time(int samples) override {
@@ -135,10 +140,10 @@ KernelTrials::KernelTrials(std::shared_ptr<Rig> rig, ModuleOp fused, std::string
     : rig(std::move(rig)), precision(std::move(precision)), kernels(kernelsPerCall(fused)) {}
 
 Result<> KernelTrials::load(const Package &package, const NamedTensors &inputs, uint64_t seed) {
-  auto reservation = rig->reserve();
   session = RX_TRY(Session::create(package, rig->device));
   tensors = RX_TRY(stageRandomInputs(*session, inputs, seed));
   faultFlag = RX_TRY(rig->device->allocate(kFaultFlagBytes));
+  RX_TRY(rig->device->upload(faultFlag.get(), std::string(kFaultFlagBytes, 0)));
   std::vector<const LaunchStep *> steps, planned = launchesOf(session->program().plan.main);
   Result<Launches> traced = Rig::trace(*session, tensors.inputs, tensors.outputs, &steps);
   if (!traced)

@@ -10,6 +10,10 @@ constexpr size_t kMostSessions = 5;
 /// Small enough that deep sums do not saturate the functions after them.
 constexpr float kWeightScale = 1.0f / 32;
 
+static SmallVector<void *> addressesOf(ArrayRef<Rig::Pair> pairs, char *Rig::Pair::*side) {
+  return llvm::map_to_vector(pairs, [&](const Rig::Pair &pair) -> void * { return pair.*side; });
+}
+
 class LoweringTrials::Lowering : public Contender {
 public:
   Lowering(LoweringTrials &trials, Package package)
@@ -27,20 +31,11 @@ public:
   }
 
 private:
-  Result<std::vector<Rig::Pair>> lendOutputs() {
-    std::vector<Rig::Pair> pairs;
-    for (const Port &port : package->outputs)
-      pairs.push_back(
-          {port.typeAt({}), Tolerance::scaled(defaultBound(port.element, trials.precision))});
-    RX_TRY(trials.rig->lend(pairs));
-    return pairs;
-  }
+  Result<std::vector<Rig::Pair>> lendOutputs() { return trials.lendOutputs(*package, 1); }
 
   Result<Launches> runInto(ArrayRef<Rig::Pair> pairs, char *Rig::Pair::*side) {
-    std::vector<void *> inputs(package->inputs.size(), trials.input.get()), outputs;
-    for (const Rig::Pair &pair : pairs)
-      outputs.push_back(pair.*side);
-    return Rig::trace(*RX_TRY(trials.sessionOf(package)), inputs, outputs);
+    std::vector<void *> inputs(package->inputs.size(), trials.input.get());
+    return Rig::trace(*RX_TRY(trials.sessionOf(package)), inputs, addressesOf(pairs, side));
   }
 
   LoweringTrials &trials;
@@ -68,7 +63,6 @@ Result<> LoweringTrials::load(ArrayRef<Site> sites, uint64_t seed) {
     value *= kWeightScale;
   weight = Bytes::own(std::move(values));
 
-  auto reservation = rig->reserve();
   input = RX_TRY(rig->device->allocate(inputs * std::int64_t{sizeof(float)}));
   return fillRandomly(Port(), inputs, generator, [&](int64_t offset, std::string_view tile) {
     return rig->device->upload(static_cast<char *>(input.get()) + offset, tile);
@@ -116,23 +110,39 @@ Result<std::vector<double>> LoweringTrials::time(const Launches &launches, int s
   return rig->time(replay, {}, samples);
 }
 
-Result<double> LoweringTrials::speedUp(const Package &before, const Package &after,
-                                       const NamedTensors &inputs, uint64_t seed) {
+Result<std::vector<Rig::Pair>> LoweringTrials::lendOutputs(const Package &package, double slack) {
+  std::vector<Rig::Pair> pairs;
+  for (const Port &port : package.outputs)
+    pairs.push_back({port.largestType(package.dimensions),
+                     Tolerance::scaled(slack * defaultBound(port.element, precision))});
+  RX_TRY(rig->lend(pairs));
+  return pairs;
+}
+
+Result<LoweringTrials::Comparison> LoweringTrials::compare(const Package &before,
+                                                           const Package &after,
+                                                           const NamedTensors &inputs,
+                                                           uint64_t seed) {
   constexpr int kRounds = 3, kSamples = 3;
-  auto reservation = rig->reserve();
   sessions.clear();
   input.reset();
   std::array models = {RX_TRY(Session::create(before, rig->device)),
                        RX_TRY(Session::create(after, rig->device))};
   DeviceTensors tensors = RX_TRY(stageRandomInputs(*models[0], inputs, seed));
   RX_TRY(models[1]->adaptTo(withAllInputs(after, inputs)));
+  // Two right models may each be the whole bound from the truth.
+  std::vector<Rig::Pair> pairs = RX_TRY(lendOutputs(before, 2));
+  std::array launches = {
+      RX_TRY(Rig::trace(*models[0], tensors.inputs, addressesOf(pairs, &Rig::Pair::expected))),
+      RX_TRY(Rig::trace(*models[1], tensors.inputs, addressesOf(pairs, &Rig::Pair::actual)))};
+  if (std::optional<Contender::Flaw> flaw = RX_TRY(rig->compare(pairs)))
+    return Comparison{flaw};
   std::array<std::vector<double>, 2> samples;
   for (int round = 0; round < kRounds; ++round)
-    for (auto [model, times] : llvm::zip_equal(models, samples))
-      llvm::append_range(
-          times,
-          RX_TRY(time(RX_TRY(Rig::trace(*model, tensors.inputs, tensors.outputs)), kSamples)));
-  return Timing::of(samples[0]).microseconds / Timing::of(samples[1]).microseconds;
+    for (auto [model, times] : llvm::zip_equal(launches, samples))
+      llvm::append_range(times, RX_TRY(time(model, kSamples)));
+  return Comparison{std::nullopt,
+                    Timing::of(samples[0]).microseconds / Timing::of(samples[1]).microseconds};
 }
 
 } // namespace rx

@@ -20,16 +20,22 @@ public:
   /// Any thread may call it.
   Result<std::shared_ptr<Contender>> build(const Site &site, const Config &config);
 
-  /// How many times as fast a whole model runs as `after` than as `before`. A lowering also changes
-  /// how its neighbours fuse, which only this shows.
-  Result<double> speedUp(const Package &before, const Package &after, const NamedTensors &inputs,
-                         uint64_t seed);
+  struct Comparison {
+    std::optional<Contender::Flaw> flaw;
+    double speedUp = 0;
+  };
+  /// Checks and times a whole model beside its former self. A lowering also changes how its
+  /// neighbours fuse, which only this shows. Comes last.
+  Result<Comparison> compare(const Package &before, const Package &after,
+                             const NamedTensors &inputs, uint64_t seed);
 
 private:
   class Lowering;
 
   /// Loaded packages hold their weights on the GPU, so only the last few used stay.
   Result<Session *> sessionOf(const std::shared_ptr<const Package> &package);
+  /// `slack` times the usual bound is allowed.
+  Result<std::vector<Rig::Pair>> lendOutputs(const Package &package, double slack);
   Result<std::vector<double>> time(const Launches &launches, int samples);
 
   std::shared_ptr<Rig> rig;

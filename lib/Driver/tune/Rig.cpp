@@ -144,8 +144,7 @@ Result<std::optional<Contender::Flaw>> Rig::compare(std::span<const Pair> pairs)
       return Flaw{toText("an element of ", pair.type, " is off by at least ", sum.excess)};
   }
   if (!hasEvidence)
-    return Flaw{"its results are all zero or not finite, so nothing could be checked against them; "
-                "give real inputs with --input"};
+    return Flaw{"its results are all zero or not finite, so nothing could be checked against them"};
   return std::nullopt;
 }
 

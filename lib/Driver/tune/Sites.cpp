@@ -13,7 +13,13 @@ namespace {
 
 constexpr size_t kMostFollowers = 64;
 
-std::string shortDigestOf(std::string_view text) { return digestOf({&text, 1}).substr(0, 20); }
+/// Leaves out locations, which hold the names of nodes.
+std::string textOf(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module.print(stream, OpPrintingFlags().assumeVerified());
+  return text;
+}
 
 /// Builds a module from copies of some ops, and what they read.
 class Extractor {
@@ -51,10 +57,7 @@ public:
       main.setArgAttr(i, kNameAttr, builder.getStringAttr(toText("in", i)));
     for (unsigned i : llvm::seq(main.getNumResults()))
       main.setResultAttr(i, kNameAttr, builder.getStringAttr(toText("out", i)));
-    std::string text;
-    llvm::raw_string_ostream stream(text);
-    module->print(stream, OpPrintingFlags().assumeVerified());
-    return text;
+    return textOf(*module);
   }
 
 private:
@@ -182,6 +185,10 @@ std::vector<Candidate> spaceOf(const Site &site, const PipelineOptions &options)
     return spaceOf(kernel, *options.target);
   return spaceOf(cast<ContractOp>(site.ops.front()), options);
 }
+
+std::string shortDigestOf(std::string_view text) { return digestOf({&text, 1}).substr(0, 20); }
+
+std::string digestOfModule(ModuleOp module) { return shortDigestOf(textOf(module)); }
 
 Operation *subjectOf(ModuleOp standalone) {
   Operation *subject = nullptr;

@@ -25,6 +25,9 @@ std::vector<Site> kernelSites(ModuleOp fused);
 
 std::vector<Candidate> spaceOf(const Site &site, const PipelineOptions &options);
 
+std::string shortDigestOf(std::string_view text);
+std::string digestOfModule(ModuleOp module);
+
 /// The first kernel or contraction of a module, such as a site's own.
 Operation *subjectOf(ModuleOp standalone);
 

@@ -1,4 +1,5 @@
 #include "../Compiler.h"
+#include "../Overwrite.h"
 #include "Book.h"
 #include "Tuner.h"
 #include "rx/Tune/Formats.h"
@@ -17,18 +18,18 @@ static Result<> checkOptions(const TuneCommand &command) {
     return fail("--static checks its winners on the emulator, which samples AMD targets only");
   if (llvm::SetVector<int>(llvm::from_range, command.gpus).size() != command.gpus.size())
     return fail("--gpus names a GPU twice");
-  Path database = databasePath(command.modelOptions.database);
-  for (const Path &kept : {command.model, database})
-    if (std::error_code ignored; !command.output.empty() && !kept.empty() &&
-                                 (std::filesystem::equivalent(kept, command.output, ignored) ||
-                                  std::filesystem::weakly_canonical(kept, ignored) ==
-                                      std::filesystem::weakly_canonical(command.output, ignored)))
-      return fail("-o would overwrite '", kept.string(), "'; choose another path");
-  if (database.empty() && command.output.empty())
-    return fail("without a database the result would be lost; give -o or --db");
+  for (double number : {command.seconds.value_or(0), command.baselineMicroseconds.value_or(0),
+                        command.timeoutSeconds})
+    if (!std::isfinite(number))
+      return fail("--seconds, --baseline and --timeout take finite numbers");
+  if (command.output.empty()) {
+    if (databasePath(command.modelOptions.database).empty())
+      return fail("without a database the result would be lost; give -o or --db");
+    return {};
+  }
+  RX_TRY(refuseToOverwrite(command.output, command.model, command.modelOptions, command.inputs));
   // Found now, and not after the work.
-  if (!command.output.empty())
-    RX_TRY(StagedFiles().add(command.output, ""));
+  RX_TRY(StagedFiles().add(command.output, ""));
   return {};
 }
 
@@ -57,10 +58,13 @@ Result<> TuneCommand::run(std::ostream &out) const {
     temporary.setFile(path);
     database = path.c_str();
   }
-  RX_TRY(supervise(static_cast<int>(gpus.size()),
-                   [&](int index, Watch &watch, const std::optional<Trial> &casualty) {
-                     return tuneShare(command, index, watch, casualty, out);
-                   }));
+  // Kernels depend on lowerings, so several GPUs wait for one another's.
+  for (TuneUpTo last : {TuneUpTo::Lowerings, TuneUpTo::Kernels})
+    if (last == TuneUpTo::Kernels || gpus.size() > 1)
+      RX_TRY(supervise(static_cast<int>(gpus.size()),
+                       [&](int index, Watch &watch, const std::optional<Trial> &casualty) {
+                         return tuneShare(command, index, last, watch, casualty, out);
+                       }));
   if (output.empty())
     return {};
   RX_TRY(exportRecords(command));

@@ -2,6 +2,7 @@
 
 #include "../Progress.h"
 #include "../Report.h"
+#include "../Toolchain.h"
 #include "Book.h"
 #include "KernelTrials.h"
 #include "LoweringTrials.h"
@@ -19,6 +20,8 @@ constexpr double kDefaultSeconds = 30, kLoweringShare = 0.35;
 /// A modelled gain, or one measured apart from the model, must be clearer than a kernel's.
 constexpr double kLeastKernelGain = 1.01, kLeastLoweringGain = 1.04, kLeastModelledGain = 1.05;
 
+constexpr double kLoadingPatience = 10;
+
 using BuildFunction =
     std::function<Result<std::shared_ptr<Contender>>(const Site &, const Config &)>;
 
@@ -27,7 +30,7 @@ public:
   Tuner(const TuneCommand &command, int index, TuningDatabase database, Watch &watch)
       : command(command), index(index), database(std::move(database)), watch(watch) {}
 
-  Result<> run(std::ostream &out) {
+  Result<> run(TuneUpTo last, std::ostream &out) {
     RX_TRY(chooseDevice());
     inputs = RX_TRY(readNpyFiles(command.inputs));
     imported = RX_TRY(workspace->import(command.model, command.modelOptions));
@@ -37,11 +40,21 @@ public:
     common.strategy = RX_TRY(strategyNamed(command.strategy));
     common.seed = command.seed;
     common.timeoutSeconds = command.timeoutSeconds;
+    common.model = digestOfModule(*rewritten) + "-" + command.modelOptions.precision;
+    common.checkToolchain = [&]() -> Result<> {
+      RX_TRY(buildCodeObject(*pipeline.target, toText("// ", microsecondsSince1970(), '\n')));
+      return {};
+    };
     bool isOpenEnded = command.trials || common.strategy->name == "exhaustive";
-    budget = {command.seconds.value_or(isOpenEnded ? INFINITY : kDefaultSeconds),
-              command.trials ? static_cast<double>(*command.trials) / std::ssize(command.gpus)
-                             : INFINITY};
-    RX_TRY(tuneKernels(*RX_TRY(tuneLowerings())));
+    budget = {command.seconds.value_or(isOpenEnded ? INFINITY : kDefaultSeconds), INFINITY};
+    if (int64_t count = std::ssize(command.gpus); command.trials) {
+      int64_t share = *command.trials / count + (index < *command.trials % count);
+      budget.trials = static_cast<double>(share);
+    }
+    OwningOpRef<ModuleOp> fused = RX_TRY(tuneLowerings());
+    if (last == TuneUpTo::Lowerings)
+      return {};
+    RX_TRY(tuneKernels(*fused));
     report(out);
     return {};
   }
@@ -71,11 +84,9 @@ private:
     return rig;
   }
 
-  bool isAlone() const { return command.shard.count == 1 && command.gpus.size() == 1; }
-
-  /// The sites are dealt out, the slowest first, to the shards and then to their GPUs.
-  std::vector<Site> shareOf(std::vector<Site> sites) const {
-    if (isAlone())
+  /// Deals the sites out, the slowest first.
+  std::vector<Site> shareOf(std::vector<Site> sites, Share share) const {
+    if (share.count == 1)
       return sites;
     std::vector<std::pair<double, size_t>> ranked;
     for (auto [position, site] : llvm::enumerate(sites))
@@ -83,11 +94,19 @@ private:
                               static_cast<double>(site.ops.size()),
                           position);
     llvm::sort(ranked);
-    std::vector<Site> share;
-    for (size_t rank = command.shard.index + index * command.shard.count; rank < ranked.size();
-         rank += command.shard.count * command.gpus.size())
-      share.push_back(sites[ranked[rank].second]);
-    return share;
+    std::vector<Site> dealt;
+    for (size_t rank = share.index; rank < ranked.size(); rank += share.count)
+      dealt.push_back(sites[ranked[rank].second]);
+    return dealt;
+  }
+
+  Share gpuShare() const { return {index, static_cast<int>(command.gpus.size())}; }
+
+  /// Runs a step that loads whole models, for which `trial` takes the blame.
+  Result<> guarded(const Trial &trial, function_ref<Result<>()> step) {
+    auto reservation = RX_TRY(openRig())->reserve();
+    auto guard = watch.guard(trial, Watch::Step::Run, kLoadingPatience * command.timeoutSeconds);
+    return step();
   }
 
   std::vector<Task> tasksOf(ArrayRef<Site> sites, const BuildFunction &build) const {
@@ -144,30 +163,58 @@ private:
     return winners;
   }
 
-  /// Keeps the lowerings of `before` unless the whole model runs faster with those of `records`.
+  /// Whether the whole model is right and faster with the lowerings `after`. A failure is stored
+  /// as a trial of `site`, so that it happens once.
+  Result<bool> improvesModel(LoweringTrials &trials, const llvm::StringMap<Config> &before,
+                             const llvm::StringMap<Config> &after, const std::string &site) {
+    Trial trial{.key = {site, std::string(pipeline.target->name), device, compilerVersion()},
+                .name = "the model with new lowerings",
+                .config = {{"lowerings", after.size()}}};
+    if (!RX_TRY(database.trialsOf(trial.key)).empty())
+      return false;
+    Package incumbent = RX_TRY(package(*RX_TRY(fuse(before))));
+    Package challenger = RX_TRY(package(*RX_TRY(fuse(after))));
+    bool improves = false;
+    RX_TRY(guarded(trial, [&] {
+      Result<LoweringTrials::Comparison> compared =
+          trials.compare(incumbent, challenger, inputs, command.seed);
+      if (!compared)
+        watch.abandon(Outcome::Crashed, compared.error());
+      if (compared->flaw)
+        watch.abandon(Outcome::Wrong, compared->flaw->description);
+      improves = compared->speedUp > 1;
+      return Result<>();
+    }));
+    return improves;
+  }
+
+  /// Keeps the lowerings of `before` unless those of `records` improve the whole model.
   Result<> vetLowerings(LoweringTrials &trials, const llvm::StringMap<Config> &before,
                         std::vector<Record> &records) {
     llvm::StringMap<Config> after = before;
     bool hasChanged = false;
-    for (const Record &record : records)
+    std::string round = common.model;
+    for (const Record &record : records) {
       hasChanged |= std::exchange(after[record.key.site], record.config) != record.config;
-    if (!hasChanged ||
-        RX_TRY(trials.speedUp(RX_TRY(package(*RX_TRY(fuse(before)))),
-                              RX_TRY(package(*RX_TRY(fuse(after)))), inputs, command.seed)) > 1)
+      round += toText(record.key.site, record.trials);
+    }
+    if (!hasChanged || RX_TRY(improvesModel(trials, before, after, shortDigestOf(round))))
       return {};
     for (Record &record : records) {
-      int64_t trialCount = record.trials;
+      std::pair progress(record.trials, record.finished);
       record.config.clear();
       record.microseconds = record.untunedMicroseconds;
       record = RX_TRY(database.recordOf(record.key)).value_or(record);
-      record.trials = trialCount;
+      std::tie(record.trials, record.finished) = progress;
     }
     return {};
   }
 
   /// The model, fused with the best lowerings.
   Result<OwningOpRef<ModuleOp>> tuneLowerings() {
-    std::vector<Site> sites = shareOf(contractionSites(*rewritten, pipeline.precision));
+    std::vector<Site> shard =
+        shareOf(contractionSites(*rewritten, pipeline.precision), command.shard);
+    std::vector<Site> sites = shareOf(shard, gpuShare());
     // Compiled code says nothing of lowerings that the cost model did not know, but a GPU may have.
     if (command.isStatic) {
       Book book = RX_TRY(Book::open(command.modelOptions));
@@ -185,33 +232,33 @@ private:
     options.leastGain = kLeastLoweringGain;
     options.prepare = [&]() -> Result<> {
       trials.emplace(RX_TRY(openRig()), pipeline, command.modelOptions.precision);
-      return trials->load(sites, command.seed);
+      return guarded({.name = "model"}, [&] { return trials->load(sites, command.seed); });
     };
     std::vector<Record> records = RX_TRY(runSearch(tasks, options, "Tuning lowerings")).records;
     if (trials)
       RX_TRY(vetLowerings(*trials, RX_TRY(winnersOf(tasks)), records));
     RX_TRY(keep(tasks, records));
-    return fuse(RX_TRY(winnersOf(tasks)));
+    return fuse(RX_TRY(winnersOf(tasksOf(shard, nullptr))));
   }
 
-  /// Its share of the untuned model's kernels, and those that only its own lowerings give.
-  Result<std::vector<Site>> kernelShareOf(ModuleOp fused) {
+  /// The shard's share of the untuned model's kernels, and those that only its own lowerings give.
+  Result<std::vector<Site>> kernelsOfShard(ModuleOp fused) {
     std::vector<Site> sites = kernelSites(fused);
-    if (isAlone())
+    if (command.shard.count == 1)
       return sites;
     OwningOpRef<ModuleOp> untuned = RX_TRY(fuse({}));
     std::vector<Site> all = kernelSites(*untuned);
     llvm::StringSet<> others;
     for (const Site &site : all)
       others.insert(site.record.key.site);
-    for (const Site &site : shareOf(all))
+    for (const Site &site : shareOf(all, command.shard))
       others.erase(site.record.key.site);
     std::erase_if(sites, [&](const Site &site) { return others.contains(site.record.key.site); });
     return sites;
   }
 
   Result<> tuneKernels(ModuleOp fused) {
-    std::vector<Site> sites = RX_TRY(kernelShareOf(fused));
+    std::vector<Site> sites = shareOf(RX_TRY(kernelsOfShard(fused)), gpuShare());
     std::optional<KernelTrials> trials;
     std::vector<Task> tasks = tasksOf(sites, [&](const Site &site, const Config &config) {
       return gpu ? trials->build(site, config) : buildStatically(site, config, command.seed);
@@ -224,7 +271,9 @@ private:
     if (gpu)
       options.prepare = [&]() -> Result<> {
         trials.emplace(RX_TRY(openRig()), fused, command.modelOptions.precision);
-        return trials->load(RX_TRY(package(fused)), inputs, command.seed);
+        Package model = RX_TRY(package(fused));
+        return guarded({.name = "model"},
+                       [&] { return trials->load(model, inputs, command.seed); });
       };
     RX_TRY(keep(tasks, RX_TRY(runSearch(tasks, options, "Tuning kernels")).records));
     for (const Task &task : tasks)
@@ -287,7 +336,7 @@ private:
 
 } // namespace
 
-Result<> tuneShare(const TuneCommand &command, int index, Watch &watch,
+Result<> tuneShare(const TuneCommand &command, int index, TuneUpTo last, Watch &watch,
                    const std::optional<Trial> &casualty, std::ostream &out) {
   unsigned jobs =
       command.jobs > 0 ? command.jobs : llvm::hardware_concurrency().compute_thread_count();
@@ -299,7 +348,7 @@ Result<> tuneShare(const TuneCommand &command, int index, Watch &watch,
     std::cerr << "A trial of " << casualty->name << " failed: " << casualty->detail << ".\n";
     RX_TRY(database.add(*casualty));
   }
-  return Tuner(command, index, std::move(database), watch).run(out);
+  return Tuner(command, index, std::move(database), watch).run(last, out);
 }
 
 } // namespace rx

@@ -5,9 +5,11 @@
 
 namespace rx {
 
+enum class TuneUpTo : uint8_t { Lowerings, Kernels };
+
 /// The work of one process: the sites of the command's shard that fall to its GPU number `index`.
 /// Lowerings are tuned first, and then the kernels that the winners give.
-Result<> tuneShare(const TuneCommand &command, int index, Watch &watch,
+Result<> tuneShare(const TuneCommand &command, int index, TuneUpTo last, Watch &watch,
                    const std::optional<Trial> &casualty, std::ostream &out);
 
 } // namespace rx

@@ -46,7 +46,8 @@ void *openLibraryOf(const void *image) {
 const Kernel *findEmulated(void *library, const std::string &name) {
   static std::list<Kernel> kernels;
   return &kernels.emplace_back(
-      0, nullptr, reinterpret_cast<RxLaunch>(dlsym(library, ("rx_launch_" + name).c_str())),
+      *static_cast<int *>(dlsym(library, ("arguments_" + name).c_str())), nullptr,
+      reinterpret_cast<RxLaunch>(dlsym(library, ("rx_launch_" + name).c_str())),
       *static_cast<float *>(dlsym(library, ("microseconds_" + name).c_str())));
 }
 
@@ -125,6 +126,9 @@ SHARED(hipMalloc, cuMemAlloc_v2, void **memory, size_t bytes) {
   if (mockGpu.liveBytes + static_cast<int64_t>(bytes) > mockGpu.memoryLimit)
     return kOutOfMemory;
   *memory = std::calloc(bytes, 1);
+  // A real GPU hands out memory as it was left.
+  if (kEmulates && bytes < 1 << 20)
+    std::memset(*memory, 0x5a, bytes);
   mockGpu.liveBytes += static_cast<int64_t>(allocations[*memory] = bytes);
   return 0;
 }
@@ -145,18 +149,21 @@ SHARED(hipModuleLaunchKernel, cuLaunchKernel, const Kernel *kernel, unsigned gri
        void **parameters, void **extra) {
   if (gridX == 0 || blockX == 0 || gridY * gridZ * blockY * blockZ != 1 || extra)
     return kInvalidValue;
-  if (kernel->emulated) {
-    RxLaunchOptions options{.hostThreads = 1};
-    clockMicroseconds += kernel->microseconds;
-    return kernel->emulated(parameters, 0, gridX, &options) ? kInvalidValue : 0;
-  }
   Arguments arguments;
   for (size_t i = 0; i < kernel->argumentCount; ++i)
     arguments.push_back(*static_cast<int64_t *>(parameters[i]));
-  auto run = [=] {
-    for (unsigned block = 0; block < gridX; ++block)
-      kernel->runBlock(arguments, block);
-    clockMicroseconds += 5;
+  auto run = [=]() mutable {
+    clockMicroseconds += kernel->emulated ? kernel->microseconds : 5;
+    if (!kernel->emulated) {
+      for (unsigned block = 0; block < gridX; ++block)
+        kernel->runBlock(arguments, block);
+      return 0;
+    }
+    std::vector<void *> addresses;
+    for (int64_t &argument : arguments)
+      addresses.push_back(&argument);
+    RxLaunchOptions options{.hostThreads = 1};
+    return kernel->emulated(addresses.data(), 0, gridX, &options) ? kInvalidValue : 0;
   };
   if (captures.contains(stream)) {
     captures[stream].emplace_back(run);
@@ -164,8 +171,7 @@ SHARED(hipModuleLaunchKernel, cuLaunchKernel, const Kernel *kernel, unsigned gri
   }
   ++mockGpu.launches;
   mockGpu.lastStream = stream;
-  run();
-  return 0;
+  return run();
 }
 SHARED(hipStreamCreateWithFlags, cuStreamCreate, void **stream, unsigned) {
   return create<int>(stream);
@@ -181,8 +187,7 @@ SHARED(hipStreamEndCapture, cuStreamEndCapture, void *stream, void **graph) {
   return create(graph, captures.extract(stream).mapped());
 }
 SHARED(hipStreamIsCapturing, cuStreamIsCapturing, void *, int *status) {
-  // Only the emulator knows how many arguments its kernels have, so none can be kept in a graph.
-  *status = mockGpu.callerIsCapturing || kEmulates;
+  *status = mockGpu.callerIsCapturing;
   return 0;
 }
 SHARED(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, void **executable, Queue *graph,

@@ -97,11 +97,12 @@ TEST(Strategies, ThoseThatLearnBeatRandomSearch) {
     EXPECT_LT(totalGap(name), totalGap("random")) << name;
 }
 
-TEST(History, TakesTheLastTrialOfACandidate) {
+TEST(History, NeverForgetsAFailure) {
   SearchSpace space({{{{"a", 1}}, 1}, {{{"a", 2}}, 3}, {{{"a", 3}}, 2}, {{{"a", 4}}, 1}});
   std::vector<Trial> trials = {timed(10), timed(1, 0, {{"a", 4}}), timed(2, 0, {{"gone", 1}})};
   EXPECT_EQ(History(space, trials, {}).seen.front().candidate, 3);
   trials.push_back({.config = {{"a", 4}}, .outcome = Outcome::Wrong});
+  trials.push_back(trials[1]);
   History history(space, trials, {});
   EXPECT_EQ(history.seen.front().candidate, 0);
   EXPECT_EQ(history.open, (std::vector<size_t>{2, 1}));
