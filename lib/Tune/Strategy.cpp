@@ -20,7 +20,7 @@ size_t Strategy::propose(const History &history, uint64_t seed) const {
 
 std::span<const Strategy> strategies() {
   static constexpr std::array kStrategies = {
-      Strategy{"bayes", chooseByBayes}, Strategy{"ucb", chooseByUcb},
+      Strategy{"ucb", chooseByUcb}, Strategy{"bayes", chooseByBayes},
       Strategy{"genetic", chooseByBreeding}, Strategy{"exhaustive", chooseInOrder},
       Strategy{"random", chooseAtRandom}};
   return kStrategies;
