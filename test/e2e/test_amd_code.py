@@ -130,7 +130,7 @@ def with_few_registers(folder, registers):
     return clang
 
 
-@pytest.mark.parametrize(("registers", "status"), [(128, 0), (24, 1)])
+@pytest.mark.parametrize(("registers", "status"), [(128, 0), (32, 1)])
 def test_a_kernel_that_spills_is_scheduled_again(tools, tmp_path, registers, status):
     """Where no schedule fits, the report names the kernel."""
     clang = with_few_registers(tmp_path, registers)
