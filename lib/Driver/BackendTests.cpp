@@ -37,36 +37,67 @@ Result<std::vector<Path>> findBackendTests(const Path &root) {
 }
 
 /// `stem_0.pb`, `stem_1.pb` and so on.
-static Result<std::vector<TensorFile>> readNumbered(Workspace &workspace, const Path &folder,
-                                                    const char *stem) {
-  std::vector<TensorFile> tensors;
-  for (;;) {
-    Path file = folder / toText(stem, '_', tensors.size(), ".pb");
-    if (!rx::exists(file))
-      return tensors;
-    tensors.push_back(RX_TRY(workspace.check(readTensorProto(workspace.context(), file.string()))));
-  }
+static std::vector<std::string> numberedFiles(const Path &folder, const char *stem) {
+  std::vector<std::string> files;
+  for (Path file; rx::exists(file = folder / toText(stem, '_', files.size(), ".pb"));)
+    files.push_back(file.string());
+  return files;
+}
+
+/// The tensors of the sequence or optional `name`, as the package names them. Nothing if it is an
+/// empty optional.
+static Result<std::optional<std::vector<TensorFile>>>
+readContainer(Workspace &workspace, const OnnxInterface &interface, const std::string &name,
+              const std::string &file) {
+  auto tensors = RX_TRY(workspace.check(
+      readContainerProto(workspace.context(), file, interface.optionals.contains(name))));
+  if (!tensors)
+    return std::nullopt;
+  std::vector<TensorFile> named;
+  for (auto [index, tensor] : llvm::enumerate(*tensors))
+    named.push_back({interface.sequences.contains(name) ? elementName(name, index) : name, tensor});
+  return named;
 }
 
 Result<DataSet> readDataSet(Workspace &workspace, const Path &folder) {
   std::string model = (folder.parent_path() / kBackendTestModel).string();
   OnnxInterface interface = RX_TRY(workspace.check(readOnnxInterface(workspace.context(), model)));
-  std::vector<TensorFile> inputs = RX_TRY(readNumbered(workspace, folder, "input"));
-  std::vector<TensorFile> outputs = RX_TRY(readNumbered(workspace, folder, "output"));
+  std::vector<std::string> inputs = numberedFiles(folder, "input");
+  std::vector<std::string> outputs = numberedFiles(folder, "output");
   if (inputs.size() > interface.inputs.size() || outputs.size() != interface.outputs.size())
     return fail("'", folder.string(), "' has ", inputs.size(), " inputs and ", outputs.size(),
                 " outputs, but the model has ", interface.inputs.size(), " and ",
                 interface.outputs.size());
+  auto isTensor = [&](const std::string &name) {
+    return !interface.sequences.contains(name) && !interface.optionals.contains(name);
+  };
+  auto readTensor = [&](const std::string &file) {
+    return workspace.check(readTensorProto(workspace.context(), file));
+  };
 
-  // Files go by position, but only their names can say which of several initializers they feed.
   DataSet set;
-  for (auto [input, positionalName] : llvm::zip_first(inputs, interface.inputs)) {
-    bool byName =
-        inputs.size() < interface.inputs.size() && llvm::is_contained(interface.inputs, input.name);
-    set.inputs[byName ? input.name : positionalName] = input.tensor;
+  for (auto [file, name] : llvm::zip_first(inputs, interface.inputs)) {
+    if (isTensor(name)) {
+      // Files go by position, but only their names can say which of several initializers they feed.
+      TensorFile input = RX_TRY(readTensor(file));
+      bool byName = inputs.size() < interface.inputs.size() &&
+                    llvm::is_contained(interface.inputs, input.name);
+      set.inputs[byName ? input.name : name] = input.tensor;
+    } else if (auto tensors = RX_TRY(readContainer(workspace, interface, name, file))) {
+      if (interface.sequences.contains(name))
+        set.dimensions[lengthName(name)] = std::ssize(*tensors);
+      for (const TensorFile &input : *tensors)
+        set.inputs[input.name] = input.tensor;
+    } else {
+      set.dimensions[presenceName(name)] = 0;
+    }
   }
-  for (TensorFile &output : outputs)
-    set.outputs.push_back(output.tensor);
+  for (auto [file, name] : llvm::zip_equal(outputs, interface.outputs)) {
+    if (isTensor(name))
+      set.outputs.push_back({name, RX_TRY(readTensor(file)).tensor});
+    else if (auto tensors = RX_TRY(readContainer(workspace, interface, name, file)))
+      llvm::append_range(set.outputs, *tensors);
+  }
   return set;
 }
 

@@ -10,7 +10,9 @@ inline constexpr const char *kBackendTestModel = "model.onnx";
 /// One `test_data_set_N` folder of an ONNX backend test.
 struct DataSet {
   NamedTensors inputs;
-  std::vector<HostTensor> outputs;
+  /// The lengths of the inputs that are sequences, and which optionals are empty.
+  std::map<std::string, int64_t> dimensions;
+  std::vector<TensorFile> outputs;
 };
 
 /// The folders at or under `root` that hold a model and a data set, sorted.

@@ -46,6 +46,8 @@ Result<OwningOpRef<ModuleOp>> Workspace::import(const Path &model, const ModelOp
   ImportOptions importOptions;
   for (const auto &[name, size] : options.dimensions)
     importOptions.dimensions[name] = size;
+  for (const auto &[name, size] : options.bounds)
+    importOptions.bounds[name] = size;
   importOptions.constants = RX_TRY(readNpyFiles(options.constants));
   importOptions.samples = samples;
   OwningOpRef<ModuleOp> module = importOnnx(context(), model.string(), importOptions);

@@ -17,12 +17,18 @@ add_library(RxImport
   NarrowTypes.cpp
   Node.cpp
   Operators.cpp
+  Outputs.cpp
   Protos.cpp
   Schemas.cpp
+  control/Iterate.cpp
+  control/Outline.cpp
+  control/Repeat.cpp
+  control/Rooms.cpp
   operators/Activation.cpp
   operators/Attention.cpp
   operators/Cast.cpp
   operators/Contraction.cpp
+  operators/Control.cpp
   operators/Convolution.cpp
   operators/Determinant.cpp
   operators/Elementwise.cpp
@@ -43,11 +49,20 @@ add_library(RxImport
   operators/Resize.cpp
   operators/Rotary.cpp
   operators/Sampling.cpp
+  operators/Selection.cpp
+  operators/Sequence.cpp
   operators/Signal.cpp
-  operators/Window.cpp)
+  operators/Suppression.cpp
+  operators/Window.cpp
+  sizes/Arrange.cpp
+  sizes/CarrySizes.cpp
+  sizes/IntegerFacts.cpp
+  sizes/SizedOperators.cpp
+  sizes/TrueSizes.cpp)
 target_include_directories(RxImport PRIVATE .)
 target_include_directories(RxImport SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
 target_compile_definitions(RxImport PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)
 target_link_libraries(RxImport PUBLIC RxIR RxSupport
-  PRIVATE RxReference ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf ZLIB::ZLIB)
+  PRIVATE RxAnalysis RxReference ${ONNX_LIBRARY} ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf
+          ZLIB::ZLIB)
 rx_use_mlir(RxImport)

@@ -1,6 +1,7 @@
 #include "Constants.h"
 
 #include "NarrowTypes.h"
+#include "rx/IR/Control.h"
 
 namespace rx::import {
 
@@ -68,12 +69,12 @@ bool Constants::isShortLiteral(Value value) {
 
 Value Constants::settle(Arithmetic &b, Value value, StringRef name, bool isUnsigned) {
   if (isShortLiteral(value) || countOf(value) > (isFloat(value) ? 1 : kShortLength) ||
-      !isCheap(value, [](Value) {}))
+      !isKnown(value))
     return value;
   return make(b, evaluate(value), name, isUnsigned);
 }
 
-static double workOf(Operation *op) {
+double Constants::workOf(Operation *op) {
   if (auto contract = dyn_cast<ContractOp>(op)) {
     double work = 1;
     for (int64_t extent : contract.getLabelExtents())
@@ -86,7 +87,13 @@ static double workOf(Operation *op) {
   return static_cast<double>(read + countOf(op->getResult(0)));
 }
 
-bool Constants::isCheap(Value value, function_ref<void(Value)> visitInput) {
+bool Constants::isSealed(Value value) const {
+  Operation *op = value.getDefiningOp();
+  return sealed.contains(value) ||
+         isa<IfOp, LoopOp>(op ? op : value.getParentBlock()->getParentOp());
+}
+
+bool Constants::isCheap(Value value, function_ref<bool(Value)> accept) {
   auto work = static_cast<double>(countOf(value));
   llvm::SetVector<Value> needed;
   needed.insert(value);
@@ -94,8 +101,8 @@ bool Constants::isCheap(Value value, function_ref<void(Value)> visitInput) {
     Value current = needed[next];
     if (known.contains(current))
       continue;
-    if (isInput(current))
-      visitInput(current);
+    if ((isInput(current) || isSealed(current)) && !accept(current))
+      return false;
     if (Operation *op = current.getDefiningOp()) {
       work += workOf(op);
       needed.insert(op->operand_begin(), op->operand_end());
@@ -104,13 +111,39 @@ bool Constants::isCheap(Value value, function_ref<void(Value)> visitInput) {
   return work <= kMaxWork;
 }
 
-void Constants::fix(Value input) {
+/// The attributes of an input, with its name among them.
+static DictionaryAttr portOf(Value input) {
+  if (auto argument = dyn_cast<BlockArgument>(input))
+    return cast<func::FuncOp>(argument.getOwner()->getParentOp())
+        .getArgAttrDict(argument.getArgNumber());
   auto weight = input.getDefiningOp<WeightOp>();
-  DictionaryAttr attributes = weight
-                                  ? weight->getAttrDictionary()
-                                  : cast<func::FuncOp>(input.getParentBlock()->getParentOp())
-                                        .getArgAttrDict(cast<BlockArgument>(input).getArgNumber());
-  StringRef name = weight ? weight.getKey() : attributes.getAs<StringAttr>(kNameAttr).getValue();
+  NamedAttrList attributes(weight->getAttrs());
+  attributes.set(kNameAttr, weight.getKeyAttr());
+  return attributes.getDictionary(input.getContext());
+}
+
+static StringRef nameIn(DictionaryAttr port) { return port.getAs<StringAttr>(kNameAttr).getValue(); }
+
+bool Constants::isKnown(Value value) {
+  return isCheap(value, [](Value) { return false; });
+}
+
+bool Constants::isFixable(Value value) {
+  return isCheap(value, [&](Value input) {
+    if (isSealed(input))
+      return false;
+    bool isShapeLike = rankOf(input) <= 1 && countOf(input) <= (isFloat(input) ? 1 : 2 * kMaxRank);
+    return input.getDefiningOp() ||
+           (isShapeLike && options.samples.contains(nameIn(portOf(input)).str()));
+  });
+}
+
+void Constants::fix(Value input) {
+  require(!isSealed(input), "its value decides a shape but depends on a branch, a loop or a size "
+                            "that is known only at run time");
+  auto weight = input.getDefiningOp<WeightOp>();
+  DictionaryAttr attributes = portOf(input);
+  StringRef name = nameIn(attributes);
   auto sample = options.samples.find(name.str());
   if (sample != options.samples.end())
     known[input] = reference::Tensor::fromBytes(typeOf(input), bytesIn(sample->second));
@@ -134,7 +167,7 @@ reference::Tensor Constants::evaluate(Value value) {
 }
 
 reference::Tensor Constants::demand(Value value) {
-  require(isCheap(value, [&](Value input) { fix(input); }),
+  require(isCheap(value, [&](Value input) { fix(input); return true; }),
           "its value decides a shape but takes too long to compute; make it an initializer");
   reference::Tensor result = evaluate(value);
   if (countOf(value) <= kShortLength)

@@ -33,6 +33,15 @@ public:
   /// a shape. Other work on weights stays in the IR, where it is done in float64.
   Value settle(Arithmetic &b, Value value, StringRef name, bool isUnsigned);
 
+  /// Whether `value` is cheap to compute and needs no further input to be fixed.
+  bool isKnown(Value value);
+  /// Whether it needs only replaceable weights, and samples that look like shapes or scalars.
+  bool isFixable(Value value);
+  /// Declares that `value` is known only at run time, whatever the samples say.
+  void seal(Value value) { sealed.insert(value); }
+  /// Roughly how many elements `op` touches.
+  static double workOf(Operation *op);
+
   /// Computes `value`, and fixes the inputs that it depends on. Refuses if one has no known value.
   reference::Tensor demand(Value value);
   /// Replaces the inputs that `demand` fixed by their values.
@@ -41,14 +50,17 @@ public:
 private:
   /// `tensor` as buffers hold it.
   Value makeStored(Arithmetic &b, const StoredTensor &tensor, StringRef name);
-  /// Calls `visitInput` on each input that `value` depends on. False if the work is too much.
-  bool isCheap(Value value, function_ref<void(Value)> visitInput);
+  bool isSealed(Value value) const;
+  /// Whether the work is little, and `accept` takes each input and each sealed value that `value`
+  /// depends on.
+  bool isCheap(Value value, function_ref<bool(Value)> accept);
   void fix(Value input);
   reference::Tensor evaluate(Value value);
 
   const ImportOptions &options;
   llvm::StringSet<> keys;
   DenseMap<Value, reference::Tensor> known;
+  DenseSet<Value> sealed;
   llvm::MapVector<Value, std::pair<StringRef, bool>> fixedInputs;
 };
 

@@ -1,6 +1,8 @@
 #include "GraphImporter.h"
 
 #include "Schemas.h"
+#include "sizes/SizedOperators.h"
+#include "sizes/TrueSizes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -36,8 +38,8 @@ void Scope::define(StringRef name, TypedValue value) {
 }
 
 GraphImporter::GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::ModelProto> model,
-                             TensorLoader &loader, Constants &constants)
-    : builder(builder), model(std::move(model)), loader(loader), constants(constants) {
+                             TensorLoader &loader, Constants &constants, TrueSizes &sizes)
+    : builder(builder), model(std::move(model)), loader(loader), constants(constants), sizes(sizes) {
   for (const onnx::FunctionProto &function : this->model->functions())
     functions[{function.domain(), function.name(), function.overload()}] = &function;
 }
@@ -95,7 +97,7 @@ StoredTensor GraphImporter::load(const onnx::TensorProto &tensor, const Scope &s
   return loader.load(tensor, scope.attributes ? nullptr : model);
 }
 
-SmallVector<TypedValue> GraphImporter::importGraph(const onnx::GraphProto &graph, Scope &scope) {
+TypedValues GraphImporter::importGraph(const onnx::GraphProto &graph, Scope &scope) {
   require(graph.sparse_initializer().empty(),
           "sparse initializers are not supported; make them dense");
   for (const onnx::TensorProto &initializer : graph.initializer()) {
@@ -112,9 +114,7 @@ SmallVector<TypedValue> GraphImporter::importGraph(const onnx::GraphProto &graph
   Values outputs;
   for (const onnx::ValueInfoProto &output : graph.output()) {
     outputs.push_back(scope.lookup(output.name()));
-    require(!outputs.back().elements, "output '{0}' is a sequence; return its tensors instead",
-            output.name());
-    require(bool(outputs.back().value), "output '{0}' has no value", output.name());
+    require(outputs.back().exists(), "output '{0}' has no value", output.name());
   }
   return outputs;
 }
@@ -163,13 +163,24 @@ GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, co
 
   const Operator *entry = operatorOf(proto, scope.opset);
   require(entry, "this operator is not supported; see docs/operators.md");
-  CheckedNode checked(proto, entry->signature, scope.opset, inputs);
+  // An optional that is not empty is held as its element, whose type these would not accept.
+  bool takesOptionals = entry->name.starts_with("Optional") || entry->name == "Loop" ||
+                        (entry->name == "Identity" && !inputs.empty() && !inputs.front().value);
+  for (auto [name, input] : llvm::zip_equal(proto.input(), inputs))
+    require(takesOptionals || !input.isEmptyOptional, "operand '{0}' is an empty optional", name);
+  CheckedNode checked(proto, entry->signature, scope.opset,
+                      entry->name.starts_with("Optional") ? Values(inputs.size()) : inputs);
+  if (entry->name == "Identity" && takesOptionals)
+    return inputs;
   auto loadTensor = [&](const onnx::TensorProto &tensor) { return load(tensor, scope); };
-  Node node(builder, proto, *checked.schema, inputs, constants, loadTensor);
+  auto importInner = [&](const onnx::GraphProto &graph, ArrayRef<TypedValue> given, Block *block) {
+    return importBody(graph, given, block, scope);
+  };
+  Node node(builder, proto, *checked.schema, inputs, constants, sizes, loadTensor, importInner);
   if (entry->build)
-    return build(*entry, node, checked.outputTypes, proto.output(0));
-  if (entry->name == "If")
-    return importBranch(node, scope);
+    return build(*entry, node, checked.outputTypes, node.outputName());
+  // A definition may have the extents built in.
+  require(!node.hasBoundedInput(), "{0}", kBoundedInputRefusal);
   return call(checked.function(), proto, inputs, checked.defaultAttributes(), scope);
 }
 
@@ -177,7 +188,13 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
                                            ArrayRef<DataType> types, StringRef name) {
   Block &block = *builder.getInsertionBlock();
   Operation *last = block.empty() ? nullptr : &block.back();
-  Results results = entry.build(node);
+  Results results = buildWithSizes(entry, node);
+  if (node.typedResults) {
+    for (const TypedValue &result : *node.typedResults)
+      if (result.value)
+        requireShape(shapeOf(result.value));
+    return *node.typedResults;
+  }
   for (Value result : results)
     if (result)
       requireShape(shapeOf(result));
@@ -186,35 +203,43 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
   auto isKnown = [&](Value value) {
     return known.contains(value) || Constants::isShortLiteral(value);
   };
-  for (Operation &op :
-       llvm::make_range(last ? ++last->getIterator() : block.begin(), block.end())) {
+  for (Operation &op : opsAfter(block, last)) {
+    if (isa<IfOp, LoopOp>(op))
+      continue;
     requireSize(shapeOf(op.getResult(0)), kMaxViewElements);
     requireSuccess(builder.getContext(), [&] { return verify(&op); });
     if (llvm::all_of(op.getOperands(), isKnown))
       known.insert(op.getResult(0));
   }
 
-  if (node.makesSequence)
-    return {
-        {Value(), node.typeOfInput(0), std::make_shared<SmallVector<Value>>(std::move(results))}};
   Values outputs;
   for (auto [result, implied] : llvm::zip(results, types)) {
     DataType type = outputs.empty() ? node.resultType.value_or(implied) : implied;
     if (result && type == onnx::TensorProto::UNDEFINED) {
       type = dataTypeOf(elementOf(result), /*isUnsigned=*/false);
-      result = builder.widen(result);
+      if (Value wide = builder.widen(result); wide != result)
+        result = sizes.give(builder, wide, sizes.of(result));
     }
-    outputs.push_back({known.contains(result)
-                           ? constants.settle(builder, result, name, isUnsigned(type))
-                           : result,
-                       type});
+    if (result && !sizes.isBounded(result))
+      result = known.contains(result) ? constants.settle(builder, result, name, isUnsigned(type))
+                                      : sizes.facts.settle(builder, result, name, isUnsigned(type));
+    outputs.push_back({result, type});
   }
   return outputs;
 }
 
-GraphImporter::Values GraphImporter::importBranch(Node &node, const Scope &scope) {
+GraphImporter::Values GraphImporter::importBody(const onnx::GraphProto &graph,
+                                                ArrayRef<TypedValue> inputs, Block *block,
+                                                const Scope &scope) {
+  require(++nodeCount <= kMaxNodes, "the model expands past the limit of {0} nodes", kMaxNodes);
+  require(std::ssize(inputs) == graph.input_size(), "its graph has {0} inputs, but is given {1}",
+          graph.input_size(), inputs.size());
   Scope inner{&scope, scope.opset, scope.attributes, scope.depth + 1};
-  return importGraph(node.find(node.knownInt(0) ? "then_branch" : "else_branch")->g(), inner);
+  for (auto [declared, input] : llvm::zip_equal(graph.input(), inputs))
+    inner.define(declared.name(), input);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(block);
+  return importGraph(graph, inner);
 }
 
 GraphImporter::Values GraphImporter::call(const onnx::FunctionProto &function,

@@ -8,7 +8,7 @@ namespace rx::import {
 
 /// The names that a graph or a function body sees.
 struct Scope {
-  /// The enclosing graph of a branch.
+  /// The enclosing graph of a branch or of a body.
   const Scope *parent = nullptr;
   /// The version of the default domain.
   int64_t opset = 0;
@@ -26,27 +26,27 @@ struct Scope {
 int64_t opsetOf(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
                 int64_t fallback);
 
-/// Turns nodes into IR, in order, expanding functions and the branches that are taken.
+/// Turns nodes into IR, in order, expanding functions.
 class GraphImporter {
 public:
   GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::ModelProto> model,
-                TensorLoader &loader, Constants &constants);
+                TensorLoader &loader, Constants &constants, TrueSizes &sizes);
 
   /// Refuses with every operator that the model may reach and that has no builder.
   void requireSupported(int64_t opset) const;
   StoredTensor load(const onnx::TensorProto &tensor, const Scope &scope);
   /// Skips the initializers that `scope` already defines.
-  SmallVector<TypedValue> importGraph(const onnx::GraphProto &graph, Scope &scope);
+  TypedValues importGraph(const onnx::GraphProto &graph, Scope &scope);
 
 private:
   using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
-  using Values = SmallVector<TypedValue>;
+  using Values = TypedValues;
 
   const onnx::FunctionProto *localFunction(const onnx::NodeProto &node) const;
   void importNodes(const Nodes &nodes, Scope &scope);
   Values importNode(const onnx::NodeProto &node, const Scope &scope);
   Values build(const Operator &entry, Node &node, ArrayRef<DataType> types, StringRef name);
-  Values importBranch(Node &node, const Scope &scope);
+  Values importBody(const onnx::GraphProto &graph, ArrayRef<TypedValue> inputs, Block *block, const Scope &scope);
   Values call(const onnx::FunctionProto &function, const onnx::NodeProto &node,
               ArrayRef<TypedValue> inputs, llvm::StringMap<const onnx::AttributeProto *> attributes,
               const Scope &scope);
@@ -55,6 +55,7 @@ private:
   std::shared_ptr<const onnx::ModelProto> model;
   TensorLoader &loader;
   Constants &constants;
+  TrueSizes &sizes;
   /// By domain, name and overload.
   std::map<std::tuple<StringRef, StringRef, StringRef>, const onnx::FunctionProto *> functions;
   int64_t nodeCount = 0;

@@ -3,6 +3,11 @@
 #include "GraphImporter.h"
 #include "Inputs.h"
 #include "NarrowTypes.h"
+#include "Outputs.h"
+#include "control/Outline.h"
+#include "sizes/TrueSizes.h"
+
+#include "onnx/onnx-data.pb.h"
 
 namespace rx {
 using namespace import;
@@ -28,66 +33,39 @@ static std::shared_ptr<const onnx::ModelProto> readModel(StringRef path) {
   return model;
 }
 
-static DictionaryAttr portAttributes(Builder &b, StringRef name, const HostType &type) {
-  NamedAttrList attributes = irAttributesOf(b.getContext(), type);
-  attributes.set(kNameAttr, b.getStringAttr(name));
-  return attributes.getDictionary(b.getContext());
-}
-
-static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<Input> inputs,
+static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> inputs,
                          GraphImporter &importer, Constants &constants, Scope &scope) {
-  for (const Input &input : inputs)
-    if (!input.fixed)
-      constants.reserve(input.name);
+  for (const GraphInput &whole : inputs)
+    for (const Input &input : whole.tensors)
+      if (!input.fixed)
+        constants.reserve(input.name);
   SmallVector<DictionaryAttr> attributes;
-  for (const Input &input : inputs)
-    concerning("input '" + input.name + "'", [&] {
-      b.setLoc(NameLoc::get(b.getStringAttr(input.name)));
-      Value value;
-      if (input.fixed) {
-        StoredTensor tensor{input.type, input.dataType, bytesIn(*input.fixed),
-                            input.fixed->data.owner};
-        value = constants.make(b, tensor, input.name);
-      } else if (input.initializer) {
-        value = constants.makeReplaceable(b, importer.load(*input.initializer, scope), input.name);
-      } else {
-        HostType type = hostTypeOf(input.dataType, input.type.getShape());
-        value = elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()),
-                           type);
-        attributes.push_back(portAttributes(b, input.name, type));
-      }
-      scope.define(input.name, {b.widen(value), input.dataType});
+  auto define = [&](const Input &input) {
+    b.setLoc(NameLoc::get(b.getStringAttr(input.name)));
+    if (input.fixed) {
+      StoredTensor tensor{input.type, input.dataType, bytesIn(*input.fixed), input.fixed->data.owner};
+      return constants.make(b, tensor, input.name);
+    }
+    if (input.initializer)
+      return constants.makeReplaceable(b, importer.load(*input.initializer, scope), input.name);
+    HostType type = hostTypeOf(input.dataType, input.type.getShape());
+    attributes.push_back(portAttributes(b, input.name, type).getDictionary(b.getContext()));
+    return elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()), type);
+  };
+  for (const GraphInput &whole : inputs)
+    concerning("input '" + whole.name + "'", [&] {
+      SmallVector<Value> values;
+      for (const Input &input : whole.tensors)
+        values.push_back(b.widen(define(input)));
+      if (whole.isSequence)
+        scope.define(whole.name, TypedValue::sequenceOf(values, whole.dataType));
+      else if (values.empty())
+        scope.define(whole.name, {.isEmptyOptional = true});
+      else
+        scope.define(whole.name, {values.front(), whole.dataType});
     });
   main.setType(b.getFunctionType(main.front().getArgumentTypes(), {}));
   main.setAllArgAttrs(attributes);
-}
-
-static void returnOutputs(Arithmetic &b, func::FuncOp main, const onnx::GraphProto &graph,
-                          ArrayRef<TypedValue> outputs) {
-  SmallVector<Value> results;
-  SmallVector<DictionaryAttr> attributes;
-  for (auto [declared, output] : llvm::zip_equal(graph.output(), outputs)) {
-    DataType type = declared.type().tensor_type().elem_type();
-    require(type == onnx::TensorProto::UNDEFINED || type == output.type,
-            "output '{0}' is declared {1} but computed as {2}; export the model again",
-            declared.name(), nameOf(type), nameOf(output.type));
-    b.setLoc(output.value.getLoc());
-    HostType host = hostTypeOf(output.type, shapeOf(output.value));
-    results.push_back(host.element.narrow
-                          ? pack(b, output.value, *host.element.narrow)
-                          : b.convert(output.value, storedTypeOf(b.getContext(), output.type)));
-    attributes.push_back(portAttributes(b, declared.name(), host));
-  }
-  func::ReturnOp::create(b, main.getLoc(), results);
-  main.setType(b.getFunctionType(main.getArgumentTypes(), ValueRange(results).getTypes()));
-  main.setAllResultAttrs(attributes);
-}
-
-/// Shape arithmetic leaves these behind.
-static void eraseUnusedOps(func::FuncOp main) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(main.front())))
-    if (op.use_empty() && !isa<func::ReturnOp>(op))
-      op.erase();
 }
 
 OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
@@ -103,13 +81,16 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
 
     TensorLoader loader(context, path);
     Constants constants(options);
-    GraphImporter importer(b, model, loader, constants);
+    TrueSizes sizes(constants, options);
+    GraphImporter importer(b, model, loader, constants, sizes);
     Scope scope{.opset = opsetOf(model->opset_import(), 1)};
     importer.requireSupported(scope.opset);
     defineInputs(b, main, bindInputs(context, *model, options), importer, constants, scope);
-    returnOutputs(b, main, model->graph(), importer.importGraph(model->graph(), scope));
+    returnOutputs(b, main, model->graph(), importer.importGraph(model->graph(), scope), sizes);
+    sizes.requireBoundsUsed();
     constants.fixDemandedInputs(main);
-    eraseUnusedOps(main);
+    eraseUnusedOps(main.front());
+    outlineControl(main);
     return module;
   });
   return succeeded(imported) ? std::move(*imported) : nullptr;
@@ -126,17 +107,48 @@ FailureOr<OnnxInterface> readOnnxInterface(MLIRContext *context, StringRef path)
           interface.inputs.push_back(input.name());
     for (const onnx::ValueInfoProto &output : model->graph().output())
       interface.outputs.push_back(output.name());
+    for (const auto *ports : {&model->graph().input(), &model->graph().output()})
+      for (const onnx::ValueInfoProto &port : *ports) {
+        if (port.type().has_optional_type())
+          interface.optionals.insert(port.name());
+        if (withoutOptional(port.type()).has_sequence_type())
+          interface.sequences.insert(port.name());
+      }
     return interface;
   });
+}
+
+/// `owner` keeps `proto` alive.
+static HostTensor hostTensorOf(MLIRContext *context, StringRef path, const onnx::TensorProto &proto,
+                               std::shared_ptr<const void> owner) {
+  StoredTensor tensor = TensorLoader(context, path).load(proto, std::move(owner));
+  return {tensor.hostType(), {{tensor.bytes.data(), tensor.bytes.size()}, tensor.owner}};
 }
 
 FailureOr<TensorFile> readTensorProto(MLIRContext *context, StringRef path) {
   return diagnose(context, path, [&] {
     auto proto = std::make_shared<onnx::TensorProto>();
     parseFile(path, "an ONNX tensor", *proto);
-    StoredTensor tensor = TensorLoader(context, path).load(*proto, proto);
-    Bytes bytes{{tensor.bytes.data(), tensor.bytes.size()}, tensor.owner};
-    return TensorFile{proto->name(), {tensor.hostType(), bytes}};
+    return TensorFile{proto->name(), hostTensorOf(context, path, *proto, proto)};
+  });
+}
+
+FailureOr<std::optional<std::vector<HostTensor>>>
+readContainerProto(MLIRContext *context, StringRef path, bool isOptional) {
+  return diagnose(context, path, [&]() -> std::optional<std::vector<HostTensor>> {
+    auto proto = std::make_shared<onnx::OptionalProto>();
+    if (isOptional)
+      parseFile(path, "an ONNX optional", *proto);
+    else
+      parseFile(path, "an ONNX sequence", *proto->mutable_sequence_value());
+    if (proto->has_tensor_value())
+      return std::vector{hostTensorOf(context, path, proto->tensor_value(), proto)};
+    if (!proto->has_sequence_value())
+      return std::nullopt;
+    std::vector<HostTensor> tensors;
+    for (const onnx::TensorProto &element : proto->sequence_value().tensor_values())
+      tensors.push_back(hostTensorOf(context, path, element, proto));
+    return tensors;
   });
 }
 

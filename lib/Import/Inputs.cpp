@@ -14,6 +14,38 @@ public:
   Binder(MLIRContext *context, const ImportOptions &options)
       : context(context), options(options), sizes(options.dimensions) {}
 
+  /// Declares the tensors of `input` one by one, and tells `whole` what they make up.
+  std::vector<onnx::ValueInfoProto> split(const onnx::ValueInfoProto &input, GraphInput &whole) {
+    constexpr int64_t kMostElements = 4096;
+    const onnx::TypeProto &type = withoutOptional(input.type());
+    onnx::ValueInfoProto tensor = input;
+    *tensor.mutable_type() = type.has_sequence_type() ? type.sequence_type().elem_type() : type;
+    whole = {input.name(), tensor.type().tensor_type().elem_type(), type.has_sequence_type()};
+    if (input.type().has_optional_type()) {
+      names.insert(presenceName(input.name()));
+      if (sizes.try_emplace(presenceName(input.name()), 1).first->second == 0) {
+        whole.isSequence = false;
+        return {};
+      }
+    }
+    if (!whole.isSequence)
+      return {tensor};
+    names.insert(lengthName(input.name()));
+    int64_t length = sizes.lookup(lengthName(input.name()));
+    require(length >= 0 && length <= kMostElements, "input '{0}' must have 0 to {1} elements",
+            input.name(), kMostElements);
+    std::vector<onnx::ValueInfoProto> elements(length, tensor);
+    for (auto [index, element] : llvm::enumerate(elements)) {
+      element.set_name(elementName(input.name(), index));
+      // Exporters name a size that differs from element to element.
+      if (given(element.name()) && element.type().tensor_type().has_shape())
+        for (auto &size : *element.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+          if (!options.dimensions.contains(size.dim_param()))
+            size.clear_dim_param();
+    }
+    return elements;
+  }
+
   /// Learns the sizes that a value given for `input` implies.
   void observe(const onnx::ValueInfoProto &input) {
     const HostTensor *value = given(input.name());
@@ -43,7 +75,7 @@ public:
   }
 
   Input bind(const onnx::ValueInfoProto &declared, const onnx::TensorProto *initializer) const {
-    require(initializer || declared.type().has_tensor_type(), "only tensors are supported");
+    require(initializer || declared.type().has_tensor_type(), "only tensors, sequences of them and optionals are supported");
     const onnx::TypeProto::Tensor &tensor = declared.type().tensor_type();
     const HostTensor *value = given(declared.name());
     Shape shape;
@@ -101,6 +133,10 @@ private:
 
 } // namespace
 
+const onnx::TypeProto &withoutOptional(const onnx::TypeProto &type) {
+  return type.has_optional_type() ? type.optional_type().elem_type() : type;
+}
+
 llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto &graph) {
   llvm::StringMap<const onnx::TensorProto *> initializers;
   for (const onnx::TensorProto &initializer : graph.initializer())
@@ -109,29 +145,38 @@ llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto
   return initializers;
 }
 
-SmallVector<Input> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
+std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
                               const ImportOptions &options) {
   llvm::StringMap<const onnx::TensorProto *> initializers = initializersOf(model.graph());
   Binder binder(context, options);
-  for (const onnx::ValueInfoProto &input : model.graph().input())
-    if (!initializers.contains(input.name()))
-      binder.observe(input);
+  std::vector<GraphInput> inputs;
+  std::vector<std::vector<onnx::ValueInfoProto>> declarations;
+  for (const onnx::ValueInfoProto &input : model.graph().input()) {
+    if (!initializers.contains(input.name())) {
+      declarations.push_back(binder.split(input, inputs.emplace_back()));
+      for (const onnx::ValueInfoProto &tensor : declarations.back())
+        binder.observe(tensor);
+    } else if (model.ir_version() >= 4) {
+      // Before that, every initializer had to be listed as an input.
+      inputs.push_back({input.name(), initializers.at(input.name())->data_type()});
+      declarations.push_back({input});
+    }
+  }
   binder.requireAllBound();
 
-  SmallVector<Input> inputs;
   auto fixed = llvm::make_first_range(options.constants);
   std::set<StringRef> unknown(fixed.begin(), fixed.end());
-  for (const onnx::ValueInfoProto &input : model.graph().input()) {
-    const onnx::TensorProto *initializer = initializers.lookup(input.name());
-    // Before IR version 4, every initializer had to be listed as an input.
-    if (initializer && model.ir_version() < 4)
-      continue;
-    inputs.push_back(concerning("input '" + input.name() + "'",
-                                [&] { return binder.bind(input, initializer); }));
-    unknown.erase(input.name());
-  }
+  llvm::SetVector<StringRef> names;
+  for (auto [input, tensors] : llvm::zip_equal(inputs, declarations))
+    for (const onnx::ValueInfoProto &tensor : tensors) {
+      input.tensors.push_back(concerning("input '" + tensor.name() + "'", [&] {
+        require(names.insert(tensor.name()), "'{0}' is defined twice", tensor.name());
+        return binder.bind(tensor, initializers.lookup(input.name));
+      }));
+      unknown.erase(tensor.name());
+    }
   require(unknown.empty(), "--const names {0}, but the inputs are: {1}", llvm::join(unknown, ", "),
-          llvm::join(llvm::map_range(inputs, [](const Input &input) { return input.name; }), ", "));
+          llvm::join(names, ", "));
   return inputs;
 }
 

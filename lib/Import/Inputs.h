@@ -5,9 +5,9 @@
 
 namespace rx::import {
 
-/// A graph input whose shape is settled.
+/// A tensor among the graph's inputs, whose shape is settled.
 struct Input {
-  StringRef name;
+  std::string name;
   DataType dataType;
   RankedTensorType type;
   /// Its value from `--const`.
@@ -16,11 +16,22 @@ struct Input {
   const onnx::TensorProto *initializer = nullptr;
 };
 
+/// A graph input: one tensor, those of a sequence, or none for an empty optional.
+struct GraphInput {
+  StringRef name;
+  DataType dataType;
+  bool isSequence = false;
+  std::vector<Input> tensors;
+};
+
+/// The type of the element of an optional; any other as it is.
+const onnx::TypeProto &withoutOptional(const onnx::TypeProto &type);
+
 /// The initializers of `graph`, by name.
 llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto &graph);
 
 /// Refuses with every dimension that stays unbound, and any option that does not fit the model.
-SmallVector<Input> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
+std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
                               const ImportOptions &options);
 
 } // namespace rx::import

@@ -1,5 +1,7 @@
 #include "Node.h"
 
+#include "sizes/TrueSizes.h"
+
 #include "onnx/defs/schema.h"
 
 namespace rx::import {
@@ -28,7 +30,7 @@ std::string Node::describeInput(size_t index) const {
 
 Value Node::input(size_t index) const {
   require(has(index), "input {0} is missing", index);
-  return typedInputs[index].value;
+  return operands[index].value;
 }
 
 Value Node::inputOfRank(size_t index, int64_t least) const {
@@ -48,15 +50,26 @@ Value Node::scalarInput(size_t index) {
 }
 
 ArrayRef<Value> Node::sequence(size_t index) const {
-  require(bool(typedInputs[index].elements), "{0} is not a sequence", describeInput(index));
-  return *typedInputs[index].elements;
+  require(bool(operands[index].elements), "{0} is not a sequence", describeInput(index));
+  return *operands[index].elements;
 }
 
 SmallVector<Value> Node::inputs() const {
   SmallVector<Value> values;
-  for (size_t index : llvm::seq(typedInputs.size()))
+  for (size_t index : llvm::seq(operands.size()))
     values.push_back(input(index));
   return values;
+}
+
+bool Node::hasBoundedInput() const {
+  return llvm::any_of(operands, [&](const TypedValue &x) { return sizes.isBounded(x.value); });
+}
+
+StringRef Node::outputName(size_t output) const {
+  if (wants(static_cast<int>(output)))
+    return proto.output(static_cast<int>(output));
+  auto named = llvm::find_if(proto.output(), [](StringRef name) { return !name.empty(); });
+  return named == proto.output().end() ? StringRef() : *named;
 }
 
 const onnx::AttributeProto *Node::find(StringRef name) const {

@@ -8,6 +8,7 @@ class OpSchema;
 } // namespace onnx
 
 namespace rx::import {
+class TrueSizes;
 
 /// An ONNX value. A 16-bit float is held as f32 and a narrow format as i8, so `type` can say more
 /// than `value` does.
@@ -16,29 +17,54 @@ struct TypedValue {
   DataType type = onnx::TensorProto::UNDEFINED;
   /// A sequence has these in place of a `value`.
   std::shared_ptr<const SmallVector<Value>> elements;
+  /// An optional that is not empty is its element.
+  bool isEmptyOptional = false;
 
-  bool exists() const { return value || elements; }
+  static TypedValue sequenceOf(ArrayRef<Value> elements, DataType type) {
+    return {Value(), type, std::make_shared<SmallVector<Value>>(elements)};
+  }
+  bool exists() const { return value || elements || isEmptyOptional; }
+  ArrayRef<Value> tensors() const {
+    return elements ? ArrayRef(*elements) : ArrayRef(&value, value ? 1 : 0);
+  }
+};
+
+using TypedValues = SmallVector<TypedValue, 2>;
+
+/// The ops of `block` that follow `last`; all if that is null.
+inline auto opsAfter(Block &block, Operation *last) {
+  return llvm::make_range(last ? ++last->getIterator() : block.begin(), block.end());
+}
+
+/// Arithmetic that knows which sizes depend on data.
+struct SizedBuilder : Arithmetic {
+  SizedBuilder(const Arithmetic &builder, TrueSizes &sizes) : Arithmetic(builder), sizes(sizes) {}
+
+  TrueSizes &sizes;
 };
 
 /// What a builder sees of a node whose attributes and element types fit its schema.
-class Node : public Arithmetic {
+class Node : public SizedBuilder {
 public:
   using LoadTensor = function_ref<StoredTensor(const onnx::TensorProto &)>;
+  using ImportGraph =
+      function_ref<TypedValues(const onnx::GraphProto &, ArrayRef<TypedValue>, Block *)>;
 
   Node(const Arithmetic &builder, const onnx::NodeProto &proto, const onnx::OpSchema &schema,
-       ArrayRef<TypedValue> inputs, Constants &constants, LoadTensor load)
-      : Arithmetic(builder), load(load), proto(proto), schema(schema), typedInputs(inputs),
-        constants(constants) {}
+       ArrayRef<TypedValue> operands, Constants &constants, TrueSizes &sizes, LoadTensor load,
+       ImportGraph importGraph)
+      : SizedBuilder(builder, sizes), operands(operands), constants(constants), load(load),
+        proto(proto), schema(schema), importGraph(importGraph) {}
 
   /// This node with other operands. It must not have more than it had.
   Node withInputs(ArrayRef<TypedValue> inputs) const {
-    return {*this, proto, schema, inputs, constants, load};
+    return {*this, proto, schema, inputs, constants, sizes, load, importGraph};
   }
 
   /// The opset in which the operator last changed.
   int version() const;
 
-  bool has(size_t index) const { return index < typedInputs.size() && typedInputs[index].value; }
+  bool has(size_t index) const { return index < operands.size() && operands[index].value; }
   Value input(size_t index) const;
   /// Refuses a rank below `least`.
   Value inputOfRank(size_t index, int64_t least) const;
@@ -47,8 +73,11 @@ public:
   SmallVector<Value> inputs() const;
   ArrayRef<Value> sequence(size_t index) const;
   TypedValue typedInput(size_t index) const { return {input(index), typeOfInput(index)}; }
-  DataType typeOfInput(size_t index) const { return typedInputs[index].type; }
+  DataType typeOfInput(size_t index) const { return operands[index].type; }
   bool isUnsigned(size_t index = 0) const { return import::isUnsigned(typeOfInput(index)); }
+  bool hasBoundedInput() const;
+  /// Of that output if it has a name, or else of the first that has.
+  StringRef outputName(size_t output = 0) const;
   int outputCount() const { return proto.output_size(); }
   bool wants(int output) const { return output < outputCount() && !proto.output(output).empty(); }
 
@@ -79,11 +108,18 @@ public:
   /// The codes of a narrow float format as f32; any other value as it is.
   Value decode(TypedValue x);
 
+  /// Builds the graph in attribute `name`, on these inputs.
+  TypedValues expand(StringRef name, ArrayRef<TypedValue> inputs) {
+    return importGraph(get(name).g(), inputs, getInsertionBlock());
+  }
+
+  TypedValues operands;
+  Constants &constants;
   LoadTensor load;
   /// Set where the inputs' types do not imply that of the first output.
   std::optional<DataType> resultType;
-  /// Set where a builder's results are the elements of one output.
-  bool makesSequence = false;
+  /// Stands for the builder's results where those are not all tensors of the types implied.
+  std::optional<TypedValues> typedResults;
 
 private:
   const onnx::AttributeProto &get(StringRef name) const;
@@ -92,8 +128,7 @@ private:
 
   const onnx::NodeProto &proto;
   const onnx::OpSchema &schema;
-  ArrayRef<TypedValue> typedInputs;
-  Constants &constants;
+  ImportGraph importGraph;
 };
 
 /// Counts a negative `axis` from the end. Refuses one that does not exist.

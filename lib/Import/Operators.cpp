@@ -9,7 +9,6 @@ constexpr Operator kGraphOperators[] = {
     {"CenterCropPad", 18},
     {"HammingWindow", 17},
     {"HannWindow", 17},
-    {"If", 1},
     {"NegativeLogLikelihoodLoss", 12},
     {"Shrink", 9},
     {"SoftmaxCrossEntropyLoss", 12},
@@ -23,14 +22,14 @@ static ArrayRef<Operator> graphOperators() { return kGraphOperators; }
 
 constexpr ArrayRef<Operator> (*kFamilies[])() = {
     activationOperators,      attentionOperators,      castOperators,
-    contractionOperators,     convolutionOperators,    determinantOperators,
+    contractionOperators,     controlOperators, convolutionOperators,    determinantOperators,
     elementwiseOperators,     fusedAttentionOperators, generatorOperators,
     graphOperators,           indexingOperators,       layoutOperators,
     linearAttentionOperators, normalizationOperators,  poolOperators,
     quantizationOperators,    quantizedLayerOperators, quantizedProductOperators,
     recurrentOperators,       reductionOperators,      regionOperators,
     resizeOperators,          rotaryOperators,         samplingOperators,
-    signalOperators,
+    selectionOperators, sequenceOperators, signalOperators, suppressionOperators,
 };
 
 const Operator *findOperator(StringRef name, int64_t opset) {

@@ -26,7 +26,7 @@ struct Operator {
   /// Outside the default domain, `DOMAIN.TYPE`.
   StringLiteral name;
   int firstOpset;
-  /// Null for an operator that is a graph: `If`, and those that libonnx defines as functions.
+  /// Null for an operator that libonnx defines as a function.
   Results (*build)(Node &);
   Signature signature;
 };
@@ -40,6 +40,7 @@ ArrayRef<Operator> activationOperators();
 ArrayRef<Operator> attentionOperators();
 ArrayRef<Operator> castOperators();
 ArrayRef<Operator> contractionOperators();
+ArrayRef<Operator> controlOperators();
 ArrayRef<Operator> convolutionOperators();
 ArrayRef<Operator> determinantOperators();
 ArrayRef<Operator> elementwiseOperators();
@@ -59,6 +60,9 @@ ArrayRef<Operator> regionOperators();
 ArrayRef<Operator> resizeOperators();
 ArrayRef<Operator> rotaryOperators();
 ArrayRef<Operator> samplingOperators();
+ArrayRef<Operator> selectionOperators();
+ArrayRef<Operator> sequenceOperators();
 ArrayRef<Operator> signalOperators();
+ArrayRef<Operator> suppressionOperators();
 
 } // namespace rx::import

@@ -53,6 +53,7 @@ void addDatabaseOption(CLI::App &app, Path &database) {
 
 void addModelOptions(CLI::App &app, ModelOptions &options) {
   addBindings(app, "--dim", "NAME=N", options.dimensions, "The size of a named dimension");
+  addBindings(app, "--bound", "NAME=N", options.bounds, "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
   app.add_option("--precision", options.precision, "The accuracy of matrix products")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16"}))

@@ -28,6 +28,8 @@ struct Options {
                                cl::init(Precision::Fp32)};
   cl::list<std::string> dimensions{"dim", cl::desc("Size of a named dimension"),
                                    cl::value_desc("NAME=N")};
+  cl::list<std::string> bounds{"bound", cl::desc("Cap on a tensor's size that depends on data"),
+                               cl::value_desc("NAME=N")};
   cl::opt<bool> pipeline{"rx-pipeline", cl::desc("Run all passes, after any that are named")};
   cl::opt<bool> force{"force-rewrites", cl::desc("Take every legal rewrite, whatever it costs")};
   cl::opt<bool> emitHip{"emit-hip", cl::desc("Print the kernels instead of the IR")};
@@ -92,11 +94,13 @@ int main(int argc, char **argv) {
   if (!pipeline.target)
     return refuse("unknown target '" + options.target + "'; use gfx942, gfx1100 or sm_90");
   ImportOptions import;
-  for (StringRef binding : options.dimensions) {
-    auto [name, size] = binding.rsplit('=');
-    if (size.getAsInteger(10, import.dimensions[name]))
-      return refuse("--dim takes NAME=N, not '" + binding + "'");
-  }
+  for (auto [flag, sizes] : {std::pair(std::addressof(options.dimensions), &import.dimensions),
+                             std::pair(std::addressof(options.bounds), &import.bounds)})
+    for (StringRef binding : *flag) {
+      auto [name, size] = binding.rsplit('=');
+      if (size.getAsInteger(10, (*sizes)[name]))
+        return refuse("--" + flag->ArgStr + " takes NAME=N, not '" + binding + "'");
+    }
 
   // ONNX enters as the first pass over an empty module, so that its weights stay attached.
   bool isOnnx = StringRef(options.input).ends_with_insensitive(".onnx");

@@ -13,7 +13,7 @@ using NamedFiles = std::map<std::string, Path>;
 
 /// How a model is read and compiled.
 struct ModelOptions {
-  std::map<std::string, int64_t> dimensions;
+  std::map<std::string, int64_t> dimensions, bounds;
   /// Inputs that become constants, as .npy files.
   NamedFiles constants;
   /// "fp32", "tf32" or "fp16".

@@ -2,6 +2,7 @@
 
 #include "rx/Import/HostTypes.h"
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@ namespace rx {
 struct ImportOptions {
   /// `--dim`: the size of each named dimension.
   llvm::StringMap<int64_t> dimensions;
+  /// `--bound`: by the name of a tensor, the most that a size of it that depends on data may be.
+  llvm::StringMap<int64_t> bounds;
   /// `--const`: inputs that become constants, and so are not arguments of `@main`.
   NamedTensors constants;
   /// One run's inputs, for a caller that has them before it compiles. They size the dimensions that
@@ -18,7 +21,15 @@ struct ImportOptions {
   NamedTensors samples;
 };
 
-/// The model as `func.func @main`, with static shapes. Emits one diagnostic on failure.
+/// The name of the input or output that is element `index` of a sequence.
+inline std::string elementName(StringRef sequence, size_t index) {
+  return (sequence + "." + Twine(index)).str();
+}
+/// The dimensions that give the length of a sequence input, and 0 if an optional one is empty.
+inline std::string lengthName(StringRef input) { return (input + ":length").str(); }
+inline std::string presenceName(StringRef input) { return (input + ":present").str(); }
+
+/// The model as `@main`, with static shapes. Emits one diagnostic on failure.
 OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
                                  const ImportOptions &options = {});
 
@@ -27,6 +38,8 @@ struct OnnxInterface {
   /// Those that have an initializer, and so need not be fed, come last.
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  /// Those of either kind that are not plain tensors. One may be in both.
+  std::set<std::string> sequences, optionals;
 };
 
 /// Emits one diagnostic on failure.
@@ -40,5 +53,10 @@ struct TensorFile {
 
 /// Reads a serialized `TensorProto`. Emits one diagnostic on failure.
 FailureOr<TensorFile> readTensorProto(MLIRContext *context, StringRef path);
+
+/// The tensors in a serialized `OptionalProto` or else `SequenceProto`; nothing if the optional is
+/// empty. Emits one diagnostic on failure.
+FailureOr<std::optional<std::vector<HostTensor>>>
+readContainerProto(MLIRContext *context, StringRef path, bool isOptional);
 
 } // namespace rx

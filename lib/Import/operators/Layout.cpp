@@ -175,17 +175,8 @@ Results splitToSequence(Node &n) {
   if (!n.has(1) && !n.getInt("keepdims"))
     for (Value &part : parts)
       part = n.reshape(part, shape);
-  n.makesSequence = true;
-  return parts;
-}
-
-Results sequenceAt(Node &n) {
-  ArrayRef<Value> elements = n.sequence(0);
-  int64_t position = n.knownInt(1), count = std::ssize(elements);
-  require(position >= -count && position < count, "a sequence of {0} has no position {1}", count,
-          position);
-  n.resultType = n.typeOfInput(0);
-  return elements[position < 0 ? position + count : position];
+  n.typedResults = {TypedValue::sequenceOf(parts, n.typeOfInput(0))};
+  return {};
 }
 
 Results concat(Node &n) {
@@ -308,7 +299,6 @@ constexpr Operator kOperators[] = {
     {"Flatten", 1, flatten},
     {"Pad", 2, pad},
     {"Reshape", 5, reshape},
-    {"SequenceAt", 11, sequenceAt},
     {"Slice", 1, slice},
     {"SpaceToDepth", 1, spaceToDepth},
     {"Split", 2, split},

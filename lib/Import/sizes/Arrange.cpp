@@ -1,0 +1,193 @@
+#include "Arrange.h"
+
+namespace rx::import {
+
+Size productOf(SizedBuilder &n, ArrayRef<Size> sizes) {
+  requireSize(extentsOf(sizes));
+  int64_t fixed = 1, bound = 1;
+  Value product;
+  for (const Size &size : sizes) {
+    bound *= size.bound;
+    if (size.value)
+      product = product ? n.mul(product, size.value) : size.value;
+    else
+      fixed *= size.bound;
+  }
+  return product ? n.sizes.within(n.mul(product, static_cast<double>(fixed)), bound) : bound;
+}
+
+/// Whether a reshape from the extents of `from` to those of `to` puts every element in its place.
+/// It does if their sizes that vary come at the same points, and either are the same or are one.
+static bool keepsPadding(SizedBuilder &n, ArrayRef<Size> from, ArrayRef<Size> to) {
+  auto varyingOf = [](ArrayRef<Size> sizes) {
+    SmallVector<std::pair<int64_t, Size>> varying;
+    int64_t before = 1;
+    for (const Size &size : sizes) {
+      if (size.value)
+        varying.emplace_back(before, size);
+      before *= size.extent();
+    }
+    return varying;
+  };
+  auto mine = varyingOf(from), theirs = varyingOf(to);
+  return countOf(extentsOf(from)) == countOf(extentsOf(to)) &&
+         llvm::equal(mine, theirs, [&](const auto &a, const auto &b) {
+           return a.first == b.first && (mine.size() == 1 || (n.sizes.same(a.second, b.second) &&
+                                                              a.second.extent() == b.second.extent()));
+         });
+}
+
+Value reshapeTo(SizedBuilder &n, Value x, ArrayRef<Size> wanted) {
+  Sizes sizes = n.sizes.of(x), result(wanted);
+  Size has = productOf(n, sizes), needs = productOf(n, wanted);
+  Shape shape = extentsOf(wanted);
+  require(has.value || needs.value || has.bound == needs.bound, "cannot reshape {0} to {1}",
+          describe(shapeOf(x)), describe(shape));
+  auto checkCount = [&](Value scalar) {
+    if (n.sizes.same(has, needs))
+      return scalar;
+    return checked(n, scalar, n.equal(has.scalar(n), needs.scalar(n)),
+                   "a reshape does not keep the number of elements");
+  };
+  if (keepsPadding(n, sizes, wanted)) {
+    auto varies = [](const Size &size) { return bool(size.value); };
+    if (llvm::count_if(result, varies) == 1) {
+      Size &size = *llvm::find_if(result, varies);
+      size = n.sizes.within(checkCount(size.value), size.bound);
+    }
+    return n.sizes.give(n, n.reshape(x, shape), result);
+  }
+  if (countOf(x) == 0)
+    return n.sizes.give(n, n.splat(shape, n.getZeroAttr(elementOf(x))), wanted);
+
+  Value rank = n.broadcast(checkCount(Size().scalar(n)), shape);
+  for (auto [axis, size] : llvm::enumerate(wanted))
+    rank = n.add(n.mul(rank, size.scalar(n)), n.positions(shape, static_cast<int64_t>(axis)));
+  Value offset = n.splatLike(rank, 0);
+  int64_t stride = 1;
+  for (const Size &size : llvm::reverse(sizes)) {
+    if (size.extent() == 1)
+      continue;
+    Value divisor = size.value ? n.max(size.value, 1) : size.scalar(n);
+    Value outer = n.binary<arith::DivSIOp>(rank, divisor);
+    offset = n.add(offset, n.mul(n.sub(rank, n.mul(outer, divisor)), static_cast<double>(stride)));
+    rank = outer;
+    stride *= size.extent();
+  }
+  return n.sizes.give(n, n.take(n.reshape(x, countOf(x)), 0, offset), wanted);
+}
+
+Value flatten(SizedBuilder &n, Value x) { return reshapeTo(n, x, productOf(n, n.sizes.of(x))); }
+
+Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to) {
+  if (from == to)
+    return x;
+  Shape order = axisRange(0, rankOf(x));
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  Sizes sizes = n.sizes.of(x);
+  return n.sizes.give(n, n.transpose(x, order),
+                      llvm::map_to_vector(order, [&](int64_t axis) { return sizes[axis]; }));
+}
+
+Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size) {
+  Sizes sizes = n.sizes.of(x);
+  sizes[axis] = size;
+  if (auto last = static_cast<double>(shapeOf(x)[axis] - 1); last >= 0)
+    x = n.take(x, axis, n.min(n.max(indices, 0), last));
+  return n.sizes.give(n, x, sizes);
+}
+
+Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {
+  if (llvm::none_of(parts, [&](Value part) { return n.sizes.isBounded(part); }))
+    return n.concat(parts, axis);
+  Sizes sizes = n.sizes.of(parts.front());
+  for (Value part : parts) {
+    require(rankOf(part) == std::ssize(sizes), "ranks {0} and {1} must agree", sizes.size(),
+            rankOf(part));
+    for (auto [other, size, own] : llvm::enumerate(sizes, n.sizes.of(part)))
+      if (std::cmp_not_equal(other, axis))
+        size = n.sizes.agree(n, size, own);
+  }
+
+  Sizes lengths;
+  SmallVector<Value> fitted;
+  int64_t bound = 0;
+  for (Value part : parts) {
+    bound += lengths.emplace_back(sizes[axis] = n.sizes.of(part)[axis]).bound;
+    fitted.push_back(cropOrPad(n, part, extentsOf(sizes)));
+  }
+  Value joined = n.concat(fitted, axis);
+  sizes[axis] = shapeOf(joined)[axis];
+  joined = n.sizes.give(n, joined, sizes);
+
+  // Each position skips the padding of the parts that end before it.
+  Value positions = n.positions(shapeOf(joined)[axis], 0), indices = positions;
+  Value total = Size().scalar(n);
+  for (const Size &length : lengths) {
+    total = n.add(total, length.scalar(n));
+    if (length.value && &length != &lengths.back()) {
+      Value padding = n.sub(static_cast<double>(length.extent()), length.value);
+      indices = n.add(indices, n.select(n.less(positions, total), 0, padding));
+    }
+  }
+  Size size = n.sizes.within(total, bound);
+  return indices == positions ? n.sizes.give(n, joined, axis, size)
+                              : readAlong(n, joined, axis, indices, size);
+}
+
+Value stack(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {
+  auto raised = llvm::map_to_vector(parts, [&](Value part) {
+    Sizes sizes = n.sizes.of(part);
+    require(rankOf(part) == rankOf(parts.front()), "ranks {0} and {1} must agree",
+            rankOf(parts.front()), rankOf(part));
+    sizes.insert(sizes.begin() + axis, Size(1));
+    return reshapeTo(n, part, sizes);
+  });
+  return concatenate(n, raised, axis);
+}
+
+/// The size that two axes broadcast to, and whether they can, if that depends on data.
+static std::pair<Size, Value> broadcastAxes(SizedBuilder &n, Size a, Size b) {
+  if (a.extent() == 1 || b.extent() == 1)
+    return {a.extent() == 1 ? b : a, Value()};
+  if (n.sizes.same(a, b) || (!a.value && !b.value))
+    return {n.sizes.agree(n, a, b), Value()};
+  Value x = a.scalar(n), y = b.scalar(n);
+  Value fits = n.any(n.equal(x, y), n.any(n.equal(x, 1), n.equal(y, 1)));
+  if (!a.value || !b.value)
+    return {a.value ? b : a, fits};
+  return {n.sizes.within(n.select(n.equal(x, 1), y, x), std::max(a.bound, b.bound)), fits};
+}
+
+Sizes broadcastTogether(SizedBuilder &n, MutableArrayRef<Value> operands) {
+  int64_t rank = 0;
+  for (Value operand : operands)
+    rank = std::max(rank, rankOf(operand));
+  Sizes result(rank, Size(1));
+  for (auto [axis, size] : llvm::enumerate(result)) {
+    int64_t fromEnd = rank - static_cast<int64_t>(axis);
+    auto spans = [&](Value x) { return rankOf(x) >= fromEnd && shapeOf(x).end()[-fromEnd] != 1; };
+    Value fits;
+    for (Value operand : llvm::make_filter_range(operands, spans)) {
+      auto [joint, holds] = broadcastAxes(n, size, n.sizes.of(operand).end()[-fromEnd]);
+      size = joint;
+      if (holds)
+        fits = fits ? n.both(fits, holds) : holds;
+    }
+    for (Value &operand : llvm::make_filter_range(operands, spans)) {
+      int64_t own = rankOf(operand) - fromEnd;
+      Size before = n.sizes.of(operand)[own];
+      if (fits && before.value) {
+        Value step = checked(n, n.convert(n.less(1, before.value), n.getI64Type()), fits,
+                             "two sizes do not broadcast");
+        operand = readAlong(n, operand, own, n.mul(n.positions(size.extent(), 0), step), size);
+      } else if (before.value != size.value || before.extent() != size.extent()) {
+        operand = n.sizes.give(n, operand, own, size);
+      }
+    }
+  }
+  return result;
+}
+
+} // namespace rx::import

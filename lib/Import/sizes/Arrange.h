@@ -1,0 +1,29 @@
+// Changes of layout that are right for bounded tensors too.
+#pragma once
+
+#include "TrueSizes.h"
+
+namespace rx::import {
+
+/// The number of elements in a tensor of these sizes.
+Size productOf(SizedBuilder &n, ArrayRef<Size> sizes);
+
+/// The elements of `x` in the same order. It fails the run unless they fill `wanted`.
+Value reshapeTo(SizedBuilder &n, Value x, ArrayRef<Size> wanted);
+Value flatten(SizedBuilder &n, Value x);
+
+/// `x` with its axis `from` at `to`.
+Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to);
+
+/// `x` with `size` elements along `axis`. `indices`, a vector of that extent, says which. Those
+/// that are outside `x` give padding.
+Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size);
+
+Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);
+/// Joins `parts` along a new `axis`.
+Value stack(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);
+
+/// The sizes that NumPy's rule gives. Changes `operands` so that it gives the same on their extents.
+Sizes broadcastTogether(SizedBuilder &n, MutableArrayRef<Value> operands);
+
+} // namespace rx::import
