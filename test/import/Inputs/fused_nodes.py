@@ -144,6 +144,30 @@ def group_query_attention(r):
     return DOMAIN + "GroupQueryAttention", inputs, attributes, 3
 
 
+def attend_padded(q, k, v, keys, values, last_positions, *others, num_heads, kv_num_heads):
+    keys, values, y = keys.copy(), values.copy(), []
+    for batch, (end, count) in enumerate(zip(last_positions + 1, others[-1], strict=True)):
+        for cache, new in ((keys, k), (values, v)):
+            heads = new[batch, :count].reshape(count, kv_num_heads, 8)
+            cache[batch, :, end - count : end] = heads.swapaxes(0, 1)
+        queries = q[batch].reshape(4, kv_num_heads, num_heads // kv_num_heads, 8)
+        weights = np.exp(np.einsum("qghc,gkc->ghqk", queries, keys[batch]) / 8**0.5)
+        weights = np.tril(weights, end - count)
+        y += [np.einsum("ghqk,gkc->qghc", weights / weights.sum(-1, keepdims=True), values[batch])]
+    return [np.reshape(y, q.shape), keys, values]
+
+
+@answered_by(attend_padded)
+def padded_chunks(r):
+    """Each batch has its own past and new tokens. ONNX Runtime leaves garbage in the padding."""
+    pasts, counts = integers(r, 2, 1, 5, np.int32), integers(r, 2, 0, 4, np.int32)
+    is_past = np.arange(9)[:, None] < pasts[:, None, None, None]
+    inputs = [floats(r, [2, 4, heads * 8]) for heads in (4, 2, 2)]
+    inputs += [floats(r, [2, 2, 9, 8]) * is_past for _ in "kv"]
+    inputs += [pasts + counts - 1, np.int32(9), *[None] * 9, counts]
+    return DOMAIN + "GroupQueryAttention", inputs, {"num_heads": 4, "kv_num_heads": 2}, 3
+
+
 def attend_packed(query, key=None, *, num_heads):
     if key is None:
         q, k, v = np.moveaxis(query, 3, 0)
@@ -228,6 +252,7 @@ GENERATORS = [
     projected_attention,
     multi_head_attention,
     group_query_attention,
+    padded_chunks,
     packed_attention,
     group_norm,
     bias_split_gelu,
