@@ -1,6 +1,5 @@
 """What the standard's node tests leave out: fused operators, real sizes, and bad operands."""
 
-import json
 import random
 import re
 import subprocess
@@ -11,20 +10,10 @@ import onnx
 import pytest
 import standard_nodes
 from draws import answered_by, floats
-from interpret import single_node
+from interpret import single_node, write_case
 from random_nodes import draw
 
 FUSED = fused_nodes.DOMAIN
-
-
-def write_case(folder, model, feeds, outputs):
-    data = folder / "test_data_set_0"
-    data.mkdir(parents=True)
-    onnx.save(model, folder / "model.onnx")
-    (folder / "data.json").write_text(json.dumps({"rtol": 1e-5, "atol": 2e-5}))
-    for stem, tensors in (("input", feeds.values()), ("output", outputs)):
-        for index, tensor in enumerate(tensors):
-            onnx.save_tensor(onnx.numpy_helper.from_array(tensor), data / f"{stem}_{index}.pb")
 
 
 @answered_by(standard_nodes.fourier)

@@ -1,6 +1,7 @@
 """Runs models through rx-interpret, and compares the outputs with expected ones."""
 
 import io
+import json
 import math
 import subprocess
 import tempfile
@@ -55,6 +56,17 @@ def run_model(model, feeds):
             onnx.save_tensor(onnx.numpy_helper.from_array(value), path)
         onnx.save(model, Path(folder, "model.onnx"))
         return interpret(Path(folder, "model.onnx"), paths)
+
+
+def write_case(folder, model, feeds, outputs, rtol=1e-5, atol=2e-5):
+    """Writes a backend test."""
+    data = folder / "test_data_set_0"
+    data.mkdir(parents=True, exist_ok=True)
+    onnx.save(model, folder / "model.onnx")
+    (folder / "data.json").write_text(json.dumps({"rtol": rtol, "atol": atol}))
+    for stem, tensors in (("input", feeds.values()), ("output", outputs)):
+        for index, tensor in enumerate(tensors):
+            onnx.save_tensor(onnx.numpy_helper.from_array(tensor), data / f"{stem}_{index}.pb")
 
 
 def single_node(operator, inputs, attributes, outputs=1, opset=22):

@@ -1,13 +1,11 @@
 """phase_cases.py FOLDER: writes backend tests of transposed convolutions whose input has inf."""
 
-import json
 import random
 import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
-from interpret import single_node
+from interpret import single_node, write_case
 from onnx.numpy_helper import from_array
 from random_nodes import expected, floats
 
@@ -25,9 +23,4 @@ for name, (kernel, attributes) in CASES.items():
     model, feeds = single_node("ConvTranspose", [x, floats(r, [8, 8, *kernel])], attributes)
     model.graph.initializer.append(from_array(feeds.pop("x1"), "x1"))
     del model.graph.input[1]
-    data = Path(sys.argv[1], name, "test_data_set_0")
-    data.mkdir(parents=True, exist_ok=True)
-    onnx.save(model, data.parent / "model.onnx")
-    (data.parent / "data.json").write_text(json.dumps({"rtol": 1e-4, "atol": 1e-4}))
-    onnx.save_tensor(from_array(x, "x0"), data / "input_0.pb")
-    onnx.save_tensor(from_array(expected(model, feeds)[0], "y0"), data / "output_0.pb")
+    write_case(Path(sys.argv[1], name), model, feeds, expected(model, feeds), 1e-4, 1e-4)

@@ -116,19 +116,22 @@ GENERATORS = [cumsum, conv, conv_transpose, pool, matmul, einsum, pad, slice_, g
 GENERATORS += standard_nodes.GENERATORS + fused_nodes.GENERATORS
 
 
-def draw(generate, seed):
-    """A model, its feeds, and its outputs; None for those if ONNX Runtime rejects the draw."""
-    node = generate(random.Random(seed))
-    model, feeds = single_node(*node)
-    if hasattr(generate, "oracle"):
-        return model, feeds, generate.oracle(*node[1], **node[2])
+def expected(model, feeds):
+    """None for a draw that ONNX Runtime rejects."""
     onnxruntime.set_default_logger_severity(4)
     errors = onnxruntime.capi.onnxruntime_pybind11_state
     try:
-        session = onnxruntime.InferenceSession(model.SerializeToString())
-        return model, feeds, session.run(None, feeds)
+        return onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     except (errors.Fail, errors.InvalidArgument, errors.RuntimeException):
-        return model, feeds, None
+        return None
+
+
+def draw(generate, seed):
+    """A model, its feeds and its outputs."""
+    node = generate(random.Random(seed))
+    model, feeds = single_node(*node)
+    oracle = getattr(generate, "oracle", None)
+    return model, feeds, oracle(*node[1], **node[2]) if oracle else expected(model, feeds)
 
 
 def main(count):
