@@ -7,8 +7,8 @@
 // are exact, so a product of floats must be too shallow to overflow them; it then rounds once.
 // Matrix units take signed bytes, so unsigned ones are moved by 128, and their zero points with
 // them.
+// 8-bit floats multiply as gfx942's fp8 where they fit it, and otherwise as fp16, which holds them.
 
-#include "rx/Analysis/IndexSimplifier.h"
 #include "rx/Analysis/Narrow.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Passes/Passes.h"
@@ -38,6 +38,8 @@ struct Dequantized {
   ViewOp view;
   Shape labels;
   Value bytes;
+  /// If the bytes are the codes of a float: the op that decodes them.
+  Operation *decoding = nullptr;
   bool isUnsigned = false;
   Parameter scale, zero;
   /// Where the view's guard holds, along each axis of `bytes`.
@@ -50,6 +52,15 @@ Value bytesIn(Value value, bool isUnsigned) {
   bool extends = isUnsigned ? isa_and_nonnull<arith::UIToFPOp, arith::ExtUIOp>(op)
                             : isa_and_nonnull<arith::SIToFPOp, arith::ExtSIOp>(op);
   return extends && elementOf(op->getOperand(0)).isInteger(8) ? op->getOperand(0) : Value();
+}
+
+/// See `kDecodesAttr`.
+Value codesBeneath(Value value) {
+  while (isElementwise(value.getDefiningOp()) && !elementOf(value).isInteger(8)) {
+    OperandRange operands = value.getDefiningOp()->getOperands();
+    value = splatOf(operands.back()) ? operands.front() : operands.back();
+  }
+  return elementOf(value).isInteger(8) ? value : Value();
 }
 
 class Matcher {
@@ -120,6 +131,11 @@ std::optional<Dequantized> Matcher::match(Value operand, ArrayRef<int64_t> label
     if (!(found.scale = perResult(scaling.getRhs(), at)))
       return std::nullopt;
     operand = scaling.getLhs();
+  }
+  if (Operation *last = operand.getDefiningOp(); last && last->hasAttr(kDecodesAttr)) {
+    found.decoding = last;
+    found.bytes = codesBeneath(operand);
+    return found.bytes ? std::optional(found) : std::nullopt;
   }
   Operation *shift = operand.getDefiningOp();
   bool isShifted = isa_and_nonnull<arith::SubFOp, arith::SubIOp>(shift);
@@ -224,6 +240,41 @@ Value multiplyBytes(TensorBuilder &b, const Dequantized &lhs, const Dequantized 
   return sums;
 }
 
+Value multiplyFloats(TensorBuilder &b, const Dequantized &lhs, const Dequantized &rhs,
+                     ContractOp op) {
+  auto formatOf = [](const Dequantized &operand) {
+    return operand.decoding->getAttrOfType<StringAttr>(kDecodesAttr).getValue();
+  };
+  bool isNative = targetOf(op).fp8 == Fp8::Fnuz && formatOf(lhs).starts_with("float8_e4m3") &&
+                  formatOf(rhs).starts_with("float8_e4m3");
+  double lost = 1;
+  auto factorOf = [&](const Dequantized &operand) -> Value {
+    Value codes = operand.bytes;
+    auto equals = [&](Value x, int code) {
+      return b.make<arith::CmpIOp>(arith::CmpIPredicate::eq, x, b.splatLike(x, code));
+    };
+    // As FNUZ, OCP's codes mean half as much, so 448 fits. Only -0 and NaN need other codes.
+    if (isNative && !formatOf(operand).ends_with("fnuz")) {
+      lost *= 2;
+      Value isNan = equals(b.make<arith::OrIOp>(codes, b.splatLike(codes, -128)), -1);
+      Value isMinusZero = equals(codes, -128);
+      codes = b.make<arith::SelectOp>(isMinusZero, b.splatLike(codes, 0), codes);
+      codes = b.make<arith::SelectOp>(isNan, b.splatLike(codes, -128), codes);
+    }
+    Value factor =
+        widenFactor(b, isNative ? b.make<arith::BitcastOp>(
+                                      typeOf(codes).clone(b.getType<Float8E4M3FNUZType>()), codes)
+                                : b.convertFloat(operand.decoding->getResult(0), b.getF16Type()));
+    if (!operand.view)
+      return factor;
+    Operation *view = b.clone(*operand.view);
+    view->setOperand(0, factor);
+    return view->getResult(0);
+  };
+  Value x = factorOf(lhs), sums = b.contract(x, lhs.labels, factorOf(rhs), rhs.labels, rankOf(op));
+  return b.createOrFold<arith::MulFOp>(sums, b.splatLike(sums, lost));
+}
+
 void factorScales(ContractOp op) {
   Type element = elementOf(op);
   if (!op.getType().hasStaticShape() || op->hasAttr(kMaskAttr) ||
@@ -233,11 +284,14 @@ void factorScales(ContractOp op) {
   Matcher matcher(op);
   std::optional<Dequantized> lhs = matcher.match(op.getLhs(), op.getLhsLabels());
   std::optional<Dequantized> rhs = lhs ? matcher.match(op.getRhs(), op.getRhsLabels()) : lhs;
-  if (!lhs || !rhs || (element.isF32() && depth > kMaxExactDepth))
+  if (!lhs || !rhs || !lhs->decoding != !rhs->decoding ||
+      (element.isF32() && depth > kMaxExactDepth))
     return;
   TensorBuilder b(op);
-  Value result = multiplyBytes(b, *lhs, *rhs, shapeOf(op), depth), scale;
-  if (element.isF32())
+  Value result = lhs->decoding ? multiplyFloats(b, *lhs, *rhs, op)
+                               : multiplyBytes(b, *lhs, *rhs, shapeOf(op), depth),
+        scale;
+  if (elementOf(result) != element)
     result = b.make<arith::SIToFPOp>(op.getType(), result);
   for (const Parameter &own : {lhs->scale, rhs->scale})
     if (own)

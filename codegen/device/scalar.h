@@ -8,6 +8,13 @@
 
 namespace rx {
 
+/// gfx942's fp8, E4M3FNUZ. Like the other narrow floats, it is storage only.
+enum class F8 : U8 {};
+RX_DEVICE float toF32(F8 x) {
+  U32 bits = (U32(x) & 0x80) << 24 | (U32(x) & 0x7f) << 20;
+  return bitCast<float>(U32(x) == 0x80 ? 0x7fc00000 : bits) * 0x1p119f;
+}
+
 // clang-format off
 RX_DEVICE U32 asUnsigned(bool x) { return x ? 1 : 0; }
 RX_DEVICE U32 asUnsigned(I8 x) { return U8(x); }

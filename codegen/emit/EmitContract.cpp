@@ -99,10 +99,16 @@ std::string emitTerm(KernelOp kernel, RepairOp repair) {
   return defineFunctor("term", "Index column, Index k", evaluator);
 }
 
+/// The skeleton hands over integer sums as the bits of floats.
+void bindSums(Evaluator &evaluator, Value sums) {
+  std::string integers = formatv("bitCast<Vec<I32, {0}>>(sums)", evaluator.code.width);
+  evaluator.bind(sums, {elementOf(sums).isF32() ? "sums" : integers, true});
+}
+
 std::string emitEpilogue(KernelOp kernel, Value sums) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Indices point = pointInLine(evaluator.code, kernel);
-  evaluator.bind(sums, {"sums", true});
+  bindSums(evaluator, sums);
   for (unsigned result : llvm::seq(kernel.getNumResults()))
     evaluator.store(result, point, kInner);
   return defineFunctor("epilogue",
@@ -122,7 +128,7 @@ std::string emitCells(KernelOp kernel, Value sums) {
   Indices point = {outer("batch", domain[0]),
                    outer("cellRow", domain[1] / cell[0]) * cell[0] + element.floorDiv(cell[1]),
                    outer("cellColumn", domain[2] / cell[1]) * cell[1] + element % cell[1]};
-  evaluator.bind(sums, {"sums", true});
+  bindSums(evaluator, sums);
   return "auto epilogue = [&](Index batch, Index cellRow, Index cellColumn,\n"
          "                    const Row<Cell<Config>> &row, auto read) RX_LAMBDA {\n" +
          indented(emitSweeps(kernel, evaluator, code.simplifier.simplify(point),
@@ -148,7 +154,8 @@ KernelText emitContract(KernelOp kernel) {
     text.config = formatv("using Matrix = arch::GroupMatrix{0}F16<{1}>;\n",
                           fresh ? "FromRegisters" : "", parameterOf(kernel, "group_columns"));
   else if (!isWindow)
-    text.config = formatv("using Matrix = arch::MatrixF{0};\n", bytesOf(elementOf(packed)) * 8);
+    text.config = formatv("using Matrix = arch::Matrix{0};\n",
+                          elementOf(packed).isF32() ? "F32" : typeName(elementOf(packed)));
   ArrayRef<int64_t> cell = kernel.getCell().value_or(ArrayRef(kSingleElement));
   text.config +=
       formatv("static constexpr int kPlanes = {0}, kCellRows = {1}, kCellColumns = {2};\n",

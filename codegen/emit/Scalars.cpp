@@ -119,7 +119,7 @@ const char *formatOf(Operation *op) {
   return nullptr;
 }
 
-bool isNarrowFloat(Type type) { return type.isF16() || type.isBF16(); }
+bool isNarrowFloat(Type type) { return isa<Float16Type, BFloat16Type, Float8E4M3FNUZType>(type); }
 
 } // namespace
 
@@ -130,7 +130,7 @@ StringRef typeName(Type element) {
       if (integer.getWidth() == bits)
         return name;
   if (isNarrowFloat(element))
-    return element.isF16() ? "F16" : "BF16";
+    return element.isF16() ? "F16" : element.isBF16() ? "BF16" : "F8";
   if (element.isF32())
     return "float";
   return element.isF64() ? "double" : "";

@@ -5,16 +5,7 @@ namespace rx {
 /// Fewer elements cost nothing to keep, however wide.
 constexpr int64_t kMostSmallElements = 8192;
 
-Value widenFactor(TensorBuilder &builder, Value narrow) {
-  Value wide =
-      isa<FloatType>(elementOf(narrow))
-          ? builder.convertFloat(narrow, builder.getF32Type())
-          : builder.make<arith::ExtSIOp>(typeOf(narrow).clone(builder.getI32Type()), narrow);
-  wide.getDefiningOp()->setAttr(kFactorAttr, builder.getUnitAttr());
-  return wide;
-}
-
-Type factorTypeOf(Value operand) {
+Value factorBeneath(Value operand) {
   while (auto view = operand.getDefiningOp<ViewOp>()) {
     if (view.getGuard() && view.getFillAttr() != Builder(view).getZeroAttr(elementOf(view)))
       return {};
@@ -22,7 +13,12 @@ Type factorTypeOf(Value operand) {
   }
   Operation *op = operand.getDefiningOp();
   bool isFactor = isa_and_nonnull<arith::ExtFOp, arith::ExtSIOp>(op) && op->hasAttr(kFactorAttr);
-  return isFactor ? elementOf(op->getOperand(0)) : Type();
+  return isFactor ? op->getOperand(0) : Value();
+}
+
+Type factorTypeOf(Value operand) {
+  Value narrow = factorBeneath(operand);
+  return narrow ? elementOf(narrow) : Type();
 }
 
 Value narrowFactor(TensorBuilder &builder, Value operand) {
@@ -62,8 +58,7 @@ WidenedWeights::Footprint WidenedWeights::derive(Value value) {
     return largest;
   }
   bool grows = (isElementwise(op) || isa<MaterializeOp>(op)) && largest.isNarrow &&
-               countOf(value) > kMostSmallElements &&
-               (largest.isWidened || 2 * bytes > 3 * largest.bytes) && bytes > largest.bytes;
+               countOf(value) > kMostSmallElements && 2 * bytes > 3 * largest.bytes;
   if (grows || (largest.isWidened && bits == 1))
     return {largest.bytes, /*isNarrow=*/true, /*isWidened=*/true};
   return {bytes, /*isNarrow=*/bits == 8 || bits == 16};

@@ -225,6 +225,13 @@ LogicalResult MatmulOp::verify() {
   Value fresh = getFresh();
   if (getLhs().size() + getRhs().size() != getPacked().size() + (fresh ? 1 : getPacked().size()))
     return emitOpError("needs as many planes on each side, or one that is fresh");
+  Type packed = elementOf(getPacked()[0]);
+  if ((fresh || getPacked().size() == 2) && !packed.isF16() && !packed.isF32())
+    return emitOpError("only fp16 planes can be split, or meet a fresh operand");
+  if (fresh && !elementOf(fresh).isF32())
+    return emitOpError("a fresh operand must be fp32");
+  if (packed.isInteger() != getType().getElementType().isInteger())
+    return emitOpError("integers sum to i32, and floats to f32");
   if (!getWindow())
     return verifyProductShapes(*this, getLhs()[0], getRhs()[0]);
 

@@ -1,5 +1,7 @@
 #include "NarrowTypes.h"
 
+#include "rx/Analysis/Narrow.h"
+
 namespace rx::import {
 namespace {
 using Kind = NarrowFormat::Kind;
@@ -97,7 +99,7 @@ Value pack(Arithmetic &b, Value elements, const NarrowFormat &format) {
   return b.convert(packed, b.getI8Type());
 }
 
-Value decodeFloat(Arithmetic &b, Value codes, const NarrowFormat &format) {
+static Value numbersOfCodes(Arithmetic &b, Value codes, const NarrowFormat &format) {
   Type f32 = b.getF32Type();
   WideFloat wide(f32);
   Value code = zeroExtend(b, codes, wide.word);
@@ -118,6 +120,13 @@ Value decodeFloat(Arithmetic &b, Value codes, const NarrowFormat &format) {
     size = b.select(b.equal(code, format.signBit()), NAN, size);
   Value sign = shiftLeft(b, mask(b, code, format.signBit()), wide.bits - format.bits);
   return b.bitcast(b.any(b.bitcast(size, wide.word), sign), f32);
+}
+
+Value decodeFloat(Arithmetic &b, Value codes, const NarrowFormat &format) {
+  Value numbers = numbersOfCodes(b, codes, format);
+  if (format.bits == 8 && format.kind != Kind::Power)
+    numbers.getDefiningOp()->setAttr(kDecodesAttr, b.getStringAttr(format.name));
+  return numbers;
 }
 
 Value encodeFloat(Arithmetic &b, Value x, const NarrowFormat &format, Rounding rounding) {

@@ -225,6 +225,15 @@ void Accumulator::addProducts(const Bounds &lhs, const Bounds &rhs) {
     auto [low, high] = multiply(aLow[i], aHigh[i], bLow[i], bHigh[i]);
     addFloat(low, high);
   }
+  // Integer factors are bytes, so doubles hold their products.
+  Bounds products = zeroBounds(total.low.type.getElementType(), lhs.low.ints.size());
+  for (size_t i = 0; i < lhs.low.ints.size(); ++i) {
+    auto wide = [&](const Tensor &tensor) { return static_cast<double>(tensor.ints[i]); };
+    auto [low, high] = multiply(wide(lhs.low), wide(lhs.high), wide(rhs.low), wide(rhs.high));
+    products.low.ints[i] = static_cast<int64_t>(low);
+    products.high.ints[i] = static_cast<int64_t>(high);
+  }
+  add(products);
 }
 
 Bounds Accumulator::finish() const {

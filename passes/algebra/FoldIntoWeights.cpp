@@ -6,7 +6,8 @@
 // Holds for fp32 and fp64 when s varies only along axes that W has, and is known to be far from
 // zero and from overflow. A shift moves through the contraction only when x and b are known to
 // have one sign: otherwise x + b may be far smaller than either, and x . W loses its digits.
-// A scale that feeds a rounding stays, as its last bit counts.
+// A scale that feeds a rounding stays, as its last bit counts. So does one after a product of
+// narrow factors, whose weights could not hold it.
 // Pays when nothing else reads the values in between.
 
 #include "Product.h"
@@ -106,7 +107,8 @@ private:
     Compact own{scale.value};
     for (int64_t label : scale.axes)
       own.axes.push_back(llvm::find(labels, label) - labels.begin());
-    if (!graph.isConstant(operands[side]) || llvm::is_contained(own.axes, std::ssize(labels)))
+    if (!graph.isConstant(operands[side]) || llvm::all_of(operands, factorBeneath) ||
+        llvm::is_contained(own.axes, std::ssize(labels)))
       return {};
     operands[side] = scaled(operands[side], own);
     return copy(contract, operands);

@@ -27,6 +27,8 @@ struct Plan {
   Pattern pattern;
   double scale = 1, slope = 1;
   AttentionShape shape{};
+  /// Whether the model multiplies in a 16-bit type.
+  bool hasNarrowFactors = false;
 };
 
 /// `read` as [batch, rows, `columns`].
@@ -114,12 +116,13 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
       }
     };
     consider(0, 1);
+    bool isNarrow = precision != Precision::Fp32 || plan.hasNarrowFactors;
     bool isBounded = plan.slope <= std::numeric_limits<float>::max();
     if (isBounded && target.splitsFp32)
       consider(2, 1);
-    if (isBounded && precision != Precision::Fp32)
+    if (isBounded && isNarrow)
       consider(1, kLeastGainForAccuracy);
-    shape.halves = precision != Precision::Fp32 ? 1 : target.splitsFp32 ? 2 : 0;
+    shape.halves = isNarrow ? 1 : target.splitsFp32 ? 2 : 0;
     bool needsRoom = 8 * shape.batch * shape.queries * shape.keys > kMaxScoreBytes;
     return best < (force || needsRoom ? algebra::kInfinity : unfusedSeconds(target, shape));
   }
@@ -139,6 +142,8 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
       Plan plan{std::move(*match)};
       Pattern &pattern = plan.pattern;
       const Domain &domain = pattern.domain;
+      plan.hasNarrowFactors =
+          factorBeneath(pattern.queries.source) && factorBeneath(pattern.keys.source);
       plan.scale = extractScale(pattern);
       plan.shape = {countOf(domain.extentsOf(pattern.batch)),
                     domain.extents[pattern.row],

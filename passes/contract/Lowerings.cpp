@@ -17,7 +17,9 @@ bool isThin(const Product &product, bool force) {
     return false;
   int64_t rows = product.sizeOf(product.sides[0].free);
   int64_t columns = product.sizeOf(product.sides[1].free);
-  if (!elementOf(product.sides[0].operand).isF32() || std::min(rows, columns) == 1)
+  bool hasUnit =
+      elementOf(product.sides[0].operand).isF32() || (product.factors && product.chunkLabel);
+  if (!hasUnit || std::min(rows, columns) == 1)
     return true;
   auto [narrow, wide] = std::minmax(rows, columns);
   bool isSmall = countOf(product.extents) <= kMaxThinTerms &&
@@ -41,8 +43,10 @@ Config Lowering::config(int64_t slices) const {
 
 std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   Product product(op);
-  return {weightOnly.mayKeep(product.sides[0].operand),
-          weightOnly.mayKeep(product.sides[1].operand)};
+  auto isKept = [&](Value operand) {
+    return weightOnly.mayKeep(product.factors ? factorBeneath(operand) : operand);
+  };
+  return {isKept(product.sides[0].operand), isKept(product.sides[1].operand)};
 }
 
 double Contraction::passSeconds(int64_t bytes) const {
@@ -51,7 +55,7 @@ double Contraction::passSeconds(int64_t bytes) const {
 
 int64_t Contraction::sliceLength(int64_t slices) const {
   return static_cast<int64_t>(llvm::alignTo(
-      llvm::divideCeilSigned(product.extents[*product.chunkLabel], slices), kHalvesPerChunk));
+      llvm::divideCeilSigned(product.extents[*product.chunkLabel], slices), product.chunkLength()));
 }
 
 double Contraction::secondsToAdd(int64_t slices) const {
@@ -65,8 +69,9 @@ SmallVector<int64_t> Contraction::sliceCounts(bool isFine) const {
   // The carry that keeps split products accurate has 8 bits, enough for this depth.
   int64_t depth = product.sizeOf(product.summed),
           fewest = llvm::divideCeilSigned(depth, kMaxSliceDepth);
-  int64_t most = std::min({depth / kMinSliceDepth,
-                           product.extents[*product.chunkLabel] / kHalvesPerChunk, kMostSlices});
+  int64_t most =
+      std::min({depth / kMinSliceDepth,
+                product.extents[*product.chunkLabel] / product.chunkLength(), kMostSlices});
   SmallVector<int64_t> counts = {fewest};
   for (int64_t slices = 2 * fewest; slices <= most; slices *= 2) {
     counts.push_back(slices);
@@ -142,16 +147,26 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
   auto add = [&](std::optional<Precision> halves, std::optional<Patch> patch, double seconds) {
     all.push_back({true, halves, std::move(patch), seconds + secondsToAdd(slices)});
   };
-  add(std::nullopt, std::nullopt, chooseTiles(target, shape).seconds);
+  // Narrow factors are worth widening only where they would fill little of a chunk.
+  Type factors = product.factors;
+  if (!factors || !product.chunkLabel ||
+      (!factors.isInteger() && product.extents[*product.chunkLabel] < kHalvesPerChunk))
+    add(std::nullopt, std::nullopt, chooseTiles(target, shape).seconds);
+  Precision precision = !factors           ? options.precision
+                        : factors.isBF16() ? Precision::Bf16
+                                           : Precision::Fp16;
+  int narrowBytes = factors ? static_cast<int>(bytesOf(factors)) : 2;
 
   auto packSeconds = [&](int side, Precision halves) {
     if (isWeight[side])
       return 0.0;
     int64_t count = product.sides[side].packedCount(product.extents);
-    double seconds = passSeconds(count * (halves == Precision::Fp32 ? 8 : 6));
+    double seconds = passSeconds(count * (factors                     ? 2 * narrowBytes
+                                          : halves == Precision::Fp32 ? 8
+                                                                      : 6));
     // A row that does not stay on the chip is read once more for its scale, in several launches.
     bool isKept = product.sides[side].windowLabels.empty() && shape.depth <= kMaxKeptDepth;
-    if (halves != Precision::Fp16)
+    if (halves == Precision::Fp32 || halves == Precision::Tf32)
       seconds += isKept ? 0.15 * seconds : passSeconds(count * 4) + 2 * kLaunchSeconds;
     return seconds;
   };
@@ -161,15 +176,19 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
   for (int side : {0, 1})
     if (!isWeight[side] && (!options.force || hasWeight) &&
         product.sides[1 - side].windowLabels.empty())
-      patches.append(
-          Patch::choices(product, side, /*mayPadTaps=*/options.precision != Precision::Fp16));
+      patches.append(Patch::choices(product, side, /*mayPadTaps=*/precision != Precision::Fp16));
   auto addHalves = [&](Precision halves) {
-    shape.elementBytes = 2;
+    shape.elementBytes = narrowBytes;
+    shape.isBrainFloat = halves == Precision::Bf16;
+    // A kernel can round a fresh operand only to fp16.
+    if (shape.isBrainFloat || narrowBytes == 1)
+      patches.clear();
     shape.planes = halves == Precision::Fp32 ? 2 : 1;
     if (product.chunkLabel && (!options.force || patches.empty())) {
       shape.depth = product.sizeOf(product.summed) / product.extents[*product.chunkLabel] *
                     sliceLength(slices);
-      shape.trafficBytes = 2 * shape.planes * (counts[0] + counts[1]) + 4 * results;
+      shape.trafficBytes =
+          int64_t{narrowBytes} * shape.planes * (counts[0] + counts[1]) + 4 * results;
       add(halves, std::nullopt,
           chooseTiles(target, shape).seconds + packSeconds(0, halves) + packSeconds(1, halves));
     }
@@ -182,10 +201,10 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
       add(halves, patch, chooseTiles(target, fresh).seconds + packSeconds(1 - patch.side, halves));
     }
   };
-  if (target.splitsFp32)
+  if (target.splitsFp32 && !factors)
     addHalves(Precision::Fp32);
-  if (options.precision != Precision::Fp32)
-    addHalves(options.precision);
+  if (precision != Precision::Fp32)
+    addHalves(precision);
   return all;
 }
 
@@ -194,7 +213,9 @@ Lowering Contraction::preferredMatmul(int64_t slices) const {
   const Lowering *best = &all.front();
   for (const Lowering &other : llvm::drop_begin(all)) {
     bool isSameKind = other.halves == best->halves;
-    double gain = isSameKind || other.halves == Precision::Fp32 ? 1 : kLeastGainForAccuracy;
+    double gain = isSameKind || product.factors || other.halves == Precision::Fp32
+                      ? 1
+                      : kLeastGainForAccuracy;
     if (options.force && !isSameKind ? std::isfinite(other.seconds)
                                      : other.seconds * gain < best->seconds)
       best = &other;

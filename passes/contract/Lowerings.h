@@ -10,7 +10,8 @@ namespace rx {
 struct Lowering {
   /// Otherwise it is a reduction of products.
   bool isMatmul = true;
-  /// How accurate the fp16 operands are, if they are fp16.
+  /// How accurate the operands are, if they are narrow. Factors that are bytes count as fp16 does:
+  /// they are neither scaled nor split.
   std::optional<Precision> halves;
   /// How one of them is read fresh, if it is.
   std::optional<Patch> patch;

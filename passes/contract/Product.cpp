@@ -1,5 +1,7 @@
 #include "Product.h"
 
+#include "rx/Analysis/Narrow.h"
+
 namespace rx {
 
 static bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
@@ -88,9 +90,12 @@ Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)
   for (ProductSide &side : sides)
     findWindows(side, summed);
 
+  if (mask.empty() && factorTypeOf(op.getLhs()) == factorTypeOf(op.getRhs()))
+    factors = factorTypeOf(op.getLhs());
+
   // Least padding first, then the longest.
   auto merit = [&](int64_t label) {
-    auto padded = static_cast<double>(llvm::alignTo(extents[label], kHalvesPerChunk));
+    auto padded = static_cast<double>(llvm::alignTo(extents[label], chunkLength()));
     return std::pair(static_cast<double>(extents[label]) / padded, extents[label]);
   };
   for (int64_t label : summed)

@@ -5,6 +5,9 @@
 
 namespace rx {
 
+/// fp16 elements in a 16-byte chunk.
+inline constexpr int64_t kHalvesPerChunk = 8;
+
 /// One operand of a contract as `source[indices(labels)]`, split into the part that can be packed
 /// as it is and the sliding windows that must be read from the packed copy.
 struct ProductSide {
@@ -36,6 +39,9 @@ struct Product {
   Shape extentsOf(ArrayRef<int64_t> labels) const;
   int64_t sizeOf(ArrayRef<int64_t> labels) const { return countOf(extentsOf(labels)); }
 
+  /// How many packed elements form a chunk.
+  int64_t chunkLength() const { return factors ? 16 / bytesOf(factors) : kHalvesPerChunk; }
+
   /// `side`'s operand as [batch, free, depth].
   Value asMatrix(TensorBuilder &builder, const ProductSide &side) const;
   /// `mask` over [batch, row, depth]; null if every term counts.
@@ -48,11 +54,10 @@ struct Product {
   int64_t rank;
   /// See `kMaskAttr`.
   Indices mask;
-  /// The summed label along which 8 elements form a chunk, if there is one that does not slide.
+  /// The narrow type in which the model multiplies, if it does: see `kFactorAttr`.
+  Type factors;
+  /// The summed label along which elements form a chunk, if there is one that does not slide.
   std::optional<int64_t> chunkLabel;
 };
-
-/// fp16 elements in a 16-byte chunk.
-inline constexpr int64_t kHalvesPerChunk = 8;
 
 } // namespace rx

@@ -1,5 +1,6 @@
 #include "SplitOperands.h"
 
+#include "rx/Analysis/Narrow.h"
 #include "rx/IR/MatrixUnit.h"
 
 #include <cmath>
@@ -21,8 +22,12 @@ constexpr int kTinyLossExponent = -100;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-/// Packs one operand as [batch, depth / 8, free, window, 8], so that the lanes of a wave read and
-/// write neighbouring chunks whatever the source's layout.
+bool isUnscaled(Precision precision) {
+  return precision == Precision::Fp16 || precision == Precision::Bf16;
+}
+
+/// Packs one operand as [batch, chunks of depth, free, window, chunk], so that the lanes of a wave
+/// read and write neighbouring chunks whatever the source's layout.
 class Packer {
 public:
   Packer(TensorBuilder &builder, const Product &product, int side);
@@ -53,7 +58,7 @@ private:
   const Product &product;
   const ProductSide &side;
   int sideIndex;
-  /// The fp32 source in packed order, and which of its axes one scale covers.
+  /// The source in packed order, and which of its axes one scale covers.
   Value core;
   Shape rowAxes;
   /// Where element [batch, free, depth] lies in `core`, and whether it exists.
@@ -65,7 +70,7 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
     : b(builder), product(product), side(product.sides[sideIndex]), sideIndex(sideIndex) {
   int64_t chunkLabel = *product.chunkLabel;
   Shape extents = product.extents, summed = {chunkLabel}, chunkShape;
-  extents[chunkLabel] = llvm::divideCeilSigned(extents[chunkLabel], kHalvesPerChunk);
+  extents[chunkLabel] = llvm::divideCeilSigned(extents[chunkLabel], product.chunkLength());
   llvm::copy_if(product.summed, std::back_inserter(summed),
                 [&](int64_t label) { return label != chunkLabel; });
 
@@ -79,8 +84,8 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
   };
   unflatten(product.batch, b.dim(0));
   unflatten(side.free, b.dim(1));
-  unflatten(summed, b.dim(2).floorDiv(kHalvesPerChunk));
-  matrixShape.back() *= kHalvesPerChunk;
+  unflatten(summed, b.dim(2).floorDiv(product.chunkLength()));
+  matrixShape.back() *= product.chunkLength();
 
   Shape coreShape;
   auto addAxis = [&](int64_t extent, AffineExpr index, bool withinRow) {
@@ -97,8 +102,8 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
   for (auto [index, extent] : llvm::zip(sourceIndices, shapeOf(side.source)))
     if (side.slides(index))
       index = addAxis(extent, index.replaceDims(fromMatrix), true);
-  fromCore[chunkLabel] = fromCore[chunkLabel] * kHalvesPerChunk +
-                         addAxis(kHalvesPerChunk, b.dim(2) % kHalvesPerChunk, true);
+  fromCore[chunkLabel] = fromCore[chunkLabel] * product.chunkLength() +
+                         addAxis(product.chunkLength(), b.dim(2) % product.chunkLength(), true);
 
   for (auto [index, original] : llvm::zip(sourceIndices, side.indices))
     if (!side.slides(original))
@@ -109,7 +114,9 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
     else
       sourceGuard.push_back(condition.replaceDims(fromCore));
   sourceGuard.push_back(product.extents[chunkLabel] - 1 - fromCore[chunkLabel]);
-  core = b.view(side.source, coreShape, sourceIndices, sourceGuard);
+  Value source =
+      product.factors && factorTypeOf(side.source) ? narrowFactor(b, side.source) : side.source;
+  core = b.view(source, coreShape, sourceIndices, sourceGuard);
 }
 
 Value Packer::reduceRows(Combiner kind, Value x) {
@@ -155,8 +162,9 @@ Value Packer::perOutput(Value perRow) {
 }
 
 void Packer::pack(Precision precision) {
-  if (precision == Precision::Fp16) {
-    addPlane(core);
+  if (isUnscaled(precision)) {
+    Type half = precision == Precision::Bf16 ? b.getBF16Type() : b.getF16Type();
+    planes.push_back(elementOf(core).isF32() ? b.convertFloat(core, half) : core);
   } else {
     Value exponent = scaleExponent();
     Value scale = powerOfTwo(b.make<arith::SubIOp>(b.splatLike(exponent, 0), exponent));
@@ -192,7 +200,8 @@ Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs
   Value exactLhs = product.asMatrix(b, product.sides[0]);
   Value exactRhs = product.asMatrix(b, product.sides[1]);
   Shape shape = {shapeOf(exactLhs)[0], shapeOf(exactLhs)[1], shapeOf(exactRhs)[1]};
-  Value sums = b.make<MatmulOp>(RankedTensorType::get(shape, b.getF32Type()), lhs, rhs, window);
+  Value sums =
+      b.make<MatmulOp>(RankedTensorType::get(shape, elementOf(exactLhs)), lhs, rhs, window);
   bool slides =
       window || llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
   sums.getDefiningOp()->setAttr(kLabelAttr, b.getStringAttr(slides ? "conv" : "gemm"));
@@ -215,7 +224,7 @@ Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision preci
   lhs.pack(precision);
   Packer rhs(b, product, 1);
   rhs.pack(precision);
-  if (precision == Precision::Fp16)
+  if (isUnscaled(precision))
     return multiplyAndRepair(b, product, lhs.planes, rhs.planes, {}, {});
   Value unscale = b.make<arith::MulFOp>(lhs.unscale, rhs.unscale);
   return multiplyAndRepair(b, product, lhs.planes, rhs.planes, unscale,

@@ -49,6 +49,8 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
   double products = shape.planes == 2 ? 3 : 1;
   double flops = 2 * chunks * 16 / shape.elementBytes * products * tiles.rows * tiles.columns;
   double rate = shape.elementBytes == 4 ? target.fp32PerSecond : target.fp16PerSecond;
+  if (shape.elementBytes == 1 && !target.repeatsOperands)
+    rate *= 2;
   double factor = shape.elementBytes == 4 ? kFloatMatrix : kWaveMatrix;
   double leftReads = loop.left * tiles.wavesAcross * shape.planes;
   double rightReads = loop.right * tiles.wavesDown * shape.planes;

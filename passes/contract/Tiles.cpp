@@ -67,8 +67,10 @@ void Candidates::addPacked() {
   };
   // WMMA's operands take too many registers for a deeper stage.
   bool hasRoom = !hasWmma(target);
-  int chunks =
-      hasRoom && shape.elementBytes == 2 && shape.planes == 1 && shape.depth >= 256 ? 8 : 4;
+  int chunks = hasRoom && shape.elementBytes <= 2 && shape.planes == 1 &&
+                       shape.depth * shape.elementBytes >= 512
+                   ? 8
+                   : 4;
   // Many deep stages in flight would put off the first carry.
   bool mayDeepen = isWide && (shape.elementBytes == 4 || paces()) && shape.depth >= 64;
   for (int waves : {4, 8})
@@ -78,7 +80,7 @@ void Candidates::addPacked() {
           for (int depth = mayDeepen ? 8 : chunks; depth >= (target.asyncCopy ? chunks / 2 : 4);
                depth /= 2)
             add(MatrixUnit::Wave, down, waves / down, waveRows, waveColumns, depth);
-      if (target.groupMatrix && shape.elementBytes == 2 && down >= 4)
+      if (target.groupMatrix && shape.elementBytes == 2 && !shape.isBrainFloat && down >= 4)
         for (int waveColumns : {256, 128, 64})
           for (int depth : {chunks, chunks / 2})
             add(MatrixUnit::Group, down, waves / down, 16, waveColumns, depth);
@@ -208,7 +210,7 @@ int Candidates::operandBatchOf(const Tiles &tiles, const Loop &loop, int used) c
 
 /// Adds `tiles` with each occupancy that fits, and the most stages that it leaves room for.
 void Candidates::addPipelines(Tiles tiles) {
-  tiles.isAsync = target.asyncCopy && shape.elementBytes == 2;
+  tiles.isAsync = target.asyncCopy && shape.elementBytes <= 2;
   Loop loop(target, shape, tiles);
   int registers = registersOf(tiles, loop);
   if (registers == 0 || tiles.usedRows(shape) == 0 || tiles.usedColumns(shape) == 0)
@@ -278,6 +280,7 @@ MatmulShape MatmulShape::of(MatmulOp op, ArrayRef<int64_t> cell) {
                     .columns = result[2],
                     .depth = shapeOf(op.getLhs()[0])[2],
                     .elementBytes = static_cast<int>(bytesOf(elementOf(op.getPacked()[0]))),
+                    .isBrainFloat = elementOf(op.getPacked()[0]).isBF16(),
                     .planes = static_cast<int>(op.getPacked().size()),
                     .favoursBoxes = op->hasAttr(kBoxesAttr)};
   if (!cell.empty()) {

@@ -17,8 +17,10 @@ struct MatmulShape {
   static MatmulShape of(MatmulOp op, ArrayRef<int64_t> cell);
 
   int64_t batch = 1, rows = 1, columns = 1, depth = 1;
-  /// 4 for fp32 operands, 2 for fp16.
+  /// Of a packed operand.
   int elementBytes = 4;
+  /// Whether such an operand of two bytes is bf16, not fp16.
+  bool isBrainFloat = false;
   /// 2 where an operand is a high and a low half.
   int planes = 1;
   /// Whether the columns are overlapping windows.

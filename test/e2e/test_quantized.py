@@ -1,13 +1,16 @@
 """Quantised operators, and models from ONNX Runtime's quantiser, against ONNX Runtime."""
 
 import json
+import re
+import subprocess
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnxruntime import quantization
 from test_kernels import rng, seed  # noqa: F401
-from test_types import graph  # noqa: F401
+from test_types import every, graph  # noqa: F401
 
 # ruff: noqa: F811
 
@@ -149,3 +152,171 @@ def test_blocked_weights(graph):
     for zeros in [], [graph.weight(integers(np.uint8, 7, 2))]:
         names.append(graph.op("com.microsoft.GatherBlockQuantized", *table, *zeros, block_size=16))
     check(graph, names)
+
+
+def through_scales(graph, x, w, axis):
+    return graph.op("DequantizeLinear", *x), graph.op("DequantizeLinear", *w, axis=axis)
+
+
+def matrix_instructions(graph, target, *flags):
+    """Those in the code of the saved model."""
+    folder = graph.folder / "code"
+    graph.rocm_graph(
+        "compile",
+        graph.source,
+        "--target",
+        target,
+        *flags,
+        "--emit-dir",
+        folder,
+        "-o",
+        graph.package,
+    )
+    command = ["llvm-objdump-22", "-d", *folder.glob("*.hsaco")]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert all(kernel["scratch_bytes"] == 0 for kernel in kernels_of(graph))
+    return set(re.findall(r"v_(?:mfma|wmma)_\w+", text))
+
+
+def test_dequantized_bytes_use_the_integer_unit(graph, target):
+    x = quantized(graph, np.int8, 2, 20, 9, 7)
+    w = quantized(graph, np.int8, 18, 20, 3, 3, channels=[18], constant=True)
+    a = quantized(graph, np.uint8, 37, 75)
+    b = quantized(graph, np.int8, 75, 21, channels=[21], constant=True)
+    names = [
+        graph.op("Conv", *through_scales(graph, x, w, 0), pads=[1, 2, 0, 1], strides=[2, 1]),
+        graph.op("MatMul", *through_scales(graph, a, b[:2], 1)),
+    ]
+    check(graph, names, FORCE, target=target)
+    wanted = {"gfx942": "v_mfma_i32_16x16x32_i8", "gfx1100": "v_wmma_i32_16x16x16_iu8"}
+    assert matrix_instructions(graph, target, FORCE) == {wanted[target]}
+    graph.rocm_graph("verify", graph.source, FORCE, "--target", target, "--sample-blocks")
+
+
+def test_fp8_products_keep_every_code(graph, target):
+    expected = {}
+    for name in "float8_e4m3fn", "float8_e4m3fnuz":
+        codes = every(name)[:-1]
+        # Each row meets the identity with one finite code, or with NaN. -0 and 448 are among them.
+        a = np.zeros((256, 48), name)
+        a[range(256), np.arange(256) % 48] = codes
+        dense = rng.choice(codes[np.isfinite(codes.astype("f4"))], (48, 40))
+        half = graph.weight(np.float32(0.5))
+        operands = (graph.input(a), half), (graph.weight(dense), half)
+        product = graph.op("MatMul", *through_scales(graph, *operands, 1))
+        expected[product] = np.einsum("mk,kn", a.astype("f4"), dense.astype("f4")) / 4
+    graph.save(expected)
+    outputs = graph.run(FORCE, target=target)
+    for name, values in expected.items():
+        np.testing.assert_array_equal(outputs[name], values)
+    wanted = {"gfx942": "v_mfma_f32_16x16x32_fp8_fp8", "gfx1100": "v_wmma_f32_16x16x16_f16"}
+    assert matrix_instructions(graph, target, FORCE) == {wanted[target]}
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_16_bit_models_multiply_as_they_are(graph, target, dtype):
+    x, w = normal(2, 24, 9, 7).astype(dtype), normal(20, 24, 3, 3, scale=0.1).astype(dtype)
+    hidden = graph.op("Relu", graph.op("Conv", graph.input(x), graph.weight(w), pads=[1] * 4))
+    rows = graph.op("Reshape", hidden, graph.weight(np.int64([40, 63])))
+    graph.save([graph.op("MatMul", rows, graph.weight(normal(63, 150).astype(dtype)))])
+    graph.rocm_graph("verify", graph.source, FORCE, "--target", target)
+    (instruction,) = matrix_instructions(graph, target, FORCE)
+    assert re.search("16_bf16$" if dtype == "bfloat16" else "16_f16$", instruction)
+
+
+def test_bf16_precision(graph, target):
+    a, b = normal(37, 75, scale=1e20), normal(75, 21, scale=1e-9)
+    name = graph.op("MatMul", graph.input(a), graph.weight(b))
+    graph.save([name])
+    rounded = a.astype("bfloat16").astype(float) @ b.astype("bfloat16").astype(float)
+    outputs = graph.run(FORCE, "--precision", "bf16", target=target)
+    np.testing.assert_allclose(outputs[name], rounded, atol=1e-6 * np.abs(rounded).max())
+
+
+def residual_network(graph):
+    def conv(x, filters, channels, size, **attributes):
+        w = graph.weight(normal(filters, channels, size, size, scale=1.4 / size / channels**0.5))
+        bias = graph.weight(normal(filters, scale=0.1))
+        return graph.op("Conv", x, w, bias, pads=[size // 2] * 4, **attributes)
+
+    x = graph.op("Relu", conv(graph.input(normal(4, 3, 24, 24)), 16, 3, 5, strides=[2, 2]))
+    x = graph.op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    branch = conv(graph.op("Relu", conv(x, 32, 16, 3)), 32, 1, 3, group=32)
+    x = graph.op("Relu", graph.op("Add", branch, conv(x, 32, 16, 1)))
+    x = graph.op("Flatten", graph.op("GlobalAveragePool", x))
+    return graph.op("Gemm", x, graph.weight(normal(40, 32)), graph.weight(normal(40)), transB=1)
+
+
+def transformer_layer(graph, length, width, project):
+    def heads(x, order):
+        split = graph.op("Reshape", project(x), graph.weight(np.int64([length, 4, -1])))
+        return graph.op("Transpose", split, perm=order)
+
+    def norm(x):
+        return graph.op("LayerNormalization", x, graph.weight(1 + normal(width, scale=0.1)))
+
+    x = graph.input(normal(length, width))
+    scores = graph.op("MatMul", heads(x, [1, 0, 2]), heads(x, [1, 2, 0]))
+    weights = graph.op("Softmax", graph.op("Mul", scores, graph.weight(np.float32(0.25))))
+    mixed = graph.op("Transpose", graph.op("MatMul", weights, heads(x, [1, 0, 2])), perm=[1, 0, 2])
+    mixed = graph.op("Reshape", mixed, graph.weight(np.int64([length, width])))
+    x = norm(graph.op("Add", x, project(mixed)))
+    return norm(graph.op("Add", x, project(graph.op("Gelu", project(x)))))
+
+
+def encoder_layer(graph):
+    def project(x):
+        product = graph.op("MatMul", x, graph.weight(normal(64, 64, scale=1 / 8)))
+        return graph.op("Add", product, graph.weight(normal(64, scale=0.1)))
+
+    return transformer_layer(graph, 24, 64, project)
+
+
+class Calibration(quantization.CalibrationDataReader):
+    def __init__(self, feeds):
+        self.feeds = iter([feeds])
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+@pytest.mark.parametrize(
+    ("build", "form"),
+    [
+        (residual_network, "QDQ"),
+        (residual_network, "QOperator"),
+        (encoder_layer, "QDQ"),
+        (encoder_layer, "dynamic"),
+    ],
+)
+def test_models_from_the_quantizer(graph, build, form):
+    name = build(graph)
+    graph.save([name], opset=21)
+    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(graph.source)), graph.source)
+    exact = runtime_outputs(graph)[name]
+    if form == "dynamic":
+        quantization.quantize_dynamic(graph.source, graph.source, per_channel=True)
+    else:
+        quantization.quantize_static(
+            graph.source,
+            graph.source,
+            Calibration(graph.inputs),
+            quantization.QuantFormat[form],
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+        )
+    expected = runtime_outputs(graph)[name]
+    # A value on a tie may round either way, which is far less than quantising costs.
+    error = np.linalg.norm(graph.run(FORCE)[name] - expected)
+    assert error < 0.05 * np.linalg.norm(expected - exact)
+
+
+@pytest.mark.parametrize("length", [1, 20])
+def test_four_bit_layer_reads_four_bits(graph, length):
+    name = transformer_layer(
+        graph, length, 256, lambda x: blocked_product(graph, x, 256, 256, zeros="packed")
+    )
+    check(graph, [name], *[FORCE] * (length > 1))
+    if length == 1:
+        # Six matrices at most, at 4 bits, with a scale and a zero point for each 32.
+        assert sum(kernel["bytes"] for kernel in kernels_of(graph)) < 6 * 256 * 256 * 0.7

@@ -51,6 +51,34 @@ struct MatrixF16 {
   }
 };
 
+struct MatrixBF16 : MatrixF16 {
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    using Halves = Native<I16, 16>;
+    return bitCast<Sums>(__builtin_amdgcn_wmma_f32_16x16x16_bf16_w32(
+        bitCast<Halves>(lhs), bitCast<Halves>(rhs), bitCast<Native<float, 8>>(sums)));
+  }
+};
+
+/// Its 16 k are one chunk. Integer sums travel as the bits of floats.
+struct MatrixI8 : MatrixF16 {
+  static constexpr int kChunks = 1;
+  using Operand = Chunk;
+
+  RX_DEVICE static Operand loadLhs(const Chunk *tile, int /*stride*/, int lane) {
+    return loadOne(tile + lane % 16);
+  }
+  RX_DEVICE static Operand loadRhs(const Chunk *tile, int stride, int lane) {
+    return loadLhs(tile, stride, lane);
+  }
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    constexpr bool kSigned = true, kClamps = false;
+    auto a = bitCast<Native<I32, 4>>(lhs), b = bitCast<Native<I32, 4>>(rhs);
+    auto c = bitCast<Native<I32, 8>>(sums);
+    return bitCast<Sums>(
+        __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(kSigned, a, kSigned, b, c, kClamps));
+  }
+};
+
 /// FMAs, of which two issue together if they take each operand from different register banks. So a
 /// lane has two sums, and the second takes its k in another order.
 struct MatrixF32 {

@@ -54,18 +54,31 @@ struct Mfma16x16 {
   RX_DEVICE static int columnOf(int lane, int /*sum*/) { return lane % 16; }
 };
 
-struct MatrixF16 : Mfma16x16 {
+/// Two instructions, each on one `Half` of a chunk. Integer sums travel as the bits of floats.
+template <class Half, class Sum, class Instruction>
+struct MfmaPair : Mfma16x16 {
   static constexpr int kInstructions = 2;
   RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
-    using Halves = Vec<Native<_Float16, 4>, 2>;
-    auto c = bitCast<Native<float, 4>>(sums);
+    using Halves = Vec<Half, kInstructions>;
+    auto c = bitCast<Native<Sum, 4>>(sums);
 #pragma unroll
     for (int i = 0; i < kInstructions; ++i)
-      c = __builtin_amdgcn_mfma_f32_16x16x16f16(bitCast<Halves>(lhs)[i], bitCast<Halves>(rhs)[i], c,
-                                                0, 0, 0);
+      c = Instruction::issue(bitCast<Halves>(lhs)[i], bitCast<Halves>(rhs)[i], c);
     return bitCast<Sums>(c);
   }
 };
+
+#define RX_MFMA_PAIR(name, builtin, Sum, ...)                                                      \
+  struct name : MfmaPair<__VA_ARGS__, Sum, name> {                                                 \
+    template <class Half, class C>                                                                 \
+    RX_DEVICE static C issue(Half a, Half b, C c) {                                                \
+      return builtin(a, b, c, 0, 0, 0);                                                            \
+    }                                                                                              \
+  };
+RX_MFMA_PAIR(MatrixF16, __builtin_amdgcn_mfma_f32_16x16x16f16, float, Native<_Float16, 4>)
+RX_MFMA_PAIR(MatrixBF16, __builtin_amdgcn_mfma_f32_16x16x16bf16_1k, float, Native<I16, 4>)
+RX_MFMA_PAIR(MatrixF8, __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8, float, I64)
+RX_MFMA_PAIR(MatrixI8, __builtin_amdgcn_mfma_i32_16x16x32_i8, I32, I64)
 
 struct MatrixF32 : Mfma16x16 {
   static constexpr int kInstructions = 4;

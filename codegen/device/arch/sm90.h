@@ -54,12 +54,16 @@ RX_DEVICE void ldmatrix4(U32 *to, const void *row) {
                : "r"(ldsAddress(row)));
 }
 
-RX_DEVICE void mma16x8x16(float *c, const U32 *a, const U32 *b) {
-  asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
-      "{%8, %9}, {%0, %1, %2, %3};"
-      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
-}
+#define RX_MMA(name, types, Sum, kind)                                                             \
+  RX_DEVICE void name(Sum *c, const U32 *a, const U32 *b) {                                        \
+    asm("mma.sync.aligned." types " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "                \
+        "{%0, %1, %2, %3};"                                                                        \
+        : kind(c[0]), kind(c[1]), kind(c[2]), kind(c[3])                                           \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));                       \
+  }
+RX_MMA(mma16x8x16, "m16n8k16.row.col.f32.f16.f16.f32", float, "+f")
+RX_MMA(mmaBrainFloats, "m16n8k16.row.col.f32.bf16.bf16.f32", float, "+f")
+RX_MMA(mmaBytes, "m16n8k32.row.col.s32.s8.s8.s32", I32, "+r")
 
 /// Describes 16 k of a tile in LDS whose two chunks of k are `stride` chunks apart.
 RX_DEVICE U64 describeTile(const void *tile, int stride) {
@@ -226,6 +230,24 @@ struct MatrixF16 {
     mma16x8x16(&sums[0], &lhs[0], &rhs[0]);
     mma16x8x16(&sums[4], &lhs[0], &rhs[2]);
     return sums;
+  }
+};
+
+struct MatrixBF16 : MatrixF16 {
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    mmaBrainFloats(&sums[0], &lhs[0], &rhs[0]);
+    mmaBrainFloats(&sums[4], &lhs[0], &rhs[2]);
+    return sums;
+  }
+};
+
+/// Integer sums travel as the bits of floats.
+struct MatrixI8 : MatrixF16 {
+  RX_DEVICE static Sums multiplyAdd(Operand lhs, Operand rhs, Sums sums) {
+    auto c = bitCast<Vec<I32, 8>>(sums);
+    mmaBytes(&c[0], &lhs[0], &rhs[0]);
+    mmaBytes(&c[4], &lhs[0], &rhs[2]);
+    return bitCast<Sums>(c);
   }
 };
 

@@ -29,10 +29,12 @@ struct Mfma {
         for (int r = 0; r < 4; ++r)
           at(product.c[4 * group + r], i) = lane.c[r];
       }
-    if constexpr (sizeof(Element) == sizeof(float))
-      product.addAsFmaChain();
+    // Eight halves stand for fp8.
+    product.smallestNormal = kIsBrainFloat<Element> ? 0x1p-126 : Run == 8 ? 0x1p-7 : 0x1p-14;
+    if constexpr (sizeof(Element) == 2)
+      product.template addAsCdna3<2 * Run>();
     else
-      product.addAsCdna3();
+      product.addAsFmaChain();
     for (int group = 0; group < 4; ++group)
       for (int i = 0; i < 16; ++i) {
         auto *rows = product.c + 4 * group;
@@ -96,6 +98,46 @@ auto multiplyAdd(Instruction operands) {
   return operands.c;
 }
 
+template <class Element, int N, class Bits>
+Vector<Element, N> elementsOf(Bits bits) {
+  return __builtin_bit_cast(Vector<Element, N>, bits);
+}
+
+/// E4M3FNUZ: the bias is 8, and what would be -0 is NaN.
+template <class Bits>
+Vector<_Float16, 8> decodeFp8(Bits bits) {
+  Vector<_Float16, 8> values;
+  for (int e = 0; e < 8; ++e) {
+    int code = bits >> 8 * e & 0xff, exponent = code >> 3 & 15;
+    float size = exponent == 0 ? code % 8 * 0x1p-10F : ((8 + code % 8) << exponent) * 0x1p-11F;
+    values[e] = code == 0x80 ? __builtin_nanf("") : code > 0x80 ? -size : size;
+  }
+  return values;
+}
+
+template <class Bits>
+Vector<float, 4> mfmaBrainFloats(Bits a, Bits b, Vector<float, 4> c) {
+  return multiplyAdd(Mfma<__bf16, 4>{elementsOf<__bf16, 4>(a), elementsOf<__bf16, 4>(b), c});
+}
+
+template <class Bits>
+Vector<int, 4> mfmaBytes(Bits a, Bits b, Vector<int, 4> c) {
+  return addWrapping(
+      c, multiplyAdd(Mfma<int8_t, 8>{elementsOf<int8_t, 8>(a), elementsOf<int8_t, 8>(b), {}}));
+}
+
+template <class Bits>
+Vector<float, 8> wmmaBrainFloats(Bits a, Bits b, Vector<float, 8> c) {
+  return multiplyAdd(Wmma<__bf16>{elementsOf<__bf16, 16>(a), elementsOf<__bf16, 16>(b), c});
+}
+
+template <bool SignedAndWrapping, class Bits>
+Vector<int, 8> wmmaBytes(Bits a, Bits b, Vector<int, 8> c) {
+  static_assert(SignedAndWrapping);
+  return addWrapping(
+      c, multiplyAdd(Wmma<int8_t>{elementsOf<int8_t, 16>(a), elementsOf<int8_t, 16>(b), {}}));
+}
+
 /// DPP with all rows and banks enabled: a permutation of fours, a rotation, a mirror or an XOR.
 template <unsigned Control>
 unsigned moveInRow(unsigned value) {
@@ -133,6 +175,16 @@ struct Buffer {
 // As macros, these instantiate an instruction only in modules that use it.
 #define __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, c, cbsz, abid, blgp)                           \
   rx::emulator::multiplyAdd(rx::emulator::Mfma<_Float16, 4>{a, b, c})
+#define __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(a, b, c, cbsz, abid, blgp)                       \
+  rx::emulator::mfmaBrainFloats(a, b, c)
+#define __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(a, b, c, cbsz, abid, blgp)                      \
+  rx::emulator::multiplyAdd(                                                                       \
+      rx::emulator::Mfma<_Float16, 8>{rx::emulator::decodeFp8(a), rx::emulator::decodeFp8(b), c})
+#define __builtin_amdgcn_mfma_i32_16x16x32_i8(a, b, c, cbsz, abid, blgp)                           \
+  rx::emulator::mfmaBytes(a, b, c)
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 rx::emulator::wmmaBrainFloats
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(aIsSigned, a, bIsSigned, b, c, clamps)          \
+  rx::emulator::wmmaBytes<(aIsSigned) && (bIsSigned) && !(clamps)>(a, b, c)
 #define __builtin_amdgcn_mfma_f32_16x16x4f32(a, b, c, cbsz, abid, blgp)                            \
   rx::emulator::multiplyAdd(rx::emulator::Mfma<float, 1>{{a}, {b}, c})
 #define __builtin_amdgcn_mfma_f32_4x4x1f32(a, b, c, cbsz, abid, blgp)                              \

@@ -15,6 +15,16 @@ float &at(Vector<float, N> &vector, int i) {
   return reinterpret_cast<float *>(&vector)[i];
 }
 
+template <class Element>
+constexpr bool kIsBrainFloat = __is_same(Element, __bf16);
+
+/// The sum of one instruction's products of bytes is exact as a float. Adding it to `c` wraps.
+template <int N>
+Vector<int, N> addWrapping(Vector<int, N> c, Vector<float, N> sum) {
+  using Words = Vector<unsigned, N>;
+  return Vector<int, N>(Words(c) + Words(__builtin_convertvector(sum, Vector<int, N>)));
+}
+
 /// The operands of `c += a * b` with 16 rows, N columns and K terms.
 template <int N, int K>
 struct Product {
@@ -23,6 +33,8 @@ struct Product {
 
   Vector<float, K> a[kRows];
   Vector<float, N> b[K], c[kRows];
+  /// Of the factors' type.
+  double smallestNormal = 0x1p-14;
 
   /// fp32 MFMA. Also WMMA, whose order and inner width AMD does not document.
   void addAsFmaChain() {
@@ -31,11 +43,12 @@ struct Product {
         c[row] = __builtin_elementwise_fma(Vector<float, N>(a[row][k]), b[k], c[row]);
   }
 
-  /// fp16 MFMA on CDNA3: 8 products are cut to 24 fraction bits and summed. That sum and c are
-  /// aligned by rounding down, to 31 and 24 bits, and their total rounds to nearest.
+  /// MFMA of narrow floats on CDNA3: `Count` products are cut to 24 fraction bits and summed. That
+  /// sum and c are aligned by rounding down, to 31 and 24 bits, and their total rounds to nearest.
+  template <int Count>
   void addAsCdna3() {
-    for (int first = 0; first < K; first += 8) {
-      Terms<8> terms(*this, first);
+    for (int first = 0; first < K; first += Count) {
+      Terms<Count> terms(*this, first);
       for (int row = 0; row < kRows; ++row) {
         Row largest = terms.largestBinade(row), old = __builtin_convertvector(c[row], Row);
         Row sum = terms.sum(row, largest * 0x1p-24);
@@ -61,7 +74,7 @@ struct Product {
   }
 
 private:
-  static constexpr double kSmallestF16 = 0x1p-14, kSmallestF32 = 0x1p-126;
+  static constexpr double kSmallestF32 = 0x1p-126;
 
   /// Two to the power of x's exponent field. Finite for inf and NaN, which then pass through.
   template <int Size>
@@ -79,7 +92,7 @@ private:
     return __builtin_elementwise_floor(x * inverse(step)) * step;
   }
 
-  /// The fp16 factors of `Count` consecutive terms.
+  /// The factors of `Count` consecutive terms.
   template <int Count>
   struct Terms {
     double a[kRows][K], aBinade[kRows][K];
@@ -89,13 +102,13 @@ private:
     Terms(const Product &product, int first) : first(first) {
       for (int row = 0; row < kRows; ++row) {
         auto values = __builtin_convertvector(product.a[row], Vector<double, K>);
-        auto binades = binade(values, kSmallestF16);
+        auto binades = binade(values, product.smallestNormal);
         __builtin_memcpy(a[row], &values, sizeof values);
         __builtin_memcpy(aBinade[row], &binades, sizeof binades);
       }
       for (int k = 0; k < Count; ++k) {
         b[k] = __builtin_convertvector(product.b[first + k], Row);
-        bBinade[k] = binade(b[k], kSmallestF16);
+        bBinade[k] = binade(b[k], product.smallestNormal);
       }
     }
     Row largestBinade(int row) const {

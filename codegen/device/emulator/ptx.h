@@ -22,32 +22,39 @@ struct LoadMatrices {
   }
 };
 
-/// m16n8k16. Lane l holds pairs of neighbours, at 2 (l % 4), in row l / 4 of each 8x8 block of A,
-/// C and transposed B. A's blocks come column by column.
+/// m16n8k16, or k32 for bytes. Lane l holds word l % 4 of row l / 4 in each block of 8 rows by 4
+/// words of A and transposed B, and likewise two sums of C. A's blocks come column by column.
 template <class Element>
 struct Mma {
   static constexpr const char *kName = "an mma.sync";
   static constexpr bool kNeedsEveryLane = true;
-  Vector<Element, 8> a;
-  Vector<Element, 4> b;
+  static constexpr int kRun = 4 / sizeof(Element);
+  Vector<Element, 4 * kRun> a;
+  Vector<Element, 2 * kRun> b;
   float *c;
 
   static const char *perform(Mma *const *lanes, unsigned /*waveSize*/) {
-    Product<8, 16> product;
+    Product<8, 8 * kRun> product;
     auto sumOf = [&](int lane, int e) -> float & {
       return at(product.c[lane / 4 + e / 2 * 8], lane % 4 * 2 + e % 2);
     };
     for (int lane = 0; lane < 32; ++lane) {
-      auto a = __builtin_convertvector(lanes[lane]->a, Vector<float, 8>);
-      auto b = __builtin_convertvector(lanes[lane]->b, Vector<float, 4>);
-      for (int e = 0; e < 8; ++e)
-        at(product.a[lane / 4 + e / 2 % 2 * 8], lane % 4 * 2 + e / 4 * 8 + e % 2) = a[e];
-      for (int e = 0; e < 4; ++e) {
-        at(product.b[lane % 4 * 2 + e / 2 * 8 + e % 2], lane / 4) = b[e];
+      auto a = __builtin_convertvector(lanes[lane]->a, Vector<float, 4 * kRun>);
+      auto b = __builtin_convertvector(lanes[lane]->b, Vector<float, 2 * kRun>);
+      auto termOf = [&](int block, int e) { return (4 * block + lane % 4) * kRun + e % kRun; };
+      for (int e = 0; e < 4 * kRun; ++e)
+        at(product.a[lane / 4 + e / kRun % 2 * 8], termOf(e / kRun / 2, e)) = a[e];
+      for (int e = 0; e < 2 * kRun; ++e)
+        at(product.b[termOf(e / kRun, e)], lane / 4) = b[e];
+      for (int e = 0; e < 4; ++e)
         sumOf(lane, e) = lanes[lane]->c[e];
-      }
     }
-    product.addAsHopper();
+    if constexpr (kIsBrainFloat<Element>)
+      product.smallestNormal = 0x1p-126;
+    if constexpr (sizeof(Element) == 1)
+      product.addAsFmaChain();
+    else
+      product.addAsHopper();
     for (int lane = 0; lane < 32; ++lane)
       for (int e = 0; e < 4; ++e)
         lanes[lane]->c[e] = sumOf(lane, e);
@@ -93,6 +100,19 @@ void mma16x8x16(float *c, const unsigned *a, const unsigned *b) {
   __builtin_memcpy(&operands.a, a, sizeof operands.a);
   __builtin_memcpy(&operands.b, b, sizeof operands.b);
   emulator::joinWave(operands);
+}
+
+template <class Element = __bf16>
+void mmaBrainFloats(float *c, const unsigned *a, const unsigned *b) {
+  mma16x8x16<Element>(c, a, b);
+}
+
+template <class Element = int8_t>
+void mmaBytes(int *c, const unsigned *a, const unsigned *b) {
+  emulator::Vector<float, 4> sums{};
+  mma16x8x16<Element>(&emulator::at(sums, 0), a, b);
+  auto total = emulator::addWrapping(emulator::Vector<int, 4>{c[0], c[1], c[2], c[3]}, sums);
+  __builtin_memcpy(c, &total, sizeof total);
 }
 
 inline uint64_t describeTile(const void *tile, int stride) {

@@ -61,8 +61,8 @@ public:
       const T *from = buffer + asUnsigned(valid ? offset : 0);
       if constexpr (Config::kAsync) {
         arch::copyAsync<Reused>(to + plane * kPlaneSize, from, valid);
-      } else if constexpr (sizeof(T) == 2 && sizeof(Offset) == 4) {
-        waiting.planes[plane] = arch::loadOrZero(buffer, U32(offset) * 2, valid);
+      } else if constexpr (sizeof(T) <= 2 && sizeof(Offset) == 4) {
+        waiting.planes[plane] = arch::loadOrZero(buffer, U32(offset) * U32(sizeof(T)), valid);
         waiting.valid = true;
       } else {
         waiting.planes[plane] = loadOne(reinterpret_cast<const Chunk *>(from));

@@ -116,10 +116,13 @@ def Rx_MaterializeOp : Rx_Op<"materialize", [SameOperandsAndResultType]> {
   let assemblyFormat = "$source attr-dict `:` type($result)";
 }
 
+def Rx_Plane : TensorRankOf<[F32, F16, BF16, F8E4M3FNUZ, I8], [3]>;
+
 def Rx_MatmulOp : Rx_Op<"matmul", [AttrSizedOperandSegments]> {
   let summary = "A contraction in the form that the tiled skeleton runs";
   let description = [{
-    `result[b, m, n]` is the sum over `k` of `lhs[b, m, k] * rhs[b, n, k]`, accumulated in fp32.
+    `result[b, m, n]` is the sum over `k` of `lhs[b, m, k] * rhs[b, n, k]`, accumulated in fp32,
+    or in i32 for signed bytes.
     An operand is one plane, or the high and the low half of a split value; the product of the two
     low halves is left out. An fp32 operand beside an fp16 one is *fresh*: the kernel scales and
     splits it as it loads.
@@ -128,10 +131,10 @@ def Rx_MatmulOp : Rx_Op<"matmul", [AttrSizedOperandSegments]> {
     the taps times that of `rhs`, and its `k` of tap `t` multiplies row `window(n, t)`. The distance
     between the rows of two taps does not depend on `n`.
   }];
-  let arguments = (ins Variadic<TensorRankOf<[F16, F32], [3]>>:$lhs,
-                       Variadic<TensorRankOf<[F16, F32], [3]>>:$rhs,
+  let arguments = (ins Variadic<Rx_Plane>:$lhs,
+                       Variadic<Rx_Plane>:$rhs,
                        OptionalAttr<AffineMapAttr>:$window);
-  let results = (outs TensorRankOf<[F32], [3]>:$result);
+  let results = (outs TensorRankOf<[F32, I32], [3]>:$result);
   let assemblyFormat = [{
     `[` $lhs `]` `,` `[` $rhs `]` (`at` $window^)? attr-dict `:` `[` type($lhs) `]` `,` `[` type($rhs) `]` `to` type($result)
   }];

@@ -8,8 +8,8 @@
 
 namespace rx {
 
-/// Keeps halves normal.
-constexpr int kLeastExponent = -11;
+/// These keep halves and fp8 normal.
+constexpr int kLeastExponent = -11, kLeastFp8Exponent = -3;
 
 SyntheticInput::SyntheticInput(BlockArgument input, uint64_t seed)
     : seed(seed), number(input.getArgNumber()), elementBytes(bytesOf(elementOf(input))) {
@@ -39,7 +39,9 @@ static bool isScaleOfHalves(OpOperand &use) {
 /// Follows `value` through the ops that keep its sign and its size.
 void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
   auto log2 = [](int64_t count) { return static_cast<int>(llvm::Log2_64_Ceil(count | 1)); };
-  auto limit = [&](int most) { exponent = std::clamp(most, kLeastExponent, exponent); };
+  auto limit = [&](int most) {
+    exponent = std::clamp(most, elementBytes == 1 ? kLeastFp8Exponent : kLeastExponent, exponent);
+  };
   // A sum of n products of two such numbers, with random signs, is near 1.
   auto summedOver = [&](int64_t count) { limit(-log2(count) / 4); };
   if (!seen.insert(value).second)

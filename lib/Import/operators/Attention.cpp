@@ -1,5 +1,7 @@
 #include "Attention.h"
 
+#include "Contraction.h"
+
 #include "Reduction.h"
 
 namespace rx::import {
@@ -42,6 +44,8 @@ Scores::Scores(Node &n, Value queries, Value keys, Value values, double scale)
           describe(v));
   Shape shape{q[0], q[1], q[2], k[2]};
   requireSize(shape);
+  queries = asFactor(n, queries);
+  keys = asFactor(n, keys);
   Value dots = n.contract(inGroups(n, queries, k[1]), {0, 1, 2, 3, 5}, keys, {0, 1, 4, 5}, 5);
   scores = n.mul(n.reshape(dots, shape), scale);
 }

@@ -2,6 +2,7 @@
 
 #include "Activation.h"
 #include "Operators.h"
+#include "rx/Analysis/Narrow.h"
 
 #include <map>
 
@@ -89,7 +90,7 @@ Value matrixProduct(Node &n, const Factor &a, const Factor &b, ArrayRef<int64_t>
 }
 
 Results gemm(Node &n) {
-  Value a = n.input(0), b = n.input(1);
+  Value a = asFactor(n, n.input(0)), b = asFactor(n, n.input(1));
   require(rankOf(a) == 2 && rankOf(b) == 2, "shapes {0} and {1} must both be matrices",
           describe(shapeOf(a)), describe(shapeOf(b)));
   auto scaled = [&](Value x, StringRef name) {
@@ -117,7 +118,7 @@ Results fusedGemm(Node &n) {
 
 Results fusedMatMul(Node &n) {
   auto operand = [&](size_t input, StringRef batchFlag, StringRef flag) {
-    Value x = n.inputOfRank(input, n.getInt(batchFlag) ? 3 : 1);
+    Value x = asFactor(n, n.inputOfRank(input, n.getInt(batchFlag) ? 3 : 1));
     Shape order = axisRange(0, rankOf(x));
     // The rows come before the batch axes.
     if (n.getInt(batchFlag))
@@ -132,7 +133,8 @@ Results fusedMatMul(Node &n) {
 }
 
 Results gemmGelu(Node &n) {
-  Value y = matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 2));
+  n.inputOfRank(1, 2);
+  Value y = multiplyInputs(n, 0, 1);
   return gelu(n, addRowBias(n, y, 2), /*isApproximate=*/true);
 }
 
@@ -203,8 +205,7 @@ Results einsum(Node &n) {
 constexpr Operator kOperators[] = {
     {"Einsum", 12, einsum},
     {"Gemm", 7, gemm},
-    {"MatMul", 1,
-     [](Node &n) -> Results { return matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 1)); }},
+    {"MatMul", 1, [](Node &n) -> Results { return multiplyInputs(n, 0, 1); }},
     {"com.microsoft.FusedGemm",
      1,
      fusedGemm,
@@ -223,6 +224,24 @@ constexpr Operator kOperators[] = {
 };
 
 } // namespace
+
+Value asFactor(Node &n, Value x) {
+  Type stored = storedTypeOf(n.getContext(), n.typeOfInput(0));
+  // Attention fuses only if its products read the softmax itself.
+  auto quotient = x.getDefiningOp<arith::DivFOp>();
+  bool isSoftmax = quotient && quotient.getLhs().getDefiningOp<math::ExpOp>();
+  // Rounding is for speed, which a product of tiny tensors does not gain.
+  constexpr int64_t kTiny = 1024;
+  bool isTiny = countOf(n.input(0)) <= kTiny && (!n.has(1) || countOf(n.input(1)) <= kTiny);
+  if (!isa<Float16Type, BFloat16Type>(stored) || isSoftmax || isTiny)
+    return x;
+  return widenFactor(n, n.convertFloat(x, stored));
+}
+
+Value multiplyInputs(Node &n, size_t first, size_t second) {
+  Value a = asFactor(n, n.inputOfRank(first, 1));
+  return matMul(n, a, asFactor(n, n.inputOfRank(second, 1)));
+}
 
 Value matMul(Node &n, Value a, Value b) {
   Shape kept = broadcastLabels(std::max<int64_t>({rankOf(a), rankOf(b), 2}) - 2);

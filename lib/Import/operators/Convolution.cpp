@@ -1,5 +1,7 @@
 #include "Convolution.h"
 
+#include "Contraction.h"
+
 #include "Activation.h"
 
 namespace rx::import {
@@ -64,7 +66,8 @@ Shape join(std::initializer_list<Shape> parts) {
 enum Label : int64_t { kBatch, kGroup, kFilter, kFirstSpatial };
 
 Value convolution(Node &n) {
-  return addChannelBias(n, convolve(n, n.inputOfRank(0, 3), n.input(1)), 2);
+  Value x = asFactor(n, n.inputOfRank(0, 3));
+  return addChannelBias(n, convolve(n, x, asFactor(n, n.input(1))), 2);
 }
 
 Results fusedConvolution(Node &n) {

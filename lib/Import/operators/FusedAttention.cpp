@@ -56,7 +56,8 @@ Results projectedAttention(Node &n) {
   enum Input : uint8_t { kX, kWeights, kBias, kMask, kPast, kAttentionBias, kPastLength };
   requireAbsent(n.getInt("past_present_share_buffer"), "past_present_share_buffer");
   requireAbsent(n.getInt("do_rotary"), "do_rotary");
-  Value all = addRowBias(n, matMul(n, n.inputOfRank(kX, 3), n.inputOfRank(kWeights, 2)), kBias);
+  Value x = asFactor(n, n.inputOfRank(kX, 3));
+  Value all = addRowBias(n, matMul(n, x, asFactor(n, n.inputOfRank(kWeights, 2))), kBias);
   Shape sizes = n.getInts("qkv_hidden_sizes");
   if (sizes.empty())
     sizes.assign(3, shapeOf(all).back() / 3);

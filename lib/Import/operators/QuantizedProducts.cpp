@@ -211,7 +211,14 @@ Results matMulNBits(Node &n) {
                ? n.typedInput(3)
                : TypedValue{unpackRows(n, 3, columns, blocks[1], blocks[1]), Proto::UINT8}));
   weights = n.transpose(dequantize(n, {weights, Proto::UINT8}, scaling), {1, 0});
-  Value y = matMul(n, n.inputOfRank(0, 1), n.convert(weights, elementOf(n.input(0))));
+  Value x = n.inputOfRank(0, 1);
+  weights = n.convert(weights, elementOf(x));
+  // Rounding each weight pays only on a matrix unit, which one row does not use.
+  if (countOf(x) > depth) {
+    x = asFactor(n, x);
+    weights = asFactor(n, weights);
+  }
+  Value y = matMul(n, x, weights);
   return addBias(n, y, 2, 5);
 }
 
