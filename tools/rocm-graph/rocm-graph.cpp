@@ -1,4 +1,5 @@
 #include "rx/Driver/Commands.h"
+#include "rx/Support/Target.h"
 #include "rx/Tune/Strategy.h"
 
 #include <CLI/CLI.hpp>
@@ -53,7 +54,8 @@ void addDatabaseOption(CLI::App &app, Path &database) {
 
 void addModelOptions(CLI::App &app, ModelOptions &options) {
   addBindings(app, "--dim", "NAME=N", options.dimensions, "The size of a named dimension");
-  addBindings(app, "--bound", "NAME=N", options.bounds, "Caps a tensor's size that depends on data");
+  addBindings(app, "--bound", "NAME=N", options.bounds,
+              "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
   app.add_option("--precision", options.precision, "The accuracy of matrix products")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16"}))
@@ -74,7 +76,8 @@ void addRunOptions(CLI::App &app, NamedFiles &inputs, DeviceOptions &options) {
 void describe(CLI::App &app, CompileCommand &command) {
   app.add_option("model", command.model, "An ONNX file")->required();
   app.add_option("-o,--output", command.output, "The package to write")->required();
-  app.add_option("--target", command.targets, "gfx942, gfx1100 or sm_90; by default, the GPU's")
+  app.add_option("--target", command.targets,
+                 toText("Any of ", listOf(kTargets, &Target::name), "; by default, the GPU's"))
       ->type_name("T[,T]")
       ->delimiter(',')
       ->allow_extra_args(false);

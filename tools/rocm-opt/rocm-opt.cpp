@@ -4,6 +4,7 @@
 #include "rx/Import/ImportOnnx.h"
 #include "rx/Passes/Algebra.h"
 #include "rx/Passes/Passes.h"
+#include "rx/Support/Result.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
@@ -23,7 +24,8 @@ constexpr int kCheckFailed = 1, kBadInput = 2;
 struct Options {
   cl::opt<std::string> input{cl::Positional, cl::desc("<.onnx or .mlir file>"), cl::init("-")};
   cl::opt<std::string> output{"o", cl::desc("Output file"), cl::init("-")};
-  cl::opt<std::string> target{"target", cl::desc("gfx942 (the default), gfx1100 or sm_90")};
+  std::string targetHelp = listOf(kTargets, &Target::name) + "; the first is the default";
+  cl::opt<std::string> target{"target", cl::desc(targetHelp)};
   cl::opt<Precision> precision{"precision", cl::desc("Accuracy of products"), precisionValues(),
                                cl::init(Precision::Fp32)};
   cl::list<std::string> dimensions{"dim", cl::desc("Size of a named dimension"),
@@ -92,7 +94,8 @@ int main(int argc, char **argv) {
   if (!options.target.empty())
     pipeline.target = findTarget(options.target);
   if (!pipeline.target)
-    return refuse("unknown target '" + options.target + "'; use gfx942, gfx1100 or sm_90");
+    return refuse("unknown target '" + options.target + "'; choose from " +
+                  listOf(kTargets, &Target::name));
   ImportOptions import;
   for (auto [flag, sizes] : {std::pair(std::addressof(options.dimensions), &import.dimensions),
                              std::pair(std::addressof(options.bounds), &import.bounds)})

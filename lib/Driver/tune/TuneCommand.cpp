@@ -13,7 +13,7 @@ namespace rx {
 static Result<> checkOptions(const TuneCommand &command) {
   RX_TRY(strategyNamed(command.strategy));
   if (command.isStatic && command.target.empty())
-    return fail("--static needs --target; choose gfx942 or gfx1100");
+    return fail("--static needs --target, with an AMD target such as gfx942");
   if (!command.target.empty() && !RX_TRY(targetNamed(command.target))->isAmd && command.isStatic)
     return fail("--static checks its winners on the emulator, which samples AMD targets only");
   if (llvm::SetVector<int>(llvm::from_range, command.gpus).size() != command.gpus.size())
