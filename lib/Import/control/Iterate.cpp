@@ -10,13 +10,7 @@ namespace {
 /// Unrolling lets the laws and fusion work across trips, but only pays while the program is small.
 constexpr int64_t kMostTripsByChoice = 64, kMostOpsByChoice = 4096;
 /// For a loop that cannot run any other way.
-constexpr int64_t kMostUnrolledTrips = 1024;
-
-/// Element `index` of `x` along its first axis.
-Value rowOf(Node &n, Value x, int64_t index) {
-  Sizes sizes = n.sizes.of(x);
-  return n.sizes.give(n, n.take(x, 0, Size(index).scalar(n)), ArrayRef(sizes).drop_front());
-}
+constexpr int64_t kMostUnrolledTrips = 1024, kMostUnrolledOps = 100'000;
 
 void requireTensors(const TypedValues &rows) {
   for (const TypedValue &row : rows)
@@ -40,10 +34,10 @@ std::optional<TypedValues> unroll(Node &n, const Iteration &loop, bool hasChoice
       break;
     if (hasChoice && (trip == kMostTripsByChoice || ops > kMostOpsByChoice))
       return std::nullopt;
-    require(trip < kMostUnrolledTrips,
+    require(trip < kMostUnrolledTrips && ops <= kMostUnrolledOps,
             "its trips differ in their shapes, so it must be unrolled, but is past the limit of "
-            "{0} trips",
-            kMostUnrolledTrips);
+            "{0} trips or {1} primitives",
+            kMostUnrolledTrips, kMostUnrolledOps);
     Operation *before = &block.back();
     TypedValues rows = loop.scanned;
     for (TypedValue &row : rows)
@@ -126,6 +120,11 @@ TypedValues roll(Node &n, const Iteration &loop) {
 }
 
 } // namespace
+
+Value rowOf(Node &n, Value x, int64_t index) {
+  Sizes sizes = n.sizes.of(x);
+  return n.sizes.give(n, n.take(x, 0, Size(index).scalar(n)), ArrayRef(sizes).drop_front());
+}
 
 TypedValues decide(Node &n, ArrayRef<Value> deciders, function_ref<TypedValues()> atRunTime,
                    function_ref<TypedValues()> atCompileTime) {

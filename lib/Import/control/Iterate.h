@@ -29,6 +29,9 @@ struct Iteration {
 /// whose trips differ in more than their values.
 TypedValues iterate(Node &n, const Iteration &loop);
 
+/// Element `index` of `x` along its first axis.
+Value rowOf(Node &n, Value x, int64_t index);
+
 /// What `atRunTime` gives. If that is refused, what `atCompileTime` gives, provided that the
 /// `deciders` are known.
 TypedValues decide(Node &n, ArrayRef<Value> deciders, function_ref<TypedValues()> atRunTime,

@@ -92,10 +92,33 @@ void requirePresent(ArrayRef<TypedValue> operands) {
   require(llvm::all_of(operands, std::mem_fn(&TypedValue::exists)), "an input is missing");
 }
 
-Results loop(Node &n) {
+/// How often `graph` reads the value `name`, at any depth.
+int64_t countReads(const onnx::GraphProto &graph, StringRef name) {
+  int64_t count = llvm::count_if(graph.output(), [&](const auto &y) { return y.name() == name; });
+  for (const onnx::NodeProto &node : graph.node()) {
+    count += llvm::count(node.input(), name);
+    for (const onnx::AttributeProto &attribute : node.attribute())
+      count += attribute.has_g() ? countReads(attribute.g(), name) : 0;
+  }
+  return count;
+}
+
+/// Whether a Loop's `body` adds one tensor to the end of a sequence `state`, and never reads it.
+bool onlyAppendsTo(const onnx::GraphProto &body, int state) {
+  if (state + 2 >= body.input_size())
+    return false;
+  StringRef before = body.input(state + 2).name(), after = body.output(state + 1).name();
+  auto appends = [&](const onnx::NodeProto &node) {
+    return node.op_type() == "SequenceInsert" && node.domain().empty() && node.input_size() == 2 &&
+           node.input(0) == before && llvm::is_contained(node.output(), after);
+  };
+  return llvm::any_of(body.node(), appends) && countReads(body, before) == 1 &&
+         countReads(body, after) == 1;
+}
+
+/// A state among `lists` stays as it is, and what each trip appends to it is a further scan output.
+TypedValues loopWith(Node &n, const TypedValues &initial, ArrayRef<int> lists) {
   using Proto = onnx::TensorProto;
-  TypedValues initial(llvm::drop_begin(n.operands, std::min<size_t>(n.operands.size(), 2)));
-  requirePresent(initial);
   auto body = [&](Value index, const TypedValues &states, const TypedValues &) {
     TypedValues inputs{{index, Proto::INT64}, {n.splat({}, n.getBoolAttr(true)), Proto::BOOL}};
     inputs.append(states);
@@ -104,13 +127,53 @@ Results loop(Node &n) {
     require(condition.value && condition.type == Proto::BOOL && countOf(condition.value) == 1,
             "the first output of its body must be one bool");
     results.proceeds = n.reshape(condition.value, {});
+    for (int list : lists) {
+      TypedValue longer = std::exchange(results.states[list], states[list]);
+      require(!longer.tensors().empty(), "state {0} must be a sequence", list);
+      results.rows.push_back({longer.tensors().back(), longer.type});
+    }
     return results;
   };
-  n.typedResults = iterate(n, {.limit = n.has(0) ? n.scalarInput(0) : Size(INT64_MAX).scalar(n),
-                               .starts = n.has(1) ? n.scalarInput(1) : Value(),
-                               .initial = initial,
-                               .stacks = countRows(n, 1 + initial.size()),
-                               .body = body});
+  return iterate(n, {.limit = n.has(0) ? n.scalarInput(0) : Size(INT64_MAX).scalar(n),
+                     .starts = n.has(1) ? n.scalarInput(1) : Value(),
+                     .initial = initial,
+                     .stacks = countRows(n, 1 + initial.size()) + lists.size(),
+                     .body = body});
+}
+
+/// Lets a long loop that collects a list run as one, although that state grows.
+TypedValues loopAndCollect(Node &n, const TypedValues &initial, ArrayRef<int> lists) {
+  constexpr int64_t kMostCollected = 1 << 16;
+  TypedValues starting = initial;
+  for (int list : lists)
+    starting[list] = TypedValue::sequenceOf({}, initial[list].type);
+  TypedValues results = loopWith(n, starting, lists);
+  for (int list : llvm::reverse(lists)) {
+    Value rows = results.pop_back_val().value;
+    Size count = n.sizes.of(rows).front();
+    require(!count.value, "the length of a sequence depends on data; make it a scan output");
+    require(count.bound <= kMostCollected, "a sequence is past the limit of {0} elements",
+            kMostCollected);
+    SmallVector<Value> elements(initial[list].tensors());
+    for (int64_t index : llvm::seq(count.bound))
+      elements.push_back(rowOf(n, rows, index));
+    results[list] = TypedValue::sequenceOf(elements, initial[list].type);
+  }
+  return results;
+}
+
+Results loop(Node &n) {
+  TypedValues initial(llvm::drop_begin(n.operands, std::min<size_t>(n.operands.size(), 2)));
+  requirePresent(initial);
+  countRows(n, 1 + initial.size());
+  SmallVector<int> lists;
+  for (int state : llvm::seq(static_cast<int>(initial.size())))
+    if (initial[state].elements && onlyAppendsTo(n.find("body")->g(), state))
+      lists.push_back(state);
+  auto plain = [&] { return loopWith(n, initial, {}); };
+  n.typedResults = lists.empty()
+                       ? plain()
+                       : decide(n, {}, [&] { return loopAndCollect(n, initial, lists); }, plain);
   return {};
 }
 

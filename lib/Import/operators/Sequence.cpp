@@ -1,6 +1,7 @@
 // Sequences and optionals exist only while importing: their tensors are ordinary values.
 
 #include "Operators.h"
+#include "rx/Analysis/IndexSimplifier.h"
 #include "sizes/Arrange.h"
 
 namespace rx::import {
@@ -42,16 +43,76 @@ Results erase(Node &n) {
   return only(n, TypedValue::sequenceOf(elements, n.typeOfInput(0)));
 }
 
+/// A tensor as it reads what lies beneath its views.
+struct Reading {
+  Reading(Value x, IndexSimplifier &simplifier, const Indices &dims)
+      : source(x), at(simplifier.simplify(dims)) {
+    for (ViewOp view;
+         (view = source.getDefiningOp<ViewOp>()) && !view.getGuard() && !isTooLongToCompose(at);) {
+      at = simplifier.apply(view.getMap(), at);
+      source = view.getSource();
+    }
+  }
+
+  Value source;
+  Indices at;
+};
+
+/// The longest run at the front of `elements` that are evenly spaced parts of one tensor, as one
+/// view with a new first axis. Takes them from `elements`.
+Value takeRun(Node &n, ArrayRef<Value> &elements) {
+  Value first = elements.front();
+  if (n.sizes.isBounded(first) || countOf(first) == 0)
+    return stack(n, elements.consume_front(), 0);
+  int64_t rank = rankOf(first), count = 1;
+  IndexSimplifier simplifier(n.getContext(), shapeOf(first));
+  Reading start(first, simplifier, n.dims(rank));
+  Shape steps(start.at.size());
+  auto continuesRun = [&](Value x) {
+    if (x.getType() != first.getType() || n.sizes.isBounded(x))
+      return false;
+    Reading next(x, simplifier, n.dims(rank));
+    if (next.source != start.source)
+      return false;
+    for (auto [step, from, to] : llvm::zip_equal(steps, start.at, next.at)) {
+      auto distance = dyn_cast<AffineConstantExpr>(simplifier.simplify(to - from));
+      if (distance && count == 1)
+        step = distance.getValue();
+      if (!distance || distance.getValue() != step * count)
+        return false;
+    }
+    return true;
+  };
+  while (count < std::ssize(elements) && continuesRun(elements[count]))
+    ++count;
+  elements = elements.drop_front(count);
+
+  Shape shape(shapeOf(first));
+  shape.insert(shape.begin(), count);
+  for (auto [index, step] : llvm::zip_equal(start.at, steps))
+    index = index.shiftDims(rank, 1) + n.dim(0) * (count > 1 ? step : 0);
+  return n.view(start.source, shape, start.at);
+}
+
+/// `elements` in runs. A sequence that was split from one tensor is that tensor again.
+SmallVector<Value> runsOf(Node &n, ArrayRef<Value> elements) {
+  SmallVector<Value> runs;
+  while (!elements.empty())
+    runs.push_back(takeRun(n, elements));
+  return runs;
+}
+
 Results at(Node &n) {
-  constexpr int64_t kMostToChooseFrom = 64;
+  constexpr size_t kMostToChooseFrom = 64;
   ArrayRef<Value> elements = n.sequence(0);
   int64_t count = std::ssize(elements);
   n.resultType = n.typeOfInput(0);
-  bool areAlike = llvm::all_of(elements, [&](Value x) {
+  auto isLikeFirst = [&](Value x) {
     return !n.sizes.isBounded(x) && x.getType() == elements.front().getType();
-  });
-  if (areAlike && count > 0 && count <= kMostToChooseFrom && !n.constants.isKnown(n.input(1)))
-    return n.take(stack(n, elements, 0), 0, n.scalarInput(1));
+  };
+  if (!n.constants.isKnown(n.input(1)) && count > 0 && llvm::all_of(elements, isLikeFirst))
+    if (SmallVector<Value> runs = runsOf(n, elements); runs.size() <= kMostToChooseFrom)
+      return n.take(n.concat(runs, 0), 0, n.scalarInput(1));
   return elements[positionIn(n, 1, count, count - 1)];
 }
 
@@ -61,9 +122,21 @@ Results concatFrom(Node &n) {
   ArrayRef<Value> elements = n.sequence(0);
   require(!elements.empty(), "the sequence is empty");
   n.resultType = n.typeOfInput(0);
+  bool isNew = n.getInt("new_axis") != 0;
   int64_t rank = rankOf(elements.front());
-  return n.getInt("new_axis") ? stack(n, elements, resolveAxis(n.getInt("axis"), rank + 1))
-                              : concatenate(n, elements, resolveAxis(n.getInt("axis"), rank));
+  int64_t axis = resolveAxis(n.getInt("axis"), isNew ? rank + 1 : rank);
+  SmallVector<Value> runs = runsOf(n, elements);
+  for (Value &run : runs) {
+    require(rankOf(run) == rank + 1, "ranks {0} and {1} must agree", rank, rankOf(run) - 1);
+    run = moveAxis(n, run, 0, axis);
+    if (isNew)
+      continue;
+    Sizes sizes = n.sizes.of(run);
+    sizes[axis + 1] = productOf(n, ArrayRef(sizes).slice(axis, 2));
+    sizes.erase(sizes.begin() + axis);
+    run = reshapeTo(n, run, sizes);
+  }
+  return concatenate(n, runs, axis);
 }
 
 Results map(Node &n) {
@@ -80,7 +153,8 @@ Results map(Node &n) {
                 count, input.elements->size());
         input = {(*input.elements)[index], input.type};
       }
-    for (auto [result, elements, y] : llvm::zip_equal(results, sequences, n.expand("body", inputs))) {
+    for (auto [result, elements, y] :
+         llvm::zip_equal(results, sequences, n.expand("body", inputs))) {
       require(bool(y.value), "its body must give tensors");
       result.type = y.type;
       elements.push_back(y.value);

@@ -55,9 +55,10 @@ Results nonMaxSuppression(Node &n) {
   Value eligible = n.has(4) ? n.less(n.scalarInput(4), scores) : n.equal(scores, scores);
   auto none = static_cast<double>(shape[2]);
 
-  Repetition picks{.name = n.outputName(),
-                   .limit = n.min(n.scalarInput(2), static_cast<double>(sizes[2].bound)),
-                   .initial = {n.sizes.mask(n, n.sizes.give(n, eligible, sizes), n.getBoolAttr(false))}};
+  Repetition picks{
+      .name = n.outputName(),
+      .limit = n.min(n.scalarInput(2), static_cast<double>(sizes[2].bound)),
+      .initial = {n.sizes.mask(n, n.sizes.give(n, eligible, sizes), n.getBoolAttr(false))}};
   bool stopsEarly = n.sizes.facts.of(picks.limit).max() > kMostBlindTrips;
   Repeated picked = repeat(n, picks, [&](const Trip &trip) {
     Value left = trip.states.front(), positions = n.positions(shape, 2);
@@ -67,10 +68,12 @@ Results nonMaxSuppression(Node &n) {
     Value index = n.broadcast(n.min(pick, none - 1), {shape[0], shape[1], 1, 4}, {0, 1});
     Value box = n.gather(boxes, {n.dim(0), n.getAffineConstantExpr(0), n.dim(4), n.dim(3)},
                          shape[2], index);
+    box = n.make<MaterializeOp>(box);
     Value goes = n.any(n.equal(positions, n.unreduce(pick, shape, 2)),
                        overlap(n, Boxes(n, box), Boxes(n, boxes), threshold));
     left = n.select(goes, 0, left);
-    return TripResults{stopsEarly ? n.extreme(Combiner::Max, left, {0, 1, 2}) : Value(), {left}, {pick}};
+    return TripResults{
+        stopsEarly ? n.extreme(Combiner::Max, left, {0, 1, 2}) : Value(), {left}, {pick}};
   });
 
   Value all = n.transpose(picked.stacks.front(), {1, 2, 0});

@@ -32,8 +32,9 @@ static bool keepsPadding(SizedBuilder &n, ArrayRef<Size> from, ArrayRef<Size> to
   auto mine = varyingOf(from), theirs = varyingOf(to);
   return countOf(extentsOf(from)) == countOf(extentsOf(to)) &&
          llvm::equal(mine, theirs, [&](const auto &a, const auto &b) {
-           return a.first == b.first && (mine.size() == 1 || (n.sizes.same(a.second, b.second) &&
-                                                              a.second.extent() == b.second.extent()));
+           return a.first == b.first &&
+                  (mine.size() == 1 ||
+                   (n.sizes.same(a.second, b.second) && a.second.extent() == b.second.extent()));
          });
 }
 
@@ -96,6 +97,11 @@ Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size
   if (auto last = static_cast<double>(shapeOf(x)[axis] - 1); last >= 0)
     x = n.take(x, axis, n.min(n.max(indices, 0), last));
   return n.sizes.give(n, x, sizes);
+}
+
+Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent) {
+  indices = b.select(b.less(indices, 0), b.add(indices, size), indices);
+  return b.select(b.compare(Relation::Less, indices, size, /*isUnsigned=*/true), indices, extent);
 }
 
 Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {

@@ -19,11 +19,16 @@ Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to);
 /// that are outside `x` give padding.
 Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size);
 
+/// The i64 `indices` into `size` elements, counted from the start. One that is out of range becomes
+/// `extent`, so that it is not taken for padding.
+Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent);
+
 Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);
 /// Joins `parts` along a new `axis`.
 Value stack(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);
 
-/// The sizes that NumPy's rule gives. Changes `operands` so that it gives the same on their extents.
+/// The sizes that NumPy's rule gives. Changes `operands` so that it gives the same on their
+/// extents.
 Sizes broadcastTogether(SizedBuilder &n, MutableArrayRef<Value> operands);
 
 } // namespace rx::import

@@ -1,6 +1,7 @@
 #include "CarrySizes.h"
 
-#include "TrueSizes.h"
+#include "Arrange.h"
+#include "SizedOperators.h"
 #include "rx/Analysis/IndexSimplifier.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Scan.h"
@@ -16,9 +17,7 @@ using Axes = SmallVector<Axis, 6>;
 
 bool varies(const Axis &axis) { return axis && axis->value; }
 
-void requireSupport(bool isSupported) {
-  require(isSupported, "it works along an axis whose size depends on data, which is not supported");
-}
+void requireSupport(bool isSupported) { require(isSupported, "{0}", kBoundedInputRefusal); }
 
 class Carrier {
 public:
@@ -75,7 +74,9 @@ private:
       operand.set(maskFrom(n, operand.get(), static_cast<int64_t>(axis), size->value, fill));
   }
 
-  void readAcross(const Axis &axis) const { requireSupport(!varies(axis) || across == Across::Mask); }
+  void readAcross(const Axis &axis) const {
+    requireSupport(!varies(axis) || across == Across::Mask);
+  }
 
   Axes follow(Operation *op) {
     Value result = op->getResult(0);
@@ -140,7 +141,8 @@ private:
         continue;
       }
       readAcross(axis);
-      mask(reduce.getSourceMutable(), position, axis, identityOf(reduce.getKind(), elementOf(reduce)));
+      mask(reduce.getSourceMutable(), position, axis,
+           identityOf(reduce.getKind(), elementOf(reduce)));
     }
     return result;
   }
@@ -171,10 +173,8 @@ private:
     OpOperand &indices = gather.getIndicesMutable();
     if (varies(row)) {
       readAcross(row);
-      Value index = n.convert(indices.get(), n.getI64Type());
-      index = n.select(n.less(index, 0), n.add(index, row->value), index);
-      Value isInside = n.compare(Relation::Less, index, row->value, /*isUnsigned=*/true);
-      indices.set(n.select(isInside, index, static_cast<double>(shapeOf(gather.getSource()).back())));
+      indices.set(indexWithin(n, n.convert(indices.get(), n.getI64Type()), row->value,
+                              static_cast<double>(shapeOf(gather.getSource()).back())));
     }
     for (auto [position, axis] : llvm::enumerate(result))
       mask(indices, position, axis, n.getZeroAttr(elementOf(indices.get())));

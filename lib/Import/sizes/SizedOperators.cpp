@@ -248,6 +248,54 @@ Results gather(const Operator &fixed, Node &n) {
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
+/// Makes the tuples in input 1 index the extents of input 0 from axis `first` on as they did its
+/// true sizes, and then takes those axes as fixed.
+void indexExtents(Node &n, int64_t first) {
+  Value x = n.input(0), tuples = n.inputOfRank(1, 1);
+  int64_t length = shapeOf(tuples).back();
+  require(!n.sizes.of(tuples).back().value && first >= 0 && length > 0 &&
+              first + length <= rankOf(x),
+          "indices {0} do not fit data {1}", describe(shapeOf(tuples)), describe(shapeOf(x)));
+  if (!n.sizes.isBounded(x))
+    return;
+  Sizes sizes = n.sizes.of(x);
+  SmallVector<Value> parts;
+  for (Size &size : MutableArrayRef(sizes).slice(first, length))
+    parts.push_back(n.reshape(std::exchange(size, size.extent()).scalar(n), 1));
+  Value index =
+      indexWithin(n, tuples, n.concat(parts, 0), vectorOf(n, shapeOf(x).slice(first, length)));
+  n.operands[0].value = n.sizes.give(n, x, sizes);
+  n.operands[1].value = n.sizes.give(n, index, n.sizes.of(tuples));
+}
+
+Results gatherND(const Operator &fixed, Node &n) {
+  indexExtents(n, n.getInt("batch_dims"));
+  return buildAndCarrySizes(fixed, n, Across::Mask);
+}
+
+/// The updates become one list. What they write into the padding of the data does not matter.
+Results scatterND(const Operator &fixed, Node &n) {
+  Sizes result = n.sizes.of(n.input(0)), updates = n.sizes.of(n.input(2));
+  indexExtents(n, 0);
+  Sizes tuples = n.sizes.of(n.input(1));
+  int64_t length = tuples.pop_back_val().bound;
+  ArrayRef<Size> row = ArrayRef(result).drop_front(length);
+  require(updates.size() == tuples.size() + row.size(), "updates {0} do not fit the indices",
+          describe(shapeOf(n.input(2))));
+  for (auto [size, own] : llvm::zip_first(tuples, updates))
+    own = size = n.sizes.agree(n, size, own);
+  Sizes list{productOf(n, tuples)};
+  for (auto [size, own] : llvm::zip_equal(row, llvm::drop_begin(updates, tuples.size()))) {
+    n.sizes.agree(n, size, own);
+    own = list.emplace_back(size.extent());
+  }
+  tuples.push_back(length);
+  n.operands[0].value = cropOrPad(n, n.input(0), shapeOf(n.input(0)));
+  n.operands[1].value = reshapeTo(n, n.sizes.give(n, n.input(1), tuples), {list.front(), length});
+  n.operands[2].value = reshapeTo(n, n.sizes.give(n, n.input(2), updates), list);
+  return n.sizes.give(n, buildAndCarrySizes(fixed, n, Across::Mask).front(), result);
+}
+
 /// Fills the padding of input 0 along `axis`, and then takes that axis as fixed. Gives its size.
 Size fillPadding(Node &n, int64_t axis, TypedAttr fill) {
   Value x = n.input(0);
@@ -388,10 +436,12 @@ constexpr Rule kRules[] = {
     {"Expand", expand, 1, 2},
     {"Flatten", flattenAround},
     {"Gather", gather},
+    {"GatherND", gatherND},
     {"Pad", pad},
     {"Range", range, 0, 3},
     {"ReduceMean", mean},
     {"Reshape", reshape},
+    {"ScatterND", scatterND},
     {"Shape", shape},
     {"Size", size},
     {"Slice", slice, 1, 3},
@@ -402,11 +452,11 @@ constexpr Rule kRules[] = {
 
 /// These use no extent but to index with it, so they may read across a true size.
 constexpr StringLiteral kMasking[] = {
-    "ArgMax",          "ArgMin",     "CumProd",      "CumSum",          "Einsum",
-    "GatherElements",  "GatherND",   "Gemm",         "LogSoftmax",      "MatMul",
-    "ReduceL1",        "ReduceL2",   "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
-    "ReduceMin",       "ReduceProd", "ReduceSum",    "ReduceSumSquare", "Scatter",
-    "ScatterElements", "ScatterND",  "Softmax"};
+    "ArgMax",         "ArgMin",       "CumProd",         "CumSum",    "Einsum",
+    "GatherElements", "Gemm",         "LogSoftmax",      "MatMul",    "ReduceL1",
+    "ReduceL2",       "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMin",
+    "ReduceProd",     "ReduceSum",    "ReduceSumSquare", "Scatter",   "ScatterElements",
+    "Softmax"};
 
 /// These are right wherever a true size only passes through them.
 constexpr StringLiteral kCarrying[] = {"AveragePool",

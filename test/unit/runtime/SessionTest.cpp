@@ -133,6 +133,24 @@ TEST_F(SessionTest, ReadsSizesBackAndSkipsEmptyGrids) {
   }
 }
 
+TEST_F(SessionTest, ReplaysARunThatOnlyEndsWithReadingSizes) {
+  Package package = readingPackage();
+  Steps &steps = package.programs[0].plan.main.steps;
+  steps = {steps[0], launch(kAddScalar, 4, {slice(Space::Input, 4), 1, slice(Space::Output, 4)}),
+           steps[1]};
+  auto session = load(package).value();
+  for (x[0] = 1; x[0] < 4; ++x[0]) {
+    ASSERT_TRUE(succeeds(session->run(nullptr, inputs, outputs)));
+    ASSERT_TRUE(succeeds(session->wait(nullptr)));
+    EXPECT_EQ(session->outputType(0).count(), x[0]);
+  }
+  EXPECT_EQ(gpu.instantiations, 1);
+  x[0] = 5;
+  ASSERT_TRUE(succeeds(session->run(nullptr, inputs, outputs)));
+  EXPECT_TRUE(failsWith(session->wait(nullptr), "past its bound of 4"));
+  EXPECT_TRUE(succeeds(session->wait(nullptr)));
+}
+
 TEST_F(SessionTest, ReportsAFaultOnceAndRecovers) {
   Package package = emptyPackage(2);
   package.programs[0].plan.main.steps = {launch(
@@ -195,6 +213,26 @@ TEST_F(SessionTest, RunsThroughTheCApi) {
   EXPECT_EQ(rocm_graph_run(session, nullptr, inputs.data(), outputs.data()), 0);
   EXPECT_EQ(rocm_graph_wait(session, nullptr), 0);
   EXPECT_EQ(y[1], 2122);
+  rocm_graph_free(session);
+}
+
+TEST_F(SessionTest, GivesTrueShapesThroughTheCApi) {
+  TemporaryFolder folder;
+  Path path = folder.path / "p.rxp";
+  StagedFiles files;
+  ASSERT_TRUE(writePackage(files, path, readingPackage()) && files.commit());
+  rocm_graph_session *session = rocm_graph_load(path.c_str(), 0);
+  ASSERT_NE(session, nullptr) << rocm_graph_last_error();
+  rocm_graph_tensor tensor;
+  ASSERT_EQ(rocm_graph_output(session, 0, &tensor), 0);
+  EXPECT_EQ(tensor.shape[0], 4);
+  x[0] = 3;
+  EXPECT_EQ(rocm_graph_run(session, nullptr, inputs.data(), outputs.data()), 0);
+  EXPECT_EQ(rocm_graph_wait(session, nullptr), 0);
+  int64_t size = 0;
+  EXPECT_EQ(rocm_graph_output_shape(session, 0, &size), 0);
+  EXPECT_EQ(size, 3);
+  EXPECT_NE(rocm_graph_output_shape(session, 1, &size), 0);
   rocm_graph_free(session);
 }
 
