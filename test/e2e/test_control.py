@@ -201,7 +201,7 @@ def test_sequences(text_model):
               => (seq(float[?]) mapped, float[?] joined, float[2] picked, int64 count) {
           longer = SequenceInsert(s, x, first)
           shorter = SequenceErase(longer)
-          mapped = SequenceMap(shorter, x)<body = b (float[?] e, float[2] all) => (float[?] scaled) {
+          mapped = SequenceMap(shorter, x)<body = b (float[?] e, float[2] all) => (scaled) {
             total = ReduceSum(all)
             scaled = Mul(e, total)
           }>

@@ -91,7 +91,8 @@ def test_layouts(text_model):
 
 
 def test_nothing_selected(text_model):
-    lines = """y_sum = ReduceSum(r, zero)  y_turned = Transpose(r)  y_joined = Concat<axis = 0>(r, q)
+    lines = """
+      y_sum = ReduceSum(r, zero)  y_turned = Transpose(r)  y_joined = Concat<axis = 0>(r, q)
       y_flat = Reshape(r, minus)  y_tail = Slice(r, one, far, zero)"""
     of_rows(text_model, lines).check(NONE)
 

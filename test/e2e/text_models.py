@@ -27,7 +27,7 @@ class TextModel:
         onnx.save(model, self.path)
 
     def check(self, *runs, target="gfx942"):
-        """Each run is a list of inputs, where a tuple is a sequence. None may be fixed at compile time."""
+        """Each run is a list of inputs, where a tuple is a sequence. None may be fixed."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
