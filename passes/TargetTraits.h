@@ -8,7 +8,7 @@ namespace rx {
 /// CDNA's matrix instruction, which also takes fp32.
 constexpr bool hasMfma(const Target &target) { return target.isAmd && target.waveSize == 64; }
 
-/// RDNA's, whose operands repeat in both halves of a wave.
+/// RDNA's, which leaves fp32 to FMAs.
 constexpr bool hasWmma(const Target &target) { return target.isAmd && !hasMfma(target); }
 
 /// Whether main loops are `PacedSums`, which hold few operands at a time.

@@ -18,13 +18,7 @@
 #define RX_MATRIX_KERNEL(threads, blocks)                                                          \
   extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads),                 \
                             amdgpu_waves_per_eu(rx::arch::wavesPerSimd(threads, blocks)))) void
-// Packed fp32 instructions cannot overlap an MFMA. So they are off, but for kernels that have none.
-#ifdef __gfx942__
-#define RX_KERNEL(threads, blocks)                                                                 \
-  RX_MATRIX_KERNEL(threads, blocks) __attribute__((target("packed-fp32-ops")))
-#else
 #define RX_KERNEL RX_MATRIX_KERNEL
-#endif
 #define RX_EXPORT(name, threads)
 #endif
 

@@ -2,6 +2,8 @@
 
 namespace rx {
 
+// The rates of gfx950 (MI355X) and gfx1201 (R9700) are the same share of their peaks as those of
+// the generation before.
 constexpr Target kTable[] = {
     {.name = "gfx942",
      .header = "arch/gfx942.h",
@@ -14,6 +16,17 @@ constexpr Target kTable[] = {
      .bytesPerSecond = 4.2e12,
      .fp32PerSecond = 90e12,
      .fp16PerSecond = 650e12},
+    {.name = "gfx950",
+     .header = "arch/gfx950.h",
+     .waveSize = 64,
+     .processors = 256,
+     .registersPerProcessor = 128 << 10,
+     .ldsBytes = 160 << 10,
+     .ldsBytesPerClock = 256,
+     .splitsFp32 = true,
+     .bytesPerSecond = 6.3e12,
+     .fp32PerSecond = 87e12,
+     .fp16PerSecond = 1250e12},
     {.name = "gfx1100",
      .header = "arch/gfx1100.h",
      .waveSize = 32,
@@ -24,6 +37,16 @@ constexpr Target kTable[] = {
      .bytesPerSecond = 0.8e12,
      .fp32PerSecond = 28e12,
      .fp16PerSecond = 70e12},
+    {.name = "gfx1201",
+     .header = "arch/gfx1201.h",
+     .waveSize = 32,
+     .processors = 32,
+     .teamProcessors = 24,
+     .registersPerProcessor = 192 << 10,
+     .ldsBytes = 64 << 10,
+     .bytesPerSecond = 0.53e12,
+     .fp32PerSecond = 22e12,
+     .fp16PerSecond = 110e12},
     {.name = "sm_90",
      .header = "arch/sm90.h",
      .isAmd = false,

@@ -33,8 +33,8 @@ Unit unitOf(const Target &target, int halves) {
     return {target.waveSize, 4, 4, {8, 4, 2}, {1}, 1, false};
   if (target.groupMatrix)
     return {16, 16, 16, {16, 12, 8, 4}, {1}, halves / 2.0, true};
-  // WMMA repeats its operands in both halves of a wave.
-  return {16, target.waveSize / 2, 16, {8, 4}, {1, 2, 4}, halves * 32.0 / target.waveSize, false};
+  double share = target.repeatsOperands ? halves : halves / 2.0;
+  return {16, target.waveSize / 2, 16, {8, 4}, {1, 2, 4}, share, false};
 }
 
 int registersOf(const Target &target, const AttentionShape &shape, const Unit &unit,

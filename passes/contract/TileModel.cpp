@@ -14,7 +14,6 @@ using llvm::divideCeilSigned;
 
 /// Every target's clock is near this. A processor has four SIMDs.
 constexpr double kClock = 1.75e9, kSimds = 4;
-constexpr double kLdsBytesPerClock = 128;
 
 // Fitted: how much longer than at the target's rate each part of a processor takes.
 constexpr double kGroupMatrix = 0.54, kWaveMatrix = 0.79, kFloatMatrix = 0.9, kWindowMatrix = 1.3,
@@ -68,7 +67,7 @@ double multiplyClocks(const Target &target, const MatmulShape &shape, const Tile
     rightReads *= 2;
   }
   return std::max(factor * flops / rate * target.processors * kClock,
-                  kLds * (leftReads + rightReads) * chunks * 16 / kLdsBytesPerClock);
+                  kLds * (leftReads + rightReads) * chunks * 16 / target.ldsBytesPerClock);
 }
 
 /// Instructions of one thread's main loop.

@@ -65,8 +65,8 @@ void Candidates::addPacked() {
                   .chunks = chunks,
                   .groupColumns = waveColumns});
   };
-  // WMMA's operands take too many registers for a deeper stage.
-  bool hasRoom = !hasWmma(target);
+  // Repeated operands take too many registers for a deeper stage.
+  bool hasRoom = !target.repeatsOperands;
   int chunks = hasRoom && shape.elementBytes <= 2 && shape.planes == 1 &&
                        shape.depth * shape.elementBytes >= 512
                    ? 8

@@ -5,7 +5,7 @@
 
 namespace rx::arch {
 
-/// On gfx942 and in gfx1100's work-group mode, four SIMDs share a block's waves.
+/// On CDNA and in RDNA's work-group mode, four SIMDs share a block's waves.
 constexpr int wavesPerSimd(int threads, int blocks, int waveSize) {
   return (threads / waveSize * blocks + 3) / 4;
 }
@@ -89,14 +89,13 @@ RX_DEVICE T opaque(T value) {
   return value;
 }
 
+/// A descriptor's last word, which each family defines.
+RX_DEVICE int rawBufferFlags();
+
 /// A descriptor of the raw bytes below 2^32 - 2^21.
 RX_DEVICE auto describeBuffer(const void *base) {
-#ifdef __gfx1100__
-  constexpr int kFlags = 0x31027000;
-#else
-  constexpr int kFlags = 0x27000;
-#endif
-  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void *>(base), 0, 0xffe00000U, kFlags);
+  return __builtin_amdgcn_make_buffer_rsrc(const_cast<void *>(base), 0, 0xffe00000U,
+                                           rawBufferFlags());
 }
 
 // Offsets are in bytes. They are opaque, because a constant moved into the instruction could leave

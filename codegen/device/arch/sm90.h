@@ -150,6 +150,7 @@ using namespace ptx;
 
 constexpr int kWaveSize = 32;
 constexpr int kCacheDomains = 1;
+constexpr unsigned kLdsBytes = 227 << 10, kLdsReadBanks = 32, kLdsTurnOfQuad = 0x00112233;
 
 constexpr bool kHasScalarUnit = false, kPaces = false, kMultipliesDenormalHalves = true;
 /// Its matrix units round their running sum toward zero.

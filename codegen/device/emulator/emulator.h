@@ -1,21 +1,11 @@
 // Placed in front of a kernel's text, this makes it a program for the host. See docs/emulator.md.
 #pragma once
 
+#include "emulator/amd_matrix.h"
 #include "emulator/amdgcn.h"
 #include "emulator/launch.h"
 #include "emulator/memory.h"
 #include "emulator/ptx.h"
-
-namespace rx::emulator {
-
-/// Recognises the architecture header that follows: only sm90.h takes `thread` from rx::ptx.
-inline Target targetOf(int waveSize, unsigned (*thread)()) {
-  if (thread == ptx::thread)
-    return kSm90;
-  return unsigned(waveSize) == kGfx942.waveSize ? kGfx942 : kGfx1100;
-}
-
-} // namespace rx::emulator
 
 #define RX_EMULATOR
 #define RX_DEVICE inline
@@ -26,8 +16,10 @@ inline Target targetOf(int waveSize, unsigned (*thread)()) {
   static_assert((threads) > 0 && (threads) <= rx::emulator::kMaxThreads);                          \
   extern "C" [[gnu::visibility("default")]] const char *rx_launch_##name(                          \
       void **args, int64_t firstBlock, int64_t blockCount, const RxLaunchOptions *options) {       \
-    return rx::emulator::run(                                                                      \
-        {#name, [](void **values) { rx::emulator::callKernel(name, values); }, args, threads,      \
-         rx::emulator::targetOf(rx::arch::kWaveSize, rx::arch::thread), *options, firstBlock,      \
-         firstBlock + blockCount});                                                                \
+    static_assert(rx::arch::kLdsBytes <= rx::emulator::kMaxLdsBytes);                              \
+    constexpr rx::emulator::Target kTarget{rx::arch::kWaveSize, rx::arch::kLdsBytes,               \
+                                           rx::arch::kLdsReadBanks, rx::arch::kLdsTurnOfQuad};     \
+    return rx::emulator::run({#name,                                                               \
+                              [](void **values) { rx::emulator::callKernel(name, values); }, args, \
+                              threads, kTarget, *options, firstBlock, firstBlock + blockCount});   \
   }

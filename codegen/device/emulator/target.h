@@ -5,14 +5,14 @@ namespace rx::emulator {
 
 constexpr unsigned kMaxLanes = 64, kMaxThreads = 1024, kMaxLdsBytes = 227 << 10;
 
+/// From the architecture header's constants of these names.
 struct Target {
   unsigned waveSize, ldsBytes;
-  /// Whether a 16-byte LDS read serves lanes 0-3 with 20-23, and so on, rather than 8 in a row.
-  bool pairsDistantQuads;
+  /// Of 4 bytes each. Writes have 32 on every target.
+  unsigned ldsReadBanks;
+  /// In which turn a 16-byte read serves lanes 0-3, 4-7 and so on to 31: a hexadecimal digit each,
+  /// from the left.
+  unsigned ldsTurnOfQuad;
 };
-
-constexpr Target kGfx942{64, 64 << 10, true};
-constexpr Target kGfx1100{32, 64 << 10, false};
-constexpr Target kSm90{32, kMaxLdsBytes, false};
 
 } // namespace rx::emulator

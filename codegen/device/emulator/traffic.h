@@ -64,7 +64,7 @@ public:
   }
 
 private:
-  static constexpr unsigned kBanks = 32, kBankBytes = 4, kLineBytes = 128;
+  static constexpr unsigned kWriteBanks = 32, kMaxBanks = 64, kBankBytes = 4, kLineBytes = 128;
 
   void sortBySiteAndOrder() {
     qsort(log, size, sizeof(Access), [](const void *left, const void *right) {
@@ -76,27 +76,30 @@ private:
     });
   }
 
+  static unsigned banksOf(const Target &target, const Access &access) {
+    return access.isWrite ? kWriteBanks : target.ldsReadBanks;
+  }
+
   /// Lanes of one group are served together.
   static unsigned groupOf(const Target &target, const Access &access) {
-    if (target.pairsDistantQuads && access.bytes == 16 && !access.isWrite) {
-      unsigned quad = access.lane % 32 / 4;
-      return access.lane / 32 * 4 + (quad < 4 ? quad : (quad - 4) ^ 1);
-    }
-    return access.lane / (access.bytes <= kBankBytes ? kBanks : kBanks * kBankBytes / access.bytes);
+    if (access.bytes == 16 && !access.isWrite)
+      return access.lane / 32 * 4 + (target.ldsTurnOfQuad >> (28 - access.lane % 32 / 4 * 4) & 15);
+    unsigned words = (access.bytes + kBankBytes - 1) / kBankBytes;
+    return access.lane / (banksOf(target, access) / words);
   }
 
   /// A group takes as many cycles as its busiest bank has distinct words. Accesses are aligned, so
   /// their first words decide it.
   void countLds(const Target &target, const Access *begin, const Access *end) {
     constexpr unsigned kGroups = kMaxLanes / 8;
-    unsigned words[kGroups][kBanks] = {}, cycles[kGroups] = {};
+    unsigned words[kGroups][kMaxBanks] = {}, cycles[kGroups] = {};
     for (const Access *access = begin; access != end; ++access) {
       unsigned group = groupOf(target, *access);
       uintptr_t word = access->address / kBankBytes;
       bool isNew = access->isLds;
       for (const Access *earlier = begin; isNew && earlier != access; ++earlier)
         isNew = earlier->address / kBankBytes != word || groupOf(target, *earlier) != group;
-      if (isNew && ++words[group][word % kBanks] > cycles[group])
+      if (isNew && ++words[group][word % banksOf(target, *access)] > cycles[group])
         ++(cycles[group]++ == 0 ? counted.ldsAccesses : counted.ldsBankConflicts);
     }
   }

@@ -64,9 +64,9 @@ struct TransposedUnit : PlainUnit {
   RX_DEVICE static int depthOf(int chunk, int e) {
     return chunk / kSharers * kStepDepth + e / kRun * 16 + chunk % kSharers * kRun + e % kRun;
   }
-  /// WMMA's lanes take turns down the sums. A tile whose columns take turns too undoes that.
+  /// Some units' lanes take turns down the sums. A tile whose columns take turns too undoes that.
   RX_DEVICE static int columnAt(int slot) {
-    return kSharers == 2 ? (slot & ~15) + (slot & 1) * 8 + (slot >> 1 & 7) : slot;
+    return Matrix::kRunDown < kRun ? (slot & ~15) + (slot & 1) * 8 + (slot >> 1 & 7) : slot;
   }
   /// MFMA's reads allow no padding. This spreads neighbouring chunks over the banks instead.
   RX_DEVICE static int swizzle(int slot, int chunk) {
@@ -126,9 +126,9 @@ struct TransposedUnit : PlainUnit {
   }
 
 private:
-  /// A WMMA lane holds its neighbour's k as well.
+  /// Where a unit repeats its operands, a lane holds its neighbour's k as well.
   RX_DEVICE static typename Matrix::Operand complete(const Chunk &own) {
-    if constexpr (kSharers == 2) {
+    if constexpr (sizeof(typename Matrix::Operand) > sizeof(Chunk)) {
       U32 lane = arch::thread() % arch::kWaveSize;
       Chunk other =
           moveWords(own, [](U32 word) RX_LAMBDA { return arch::exchange<16, false>(word); });

@@ -4,8 +4,8 @@
 // nothing is cleared between runs.
 //
 // Blocks are numbered in the order in which they start. So a block may always wait for lower ones.
-// It may wait for higher ones within a team of neighbours that 32 processors can hold, as every
-// supported GPU, and one XCD of an MI300X, has that many. A wait of seconds fails the run.
+// It may wait for higher ones within a team of neighbours that fits the smallest GPU or
+// partition of its target. A wait of seconds fails the run.
 #pragma once
 
 #include "arch/coherent.h"

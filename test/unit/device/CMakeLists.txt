@@ -8,7 +8,7 @@ endfunction()
 rx_add_device_test(MathTest MathTest.cpp)
 rx_add_device_test(TeamTest TeamTest.cpp)
 
-foreach(architecture gfx942 gfx1100 sm90)
+foreach(architecture gfx942 gfx950 gfx1100 gfx1201 sm90)
   rx_add_device_test(EmulatorTest-${architecture} EmulatorTest.cpp)
   string(TOUPPER ${architecture} macro)
   target_compile_definitions(EmulatorTest-${architecture} PRIVATE ${macro})

@@ -3,8 +3,12 @@
 
 #if defined(GFX942)
 #include "arch/gfx942.h"
+#elif defined(GFX950)
+#include "arch/gfx950.h"
 #elif defined(GFX1100)
 #include "arch/gfx1100.h"
+#elif defined(GFX1201)
+#include "arch/gfx1201.h"
 #else
 #include "arch/sm90.h"
 #endif
@@ -116,7 +120,7 @@ TEST_F(Emulator, ExchangeCrossesOneBitOfTheLane) {
         ASSERT_EQ(*next++, (t ^ bit) / agreeing) << "bit " << bit << ", thread " << t;
 }
 
-#if defined(GFX942) || defined(GFX1100)
+#ifndef SM90
 TEST_F(Emulator, BufferLoadsGiveZerosWhereInvalidAndAreCheckedElsewhere) {
   std::fill_n(data, kFloats, 7.0F);
   data[kFloats - 1] = 3;
@@ -184,6 +188,8 @@ TEST_F(Emulator, LdsIsPoisonedForEachBlock) {
 TEST_F(Emulator, LdsIsLimitedToTheTargets) {
 #ifdef SM90
   constexpr int kLimit = 227 << 10;
+#elif defined(GFX950)
+  constexpr int kLimit = 160 << 10;
 #else
   constexpr int kLimit = 64 << 10;
 #endif
@@ -227,18 +233,20 @@ TEST_F(Emulator, FindsLdsRaces) {
 }
 
 TEST_F(Emulator, CountsBankConflicts) {
+  constexpr unsigned kTurns = kThreads / arch::kLdsReadBanks;
   RxCounters inARow = count([](float *) { loadOne(shared() + thread()); });
-  EXPECT_EQ(inARow.ldsAccesses, 4U);
+  EXPECT_EQ(inARow.ldsAccesses, kTurns);
+  EXPECT_EQ(count([](float *) { storeOne(shared() + thread(), 1.0F); }).ldsAccesses, 4U);
   EXPECT_EQ(inARow.ldsBankConflicts, 0U);
   EXPECT_EQ(count([](float *) { loadOne(shared()); }).ldsBankConflicts, 0U);
   EXPECT_EQ(count([](float *) { load<4>(shared<512>() + 4 * thread()); }).ldsBankConflicts, 0U);
   RxCounters columns = count([](float *) {
 #pragma nounroll
     for (int column = 0; column < 3; ++column)
-      loadOne(shared<4096>() + 32 * thread() + column);
+      loadOne(shared<8192>() + 64 * thread() + column);
   });
-  EXPECT_EQ(columns.ldsBankConflicts, 3U * 4 * 31);
-  // Lanes 0 and 20 share banks, and only gfx942 serves them together.
+  EXPECT_EQ(columns.ldsBankConflicts, 3 * (kThreads - kTurns));
+  // Lanes 0 and 20 share banks, and only CDNA serves them together.
   RxCounters distant = count([](float *) {
     if (thread() == 0 || thread() == 20)
       load<4>(shared<1024>() + 32 * thread());
@@ -337,7 +345,7 @@ TEST_F(Matrix, KeepsDenormalsInfinitiesAndNaN) {
   EXPECT_TRUE(std::isnan(dot(NAN, {1}, {1})));
 }
 
-#ifdef GFX942
+#if defined(GFX942) || defined(GFX950)
 TEST_F(Matrix, RoundsAsCdna3) {
   // Products are summed at once: an FMA chain would lose both small ones.
   EXPECT_EQ(dot(0, {1, 0x1p-12F, 0x1p-12F}, {1, 0x1p-12F, 0x1p-12F}), 1 + 0x1p-23F);
