@@ -138,15 +138,6 @@ Results biasedGelu(Node &n) {
   return gelu(n, addRowBias(n, n.input(0), 1), isApproximate);
 }
 
-/// The first half of each row, gated by the second.
-Results splitGelu(Node &n) {
-  Value x = addRowBias(n, n.inputOfRank(0, 1), 1);
-  int64_t axis = rankOf(x) - 1, half = shapeOf(x).back() / 2;
-  require(shapeOf(x).back() % 2 == 0, "shape {0} does not split into halves", describe(shapeOf(x)));
-  Value gate = gelu(n, n.viewAxis(x, axis, half, n.dim(axis) + half), /*isApproximate=*/false);
-  return n.mul(n.viewAxis(x, axis, half, n.dim(axis)), gate);
-}
-
 Results biasAdd(Node &n) {
   Value x = addRowBias(n, n.input(0), 1);
   return n.add(x, n.stretch(n.input(2), shapeOf(x)));
@@ -171,7 +162,6 @@ constexpr Operator kOperators[] = {
     {"Softsign", 1, activation<softsign>},
     {"com.microsoft.BiasAdd", 1, biasAdd, {"X:F bias:F skip:F", "Y:F"}},
     {"com.microsoft.BiasGelu", 1, biasedGelu<false>, {"A:F B:F", "C:F"}},
-    {"com.microsoft.BiasSplitGelu", 1, splitGelu, {"X:F bias:F", "Y:F"}},
     {"com.microsoft.FastGelu", 1, biasedGelu<true>, {"X:F bias:F?", "Y:F"}},
     {"com.microsoft.Gelu", 1, biasedGelu<false>, {"X:F", "Y:F"}},
     {"com.microsoft.QuickGelu", 1, withAlpha<swish>, {"X:F", "Y:F", "alpha:float=1.702"}},

@@ -138,6 +138,15 @@ Results gemmGelu(Node &n) {
   return gelu(n, addRowBias(n, y, 2), /*isApproximate=*/true);
 }
 
+/// The first half of each row of a projection, gated by the second.
+Results splitGelu(Node &n) {
+  Value x = addRowBias(n, n.inputOfRank(0, 1), 1);
+  int64_t axis = rankOf(x) - 1, half = shapeOf(x).back() / 2;
+  require(shapeOf(x).back() % 2 == 0, "shape {0} does not split into halves", describe(shapeOf(x)));
+  Value gate = gelu(n, n.viewAxis(x, axis, half, n.dim(axis) + half), /*isApproximate=*/false);
+  return n.mul(n.viewAxis(x, axis, half, n.dim(axis)), gate);
+}
+
 /// The labels of one term of an equation, whose ellipsis stands for `ellipsis` axes.
 Shape parseTerm(StringRef term, int64_t ellipsis) {
   auto [before, after] = term.split("...");
@@ -206,6 +215,9 @@ constexpr Operator kOperators[] = {
     {"Einsum", 12, einsum},
     {"Gemm", 7, gemm},
     {"MatMul", 1, [](Node &n) -> Results { return multiplyInputs(n, 0, 1); }},
+    {"MatMul", 1,
+     [](Node &n) -> Results { return matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 1)); }},
+    {"com.microsoft.BiasSplitGelu", 1, splitGelu, {"X:F bias:F", "Y:F"}},
     {"com.microsoft.FusedGemm",
      1,
      fusedGemm,
