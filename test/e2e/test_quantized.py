@@ -178,7 +178,16 @@ def matrix_instructions(graph, target, *flags):
     return set(re.findall(r"v_(?:mfma|wmma)_\w+", text))
 
 
-def test_dequantized_bytes_use_the_integer_unit(graph, target):
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("gfx942", "v_mfma_i32_16x16x32_i8"),
+        ("gfx950", "v_mfma_i32_16x16x64_i8"),
+        ("gfx1100", "v_wmma_i32_16x16x16_iu8"),
+        ("gfx1201", "v_wmma_i32_16x16x16_iu8"),
+    ],
+)
+def test_dequantized_bytes_use_the_integer_unit(graph, target, instruction):
     x = quantized(graph, np.int8, 2, 20, 9, 7)
     w = quantized(graph, np.int8, 18, 20, 3, 3, channels=[18], constant=True)
     a = quantized(graph, np.uint8, 37, 75)
@@ -188,12 +197,20 @@ def test_dequantized_bytes_use_the_integer_unit(graph, target):
         graph.op("MatMul", *through_scales(graph, a, b[:2], 1)),
     ]
     check(graph, names, FORCE, target=target)
-    wanted = {"gfx942": "v_mfma_i32_16x16x32_i8", "gfx1100": "v_wmma_i32_16x16x16_iu8"}
-    assert matrix_instructions(graph, target, FORCE) == {wanted[target]}
+    assert matrix_instructions(graph, target, FORCE) == {instruction}
     graph.rocm_graph("verify", graph.source, FORCE, "--target", target, "--sample-blocks")
 
 
-def test_fp8_products_keep_every_code(graph, target):
+@pytest.mark.parametrize(
+    ("target", "instruction"),
+    [
+        ("gfx942", "v_mfma_f32_16x16x32_fp8_fp8"),
+        # It has that instruction too, but reads the codes as OCP's.
+        ("gfx950", "v_mfma_f32_16x16x32_f16"),
+        ("gfx1100", "v_wmma_f32_16x16x16_f16"),
+    ],
+)
+def test_fp8_products_keep_every_code(graph, target, instruction):
     expected = {}
     for name in "float8_e4m3fn", "float8_e4m3fnuz":
         codes = every(name)[:-1]
@@ -209,8 +226,7 @@ def test_fp8_products_keep_every_code(graph, target):
     outputs = graph.run(FORCE, target=target)
     for name, values in expected.items():
         np.testing.assert_array_equal(outputs[name], values)
-    wanted = {"gfx942": "v_mfma_f32_16x16x32_fp8_fp8", "gfx1100": "v_wmma_f32_16x16x16_f16"}
-    assert matrix_instructions(graph, target, FORCE) == {wanted[target]}
+    assert matrix_instructions(graph, target, FORCE) == {instruction}
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -224,6 +240,7 @@ def test_16_bit_models_multiply_as_they_are(graph, target, dtype):
     assert re.search("16_bf16$" if dtype == "bfloat16" else "16_f16$", instruction)
 
 
+@pytest.mark.parametrize("target", ["gfx942", "gfx950", "gfx1100", "gfx1201"])
 def test_bf16_precision(graph, target):
     a, b = normal(37, 75, scale=1e20), normal(75, 21, scale=1e-9)
     name = graph.op("MatMul", graph.input(a), graph.weight(b))
