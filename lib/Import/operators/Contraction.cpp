@@ -215,8 +215,6 @@ constexpr Operator kOperators[] = {
     {"Einsum", 12, einsum},
     {"Gemm", 7, gemm},
     {"MatMul", 1, [](Node &n) -> Results { return multiplyInputs(n, 0, 1); }},
-    {"MatMul", 1,
-     [](Node &n) -> Results { return matMul(n, n.inputOfRank(0, 1), n.inputOfRank(1, 1)); }},
     {"com.microsoft.BiasSplitGelu", 1, splitGelu, {"X:F bias:F", "Y:F"}},
     {"com.microsoft.FusedGemm",
      1,
