@@ -17,7 +17,8 @@ typedef struct rocm_graph_session rocm_graph_session;
 /* Its pointers live as long as the session. */
 typedef struct rocm_graph_tensor {
   const char *name;
-  /* NumPy's name for the element type, such as "float32", "int64" or "bool"; or "bfloat16". */
+  /* NumPy's name for the element type, such as "float32", "int64" or "bool"; or that of ml_dtypes,
+   * such as "bfloat16" or "int4". Elements of fewer than 8 bits are packed, lowest bits first. */
   const char *type;
   /* For an output whose shape depends on data, the largest. */
   const int64_t *shape;

@@ -28,6 +28,8 @@ static std::string describeIndex(int64_t offset, std::vector<int64_t> shape) {
 }
 
 double defaultBound(ElementType element, std::string_view precision) {
+  if (precision == "bf16")
+    return 0x1p-5;
   if (element.kind == NumberKind::BrainFloat)
     return 0x1p-7;
   if (precision != "fp32")

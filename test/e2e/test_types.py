@@ -1,5 +1,6 @@
 """Narrow formats against ml_dtypes, and float64 functions against NumPy, on the emulator."""
 
+import json
 import math
 
 import ml_dtypes
@@ -200,7 +201,7 @@ def test_quantization_by_tensor_axis_and_block(graph):
     graph.check_exactly()
 
 
-def test_float64_functions(graph, target):
+def test_float64_functions(graph):
     x = np.random.default_rng(0).uniform(-4, 4, 99)
     functions = {"Exp": np.exp, "Tanh": np.tanh, "Erf": np.vectorize(math.erf), "Sinh": np.sinh}
     for kind, function in functions.items():
@@ -209,10 +210,11 @@ def test_float64_functions(graph, target):
         graph.expected[graph.op(kind, graph.input(10 ** (70 * x)))] = function(10 ** (70 * x))
     graph.expected[graph.op("Pow", graph.input(abs(x)), graph.input(50 * x))] = abs(x) ** (50 * x)
     graph.save(graph.expected)
-    outputs = graph.run(target=target)
+    outputs = graph.run()
     for name, expected in graph.expected.items():
         np.testing.assert_array_max_ulp(outputs[name], expected, 5)
-    assert '"scratch_bytes": 0' in graph.rocm_graph("inspect", graph.package, "--json").stdout
+    report = json.loads(graph.rocm_graph("inspect", graph.package, "--json").stdout)
+    assert all(kernel["scratch_bytes"] == 0 for kernel in report["kernels"])
 
 
 def test_a_narrow_input_can_be_fixed_or_drawn(graph):

@@ -58,7 +58,7 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
   app.add_option("--precision", options.precision, "The accuracy of matrix products")
-      ->check(CLI::IsMember({"fp32", "tf32", "fp16"}))
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}))
       ->capture_default_str();
   app.add_flag("--force-rewrites", options.forceRewrites,
                "Takes every legal rewrite, whether or not it pays");

@@ -311,7 +311,7 @@ private:
           sums[e] *= product.unscale;
         }
         doubtful[e] &=
-            orderOf(scaled[e]) >= kInfinite || !(limits[e] * factors[e] < abs(addends[e]));
+            orderOf(scaled[e]) >= kInfinite || !(abs(limits[e] * factors[e]) < abs(addends[e]));
         doubts |= place.exists && doubtful[e];
       }
       for (U64 doubting = arch::ballot(doubts); doubting != 0; doubting &= doubting - 1) {

@@ -28,6 +28,21 @@ TEST(ElementType, NarrowFloatsRoundToNearestEven) {
   EXPECT_TRUE(std::isnan(tensorOf("bfloat16", {}, {NAN}).at(0)));
 }
 
+TEST(ElementType, NarrowFormatsPackFromTheLowestBits) {
+  EXPECT_EQ(tensorOf("int4", {3}, {1, -2, 7}).data.view, "\xe1\x07");
+  EXPECT_EQ(tensorOf("uint2", {5}, {0, 1, 2, 3, 1}).data.view, "\xe4\x01");
+  HostTensor sixes = tensorOf("float6_e2m3fn", {3}, {0.125, -7.5, 1});
+  EXPECT_EQ(sixes.data.view, "\xc1\x8f\x00"s);
+  EXPECT_EQ(valuesOf(sixes), (Values{0.125, -7.5, 1}));
+}
+
+TEST(ElementType, NarrowFormatsRoundAndSaturate) {
+  EXPECT_EQ(valuesOf(tensorOf("float8_e4m3fn", {4}, {17, 19, -1000, 0x1.8p-9})),
+            (Values{16, 20, -448, 0x1p-8}));
+  EXPECT_EQ(tensorOf("float8_e5m2fnuz", {2}, {-1e-9, 1e9}).data.view, "\x00\x7f"s);
+  EXPECT_EQ(valuesOf(tensorOf("float8_e8m0fnu", {3}, {0, 1.4, 1.5})), (Values{0x1p-127, 1, 2}));
+}
+
 TEST(ElementType, LargeIntegersAreExact) {
   EXPECT_EQ(tensorOf("uint64", {}, {UINT64_MAX}).data.view, std::string(8, '\xff'));
   EXPECT_NE(tensorOf("int64", {}, {INT64_MAX}).at(0), tensorOf("int64", {}, {INT64_MAX - 1}).at(0));
