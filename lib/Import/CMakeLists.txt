@@ -57,8 +57,10 @@ add_library(RxImport
   sizes/Arrange.cpp
   sizes/CarrySizes.cpp
   sizes/IntegerFacts.cpp
+  sizes/ShapeRules.cpp
   sizes/SizedOperators.cpp
-  sizes/TrueSizes.cpp)
+  sizes/TrueSizes.cpp
+  sizes/ValueRules.cpp)
 target_include_directories(RxImport PRIVATE .)
 target_include_directories(RxImport SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
 target_compile_definitions(RxImport PRIVATE ONNX_ML=1 ONNX_NAMESPACE=onnx)

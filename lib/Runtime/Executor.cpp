@@ -58,10 +58,25 @@ Result<> Executor::run(const IfStep &step, Stream stream, const Observer &afterL
              stream, afterLaunch);
 }
 
+Result<> Executor::requireNoFault() {
+  std::array<char, kFaultFlagBytes> flags = {}, clear = {};
+  for (const Buffer &buffer : buffersIn(BufferSlice::Space::FaultFlag))
+    RX_TRY(device.download(flags, buffer.address));
+  if (flags != clear)
+    return fail("a kernel raised the fault flag");
+  return {};
+}
+
 Result<> Executor::run(const LoopStep &step, Stream stream, const Observer &afterLaunch) {
+  constexpr int64_t kTripsPerFaultCheck = 64;
+  bool hasWaited =
+      !step.body.empty() && std::holds_alternative<ReadSizeStep>(step.body.back().action);
   for (int64_t trip = 0; trip < step.trips.evaluate(dimensionValues); ++trip) {
     RX_TRY(setDimension(step.counter, trip));
     RX_TRY(run(step.body, stream, afterLaunch));
+    // After a fault, what would have ended the loop may never come.
+    if (hasWaited && (trip + 1) % kTripsPerFaultCheck == 0)
+      RX_TRY(requireNoFault());
   }
   return {};
 }

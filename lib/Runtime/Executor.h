@@ -35,6 +35,7 @@ private:
   Result<> run(const IfStep &step, Stream stream, const Observer &afterLaunch);
   Result<> run(const LoopStep &step, Stream stream, const Observer &afterLaunch);
   Result<> run(const ReadSizeStep &step, Stream stream, const Observer &afterLaunch);
+  Result<> requireNoFault();
   Result<Buffer> resolve(const BufferSlice &slice, int64_t alignment);
 
   Device &device;

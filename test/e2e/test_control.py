@@ -156,6 +156,25 @@ def test_a_state_grows_up_to_its_bound(text_model):
     model.check(*([[[first, 6 - first]]] for first in range(4)))
 
 
+def test_a_loop_that_a_bound_keeps_from_ending_fails(text_model):
+    model = text_model(
+        """g (float[1] x, int64 wanted) => (y) { y = local.Grow(x, wanted) }
+        <domain: "local", opset_import: ["": 18]>
+        Grow (x, wanted) => (grown) {
+          grown = Loop("", "", x)<body = b (i, c, so_far) => (more, longer) {
+            longer = Concat<axis = 0>(so_far, x)
+            length = Size(longer)
+            more = Less(length, wanted)
+          }>
+        }""",
+        "--bound",
+        "grown=4",
+    )
+    model.compile()
+    np.testing.assert_array_equal(model.run(x=np.float32([2]), wanted=3)["y"], [2, 2, 2])
+    assert "one of these nodes: y" in model.run(expect=2, x=np.float32([2]), wanted=5)
+
+
 def test_nested_loops_with_counts_from_data(text_model):
     model = text_model(
         """g (int64[1, 1] count, float[2] x) => (float[2] y) {
@@ -201,7 +220,8 @@ def test_sequences(text_model):
               => (seq(float[?]) mapped, float[?] joined, float[2] picked, int64 count) {
           longer = SequenceInsert(s, x, first)
           shorter = SequenceErase(longer)
-          mapped = SequenceMap(shorter, x)<body = b (float[?] e, float[2] all) => (scaled) {
+          mapped = SequenceMap(shorter, x)<body = b (float[?] e, float[2] all)
+                => (float[?] scaled) {
             total = ReduceSum(all)
             scaled = Mul(e, total)
           }>
