@@ -4,6 +4,7 @@
 
 #include "Scalars.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
@@ -41,8 +42,7 @@ struct Stream {
   }
 
   static int64_t sizeBeneath(Value value) {
-    while (auto view = value.getDefiningOp<ViewOp>())
-      value = view.getSource();
+    value = beneathViews(value);
     return splatOf(value) ? 0 : countOf(value);
   }
 };

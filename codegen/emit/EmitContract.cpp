@@ -3,6 +3,7 @@
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/MatrixUnit.h"
 
 namespace rx {
@@ -68,9 +69,7 @@ std::string emitAddend(KernelOp kernel, RepairOp repair) {
   for (Value value = repair; value.hasOneUse();) {
     OpOperand &use = *value.use_begin();
     if (auto sum = dyn_cast<arith::AddFOp>(use.getOwner())) {
-      Value other = sum->getOperand(1 - use.getOperandNumber()), source = other;
-      while (auto view = source.getDefiningOp<ViewOp>())
-        source = view.getSource();
+      Value other = sum->getOperand(1 - use.getOperandNumber()), source = beneathViews(other);
       if (isa<BlockArgument>(source) || splatOf(source))
         lanes = evaluator.evaluate(other, at);
       break;

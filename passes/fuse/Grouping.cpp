@@ -33,12 +33,6 @@ constexpr int64_t kMaxCropped = 4;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
 constexpr int64_t kMinStoreRun = 8, kMaxInterleave = 4;
 
-Value beneathViews(Value value) {
-  while (auto view = value.getDefiningOp<ViewOp>())
-    value = view.getSource();
-  return value;
-}
-
 bool isOnlyForProducts(ViewOp view) {
   return llvm::all_of(view->getUsers(), llvm::IsaPred<MatmulOp, RepairOp>);
 }

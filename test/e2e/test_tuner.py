@@ -22,6 +22,12 @@ THREE = """g(float[n, 4096] x, float[n, 2048] a, float[n, 1024] b)
   => (float[n, 4096] y, float[n, 2048] c, float[n, 1024] d) { y = Tanh(x) c = Exp(a) d = Erf(b) }"""
 
 
+NORM_IN_PIECES = """g(float[n, 1, 600] x) => (float[n, 1, 600] y) {
+  y = LayerNormalization(x, w) }"""
+PACKED_NORM = """g(float[n, 600] x, float[600, 20] b) => (float[n, 20] y) {
+  m = Softmax(x) y = MatMul(m, b) }"""
+
+
 def settings(threads=256, unroll=1, width=4):
     """Finds a map's text by its config."""
     return rf"kThreads = {threads};[^}}]*kUnroll = {unroll};[^}}]*kWidth = {width};"
@@ -271,6 +277,15 @@ def test_a_lowering_is_chosen_by_the_time_of_all_its_kernels(bench):
     assert json.loads(bench.call("inspect", "m.rxp", "--json"))["code_hash"] != untuned["code_hash"]
     assert "1 passed" in bench.call("verify", "model.onnx", "--dim", "n=16")
     assert "0 new trials" in bench.tune("--trials", 3, rows=16)
+
+
+@pytest.mark.parametrize("graph", [NORM_IN_PIECES, PACKED_NORM], ids=["residue", "halves"])
+def test_results_that_depend_on_rounding_do_not_make_a_kernel_wrong(bench, graph):
+    bench.model(graph, w=np.ones(600, np.float32))
+    bench.tune("--force-rewrites", "--trials", 12, rows=24)
+    trials = bench.trials()
+    assert {trial["outcome"] for trial in trials} == {"right"}
+    assert any(t["config"].get("column_lanes") for t in trials)
 
 
 def test_a_modelled_record_never_displaces_a_measured_one(bench, configs):

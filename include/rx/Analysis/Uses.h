@@ -6,6 +6,12 @@
 
 namespace rx {
 
+inline Value beneathViews(Value value) {
+  while (auto view = value.getDefiningOp<ViewOp>())
+    value = view.getSource();
+  return value;
+}
+
 /// Whether all of the elementwise work on `value` soon ends in reductions.
 inline bool isOnlyReduced(Value value, bool throughViews = false) {
   constexpr size_t kMaxUsers = 256;

@@ -1,6 +1,8 @@
 #include "KernelTrials.h"
 
 #include "../RandomInputs.h"
+#include "rx/Analysis/Uses.h"
+#include "rx/IR/Overlay.h"
 #include "rx/Import/HostTypes.h"
 #include "rx/Passes/Spaces.h"
 
@@ -22,6 +24,27 @@ static Operation *readerOfHalves(Operation *op) {
   return first;
 }
 
+/// The op whose result `value` is a constant multiple of, in any layout.
+static Operation *unscaled(Value value) {
+  Operation *op = beneathViews(value).getDefiningOp();
+  bool scales =
+      isa_and_nonnull<arith::AddFOp>(op)
+          ? op->getOperand(0) == op->getOperand(1)
+          : isa_and_nonnull<arith::DivFOp, arith::MulFOp>(op) && splatOf(op->getOperand(1));
+  return scales ? unscaled(op->getOperand(0)) : op;
+}
+
+/// Whether `result` is a multiple of `sum(x - mean)`, which a norm keeps to correct its mean.
+static bool isResidue(OpResult result) {
+  auto sumBehind = [](Value value) {
+    auto sum = dyn_cast_or_null<ReduceOp>(unscaled(value));
+    return sum && sum.getKind() == Combiner::Add ? sum : nullptr;
+  };
+  ReduceOp sum = sumBehind(storedIn(result));
+  auto centred = sum ? beneathViews(sum.getSource()).getDefiningOp<arith::SubFOp>() : nullptr;
+  return centred && sumBehind(centred.getRhs());
+}
+
 class KernelTrials::Kernel : public Contender {
 public:
   /// Without `built` it is the model's own, at launch `index`.
@@ -38,7 +61,7 @@ public:
       checked.push_back(*at);
       Operation *op = trials.ops[*at], *reader = readerOfHalves(op);
       at = reader ? trials.launchOf(reader, *at) : std::nullopt;
-      for (Value result : op->getResults()) {
+      for (OpResult result : op->getResults()) {
         // Scales and losses, which are smaller, depend on the split as well.
         bool isPacked = at && llvm::any_of(op->getResults(), [&](Value other) {
                           return holdsHalves(other) &&
@@ -46,7 +69,8 @@ public:
                         });
         HostType type = hostTypeOf(typeOf(result), DictionaryAttr::get(op->getContext()));
         Tolerance tolerance = Tolerance::scaled(defaultBound(type.element, trials.precision));
-        pairs.push_back({type, isPacked ? std::nullopt : std::optional(tolerance)});
+        pairs.push_back(
+            {type, isPacked ? std::nullopt : std::optional(tolerance), isResidue(result)});
       }
     }
     RX_TRY(rig.lend(pairs));

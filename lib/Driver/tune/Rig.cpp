@@ -123,24 +123,30 @@ Result<std::optional<Contender::Flaw>> Rig::compare(std::span<const Pair> pairs)
       if (zone.find_first_not_of('\xff') != std::string::npos)
         return Flaw{"it writes outside a result", /*strayed=*/true};
     }
+  auto isFloat = [](const Pair &pair) {
+    return pair.type.element.isFloat() && pair.type.element.bytes > 1;
+  };
+  std::vector<Totals> sums;
+  for (const Pair &pair : pairs)
+    sums.push_back(
+        RX_TRY(total(isFloat(pair) ? pair.type.element.name() : "bytes", pair.actual, pair.expected,
+                     roundedBytesOf(pair), isFloat(pair) ? pair.type.element.bytes : 1,
+                     pair.tolerance.value_or(Tolerance()).relative)));
   bool hasEvidence = false;
-  for (const Pair &pair : pairs) {
-    ElementType element = pair.type.element;
-    bool isFloat = element.isFloat() && element.bytes > 1;
-    Tolerance tolerance = pair.tolerance.value_or(Tolerance());
-    Totals sum =
-        RX_TRY(total(isFloat ? element.name() : "bytes", pair.actual, pair.expected,
-                     roundedBytesOf(pair), isFloat ? element.bytes : 1, tolerance.relative));
+  for (auto [pair, sum] : llvm::zip_equal(pairs, sums)) {
     if (sum.unequal > 0)
-      return Flaw{toText(sum.unequal, isFloat ? " elements" : " bytes", " of ", pair.type,
-                         isFloat ? " are unwritten, or differ in being finite" : " differ")};
-    hasEvidence |= !isFloat || (pair.tolerance && sum.squares > 0);
+      return Flaw{toText(sum.unequal, isFloat(pair) ? " elements" : " bytes", " of ", pair.type,
+                         isFloat(pair) ? " are unwritten, or differ in being finite" : " differ")};
+    hasEvidence |= !isFloat(pair) || (pair.tolerance && sum.squares > 0);
     if (!pair.tolerance || sum.finite == 0)
       continue;
-    if (sum.errors > std::pow(*tolerance.ofNorm, 2) * sum.squares)
-      return Flaw{
-          toText(pair.type, " has a relative error of ", std::sqrt(sum.errors / sum.squares))};
-    if (sum.excess > tolerance.ofRms * std::sqrt(sum.squares / sum.finite))
+    double squares = sum.squares;
+    for (auto [other, otherSum] : llvm::zip_equal(pairs, sums))
+      if (pair.isResidue && other.type == pair.type)
+        squares = std::max(squares, otherSum.squares);
+    if (sum.errors > std::pow(*pair.tolerance->ofNorm, 2) * squares)
+      return Flaw{toText(pair.type, " has a relative error of ", std::sqrt(sum.errors / squares))};
+    if (sum.excess > pair.tolerance->ofRms * std::sqrt(squares / sum.finite))
       return Flaw{toText("an element of ", pair.type, " is off by at least ", sum.excess)};
   }
   if (!hasEvidence)

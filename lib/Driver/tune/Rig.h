@@ -17,6 +17,9 @@ public:
     HostType type;
     /// Without one, floats need only be finite in the same places.
     std::optional<Tolerance> tolerance;
+    /// Whether it holds only the rounding error of another result of its type, by whose size it is
+    /// then judged.
+    bool isResidue = false;
     char *expected = nullptr, *actual = nullptr;
   };
 

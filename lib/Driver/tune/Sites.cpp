@@ -1,5 +1,6 @@
 #include "Sites.h"
 
+#include "rx/Analysis/Uses.h"
 #include "rx/Analysis/WeightOnly.h"
 #include "rx/Passes/Spaces.h"
 #include "rx/Support/Bytes.h"
@@ -38,7 +39,9 @@ public:
     for (Value operand : op->getOperands()) {
       if (copies.contains(operand))
         continue;
-      if (weightOnly && (operand.getDefiningOp<ViewOp>() || splatOf(operand)))
+      // A mask counts on the zeros that pad the parts of a concatenation.
+      if (weightOnly && (operand.getDefiningOp<ViewOp>() || splatOf(operand) ||
+                         (operand.getDefiningOp<ConcatOp>() && weightOnly->contains(operand))))
         copy(operand.getDefiningOp(), weightOnly);
       else if (weightOnly && weightOnly->contains(operand))
         copies.map(operand, WeightOp::create(builder, main.getLoc(), operand.getType(),
@@ -68,24 +71,20 @@ private:
   int weights = 0;
 };
 
-Value sourceOf(Value value) {
-  while (auto view = value.getDefiningOp<ViewOp>())
-    value = view.getSource();
-  return value;
-}
-
 /// Random numbers must be able to stand in for what a standalone contraction reads.
-bool acceptsRandomData(Value value) { return elementOf(value).isF32() || splatOf(sourceOf(value)); }
+bool acceptsRandomData(Value value) {
+  return elementOf(value).isF32() || splatOf(beneathViews(value));
+}
 
 /// `contraction`, then the elementwise work, views and reductions that need nothing newer.
 SetVector<Operation *> withFollowers(ContractOp contraction, const WeightOnly &weightOnly) {
   SetVector<Operation *> ops;
   ops.insert(contraction);
   auto isAtHand = [&](Value operand) {
-    Operation *maker = sourceOf(operand).getDefiningOp();
+    Operation *maker = beneathViews(operand).getDefiningOp();
     return ops.contains(operand.getDefiningOp()) ||
            (acceptsRandomData(operand) && !ops.contains(maker) &&
-            (!maker || splatOf(sourceOf(operand)) || weightOnly.contains(operand) ||
+            (!maker || splatOf(beneathViews(operand)) || weightOnly.contains(operand) ||
              maker->isBeforeInBlock(contraction)));
   };
   for (size_t next = 0; next < ops.size(); ++next) {
