@@ -17,7 +17,7 @@ public:
   /// Declares the tensors of `input` one by one, and tells `whole` what they make up.
   std::vector<onnx::ValueInfoProto> split(const onnx::ValueInfoProto &input, GraphInput &whole) {
     constexpr int64_t kMostElements = 4096;
-    const onnx::TypeProto &type = withoutOptional(input.type());
+    onnx::TypeProto type = withoutOptional(input.type());
     onnx::ValueInfoProto tensor = input;
     *tensor.mutable_type() = type.has_sequence_type() ? type.sequence_type().elem_type() : type;
     whole = {input.name(), tensor.type().tensor_type().elem_type(), type.has_sequence_type()};
@@ -39,7 +39,8 @@ public:
       element.set_name(elementName(input.name(), index));
       // Exporters name a size that differs from element to element.
       if (given(element.name()) && element.type().tensor_type().has_shape())
-        for (auto &size : *element.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
+        for (auto &size :
+             *element.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim())
           if (!options.dimensions.contains(size.dim_param()))
             size.clear_dim_param();
     }
@@ -75,7 +76,8 @@ public:
   }
 
   Input bind(const onnx::ValueInfoProto &declared, const onnx::TensorProto *initializer) const {
-    require(initializer || declared.type().has_tensor_type(), "only tensors, sequences of them and optionals are supported");
+    require(initializer || declared.type().has_tensor_type(),
+            "only tensors, sequences of them and optionals are supported");
     const onnx::TypeProto::Tensor &tensor = declared.type().tensor_type();
     const HostTensor *value = given(declared.name());
     Shape shape;
@@ -133,7 +135,7 @@ private:
 
 } // namespace
 
-const onnx::TypeProto &withoutOptional(const onnx::TypeProto &type) {
+onnx::TypeProto withoutOptional(const onnx::TypeProto &type) {
   return type.has_optional_type() ? type.optional_type().elem_type() : type;
 }
 
@@ -146,7 +148,7 @@ llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto
 }
 
 std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
-                              const ImportOptions &options) {
+                                   const ImportOptions &options) {
   llvm::StringMap<const onnx::TensorProto *> initializers = initializersOf(model.graph());
   Binder binder(context, options);
   std::vector<GraphInput> inputs;

@@ -25,13 +25,13 @@ struct GraphInput {
 };
 
 /// The type of the element of an optional; any other as it is.
-const onnx::TypeProto &withoutOptional(const onnx::TypeProto &type);
+onnx::TypeProto withoutOptional(const onnx::TypeProto &type);
 
 /// The initializers of `graph`, by name.
 llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto &graph);
 
 /// Refuses with every dimension that stays unbound, and any option that does not fit the model.
 std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
-                              const ImportOptions &options);
+                                   const ImportOptions &options);
 
 } // namespace rx::import

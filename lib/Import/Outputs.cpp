@@ -18,7 +18,8 @@ public:
     HostType host = hostTypeOf(type, shapeOf(x));
     NamedAttrList &port = attributes.emplace_back(portAttributes(b, name, host));
     if (sizes.isBounded(x)) {
-      require(!host.element.isPacked(), "output '{0}' is packed, so its size cannot depend on data", name);
+      require(!host.element.isPacked(), "output '{0}' is packed, so its size cannot depend on data",
+              name);
       port.set(kTrueShapeAttr, trueShapeOf(name, x));
       SizedBuilder sized(b, sizes);
       Shape largest = llvm::map_to_vector<6>(sizes.of(x), std::mem_fn(&Size::bound));
@@ -76,13 +77,15 @@ void returnOutputs(Arithmetic &b, func::FuncOp main, const onnx::GraphProto &gra
                    ArrayRef<TypedValue> outputs, TrueSizes &sizes) {
   OutputList list(b, sizes);
   for (auto [declared, output] : llvm::zip_equal(graph.output(), outputs)) {
-    const onnx::TypeProto &whole = withoutOptional(declared.type());
-    DataType type = (output.elements ? whole.sequence_type().elem_type() : whole).tensor_type().elem_type();
+    onnx::TypeProto whole = withoutOptional(declared.type());
+    DataType type =
+        (output.elements ? whole.sequence_type().elem_type() : whole).tensor_type().elem_type();
     for (auto [index, x] : llvm::enumerate(output.tensors())) {
       require(type == onnx::TensorProto::UNDEFINED || type == output.type,
               "output '{0}' is declared {1} but computed as {2}; export the model again",
               declared.name(), nameOf(type), nameOf(output.type));
-      list.add(output.elements ? elementName(declared.name(), index) : declared.name(), x, output.type);
+      list.add(output.elements ? elementName(declared.name(), index) : declared.name(), x,
+               output.type);
     }
   }
   list.finish(main);
