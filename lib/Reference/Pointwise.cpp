@@ -102,6 +102,11 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
     SmallVector<const Bounds *, 3> operands;
     for (Value operand : op->getOperands())
       operands.push_back(&at(operand, request));
+    std::optional<Bounds> term;
+    for (int side : {0, 1})
+      if (isa<arith::AddFOp>(op) && !term &&
+          (term = repairedTerm(op->getOperand(side), *operands[1 - side], request)))
+        operands[side] = &*term;
     FailureOr<Bounds> bounds = boundElementwise(op, operands);
     if (succeeded(bounds))
       return std::move(*bounds);
@@ -119,7 +124,7 @@ Bounds PointwiseEvaluator::compute(Value value, Request &request) {
   return result;
 }
 
-Bounds PointwiseEvaluator::view(ViewOp op, ArrayRef<int64_t> offsets) {
+Column PointwiseEvaluator::sourceOffsets(ViewOp op, ArrayRef<int64_t> offsets) {
   Points points(offsets, op.getType().getShape());
   Column signs = points.signsOf(op.getGuard().value_or(AffineMap())), inner(offsets.size());
   const int64_t *sign = signs.data();
@@ -136,9 +141,13 @@ Bounds PointwiseEvaluator::view(ViewOp op, ArrayRef<int64_t> offsets) {
   }
   for (size_t i = 0, count = offsets.size(); i < count; ++i)
     offset[i] = sign[i] < 0 ? -1 : offset[i];
+  return inner;
+}
+
+Bounds PointwiseEvaluator::view(ViewOp op, ArrayRef<int64_t> offsets) {
   Bounds result = op.getFill() ? splatBounds(*op.getFill(), offsets.size())
                                : zeroBounds(elementOf(op), offsets.size());
-  readInto(result, op.getSource(), inner);
+  readInto(result, op.getSource(), sourceOffsets(op, offsets));
   return result;
 }
 
@@ -187,6 +196,31 @@ Bounds PointwiseEvaluator::repair(RepairOp op, Request &request) {
   include(surely, perhaps.low);
   include(surely, perhaps.high);
   return surely;
+}
+
+/// A kernel may skip a repair whose doubt, and so its estimate too, is outweighed by the addend.
+std::optional<Bounds> PointwiseEvaluator::repairedTerm(Value term, const Bounds &addend,
+                                                       Request &request) {
+  SmallVector<ViewOp> views;
+  Value source = term;
+  while (source.hasOneUse() && source.getDefiningOp<ViewOp>())
+    source = views.emplace_back(source.getDefiningOp<ViewOp>()).getSource();
+  auto op = source.getDefiningOp<RepairOp>();
+  if (!op || !source.hasOneUse() ||
+      llvm::any_of(views, [](ViewOp view) { return view.getGuard().has_value(); }))
+    return std::nullopt;
+  Column offsets(request.offsets.begin(), request.offsets.end());
+  for (ViewOp view : views)
+    offsets = sourceOffsets(view, offsets);
+  Bounds bounds = at(term, request), perhaps = bounds, estimate = at(op.getEstimate(), offsets);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    double size = std::max(-addend.low.floats[i], addend.high.floats[i]);
+    if (estimate.low.floats[i] < size && estimate.high.floats[i] > -size)
+      copyElement(perhaps, i, estimate, i);
+  }
+  include(bounds, perhaps.low);
+  include(bounds, perhaps.high);
+  return bounds;
 }
 
 const Bounds &PointwiseEvaluator::combined(Operation *op, int64_t offset) {

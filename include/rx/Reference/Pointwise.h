@@ -37,10 +37,14 @@ private:
   /// Reads element `offsets[i]` of `value` into element `i` of `result`, unless it is negative.
   void readInto(Bounds &result, Value value, ArrayRef<int64_t> offsets);
   Bounds compute(Value value, Request &request);
+  /// Negative where the guard fails.
+  std::vector<int64_t> sourceOffsets(ViewOp op, ArrayRef<int64_t> offsets);
   Bounds view(ViewOp op, ArrayRef<int64_t> offsets);
   Bounds concat(ConcatOp op, ArrayRef<int64_t> offsets);
   Bounds gather(GatherOp op, Request &request);
   Bounds repair(RepairOp op, Request &request);
+  /// `term`, as it is added to `addend`. Null unless it is a repair's result, seen through views.
+  std::optional<Bounds> repairedTerm(Value term, const Bounds &addend, Request &request);
   /// One element of a reduce, a matmul or a repair's exact product. Each is computed once.
   const Bounds &combined(Operation *op, int64_t offset);
   Bounds reduce(ReduceOp op, int64_t offset);

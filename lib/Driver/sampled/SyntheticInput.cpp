@@ -1,5 +1,6 @@
 #include "SyntheticInput.h"
 
+#include "rx/Analysis/Uses.h"
 #include "rx/IR/Attention.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Recurrence.h"
@@ -29,6 +30,13 @@ static bool hasFreshOperand(RepairOp repair) {
                       [](MatmulOp matmul) { return bool(matmul.getFresh()); });
 }
 
+/// The repair whose result `use` is added to, if any.
+static RepairOp repairBeside(OpOperand &use) {
+  auto sum = dyn_cast<arith::AddFOp>(use.getOwner());
+  return sum ? beneathViews(sum->getOperand(1 - use.getOperandNumber())).getDefiningOp<RepairOp>()
+             : RepairOp();
+}
+
 static bool isScaleOfHalves(OpOperand &use) {
   auto view = use.get().getDefiningOp<ViewOp>();
   return view && countOf(view) > 2 * countOf(view.getSource()) && use.getOperandNumber() == 1 &&
@@ -44,6 +52,10 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
   };
   // A sum of n products of two such numbers, with random signs, is near 1.
   auto summedOver = [&](int64_t count) { limit(-log2(count) / 4); };
+  // The longer a repair takes, the fewer there are.
+  auto thresholdExponent = [&](RepairOp repair) {
+    return std::min(-6, 3 - log2(shapeOf(repair.getLhs())[2]));
+  };
   if (!seen.insert(value).second)
     return;
   for (OpOperand &use : value.getUses()) {
@@ -56,9 +68,11 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
       least = fractionBits = 0;
       choices = 1;
     } else if (repair && value == repair.getDoubtful()) {
-      // A threshold. The longer a repair takes, the fewer there are.
       isSigned = false;
-      limit(std::min(-6, 3 - log2(shapeOf(repair.getLhs())[2])));
+      limit(thresholdExponent(repair));
+    } else if (RepairOp beside = repairBeside(use); beside && !hasFreshOperand(beside)) {
+      // A larger addend would excuse every repair.
+      limit(thresholdExponent(beside) - 3);
     } else if (repair && value != repair.getEstimate()) {
       // Repaired outputs are the largest, which gets them sampled however few they are.
       limit(2 - log2(shapeOf(value)[2]) / 4);

@@ -15,6 +15,9 @@ MODELS = {
       h = MatMul(a, b)
       y = Tanh(h)
     }""",
+    "biased": """g (float[9000, 32] a, float[32, 128] b, float[128] c) => (float[9000, 128] y) {
+      y = Gemm(a, b, c)
+    }""",
     "assorted": """g (float[3000, 70] x, int64[900] ids, float16[500, 300] h, float[70] v,
                       float[4, 5, 33, 31] image)
         => (float[3900, 70] joined, int64[3000, 1] best, float16[500, 300] soft,
