@@ -57,8 +57,10 @@ WidenedWeights::Footprint WidenedWeights::derive(Value value) {
     largest.bytes = std::min(largest.bytes, bytes);
     return largest;
   }
-  bool grows = (isElementwise(op) || isa<MaterializeOp>(op)) && largest.isNarrow &&
-               countOf(value) > kMostSmallElements && 2 * bytes > 3 * largest.bytes;
+  // Padding alone does not widen.
+  bool grows = (isa<MaterializeOp>(op) ? largest.isWidened : isElementwise(op)) &&
+               largest.isNarrow && countOf(value) > kMostSmallElements &&
+               2 * bytes > 3 * largest.bytes;
   if (grows || (largest.isWidened && bits == 1))
     return {largest.bytes, /*isNarrow=*/true, /*isWidened=*/true};
   return {bytes, /*isNarrow=*/bits == 8 || bits == 16};

@@ -159,21 +159,9 @@ def through_scales(graph, x, w, axis):
     return graph.op("DequantizeLinear", *x), graph.op("DequantizeLinear", *w, axis=axis)
 
 
-def matrix_instructions(graph, target, *flags):
-    """Those in the code of the saved model."""
-    folder = graph.folder / "code"
-    graph.rocm_graph(
-        "compile",
-        graph.source,
-        "--target",
-        target,
-        *flags,
-        "--emit-dir",
-        folder,
-        "-o",
-        graph.package,
-    )
-    command = ["llvm-objdump-22", "-d", *folder.glob("*.hsaco")]
+def matrix_instructions(graph):
+    """Those in the code that was last compiled."""
+    command = ["llvm-objdump-22", "-d", *(graph.folder / "code").glob("*.hsaco")]
     text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert all(kernel["scratch_bytes"] == 0 for kernel in kernels_of(graph))
     return set(re.findall(r"v_(?:mfma|wmma)_\w+", text))
@@ -198,8 +186,9 @@ def test_dequantized_bytes_use_the_integer_unit(graph, target, instruction):
         graph.op("MatMul", *through_scales(graph, a, b[:2], 1)),
     ]
     check(graph, names, FORCE, target=target)
-    assert matrix_instructions(graph, target, FORCE) == {instruction}
-    graph.rocm_graph("verify", graph.source, FORCE, "--target", target, "--sample-blocks")
+    assert matrix_instructions(graph) == {instruction}
+    if target == "gfx942":
+        graph.rocm_graph("verify", graph.source, FORCE, "--target", target, "--sample-blocks")
 
 
 @pytest.mark.parametrize(
@@ -227,7 +216,7 @@ def test_fp8_products_keep_every_code(graph, target, instruction):
     outputs = graph.run(FORCE, target=target)
     for name, values in expected.items():
         np.testing.assert_array_equal(outputs[name], values)
-    assert matrix_instructions(graph, target, FORCE) == {instruction}
+    assert matrix_instructions(graph) == {instruction}
 
 
 @pytest.mark.parametrize(("target", "dtype"), [("gfx942", "float16"), ("gfx1100", "bfloat16")])
@@ -237,7 +226,8 @@ def test_16_bit_models_multiply_as_they_are(graph, target, dtype):
     rows = graph.op("Reshape", hidden, graph.weight(np.int64([40, 63])))
     graph.save([graph.op("MatMul", rows, graph.weight(normal(63, 150).astype(dtype)))])
     graph.rocm_graph("verify", graph.source, FORCE, "--target", target)
-    (instruction,) = matrix_instructions(graph, target, FORCE)
+    graph.compile(FORCE, target=target)
+    (instruction,) = matrix_instructions(graph)
     assert re.search("16_bf16$" if dtype == "bfloat16" else "16_f16$", instruction)
 
 

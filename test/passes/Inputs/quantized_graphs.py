@@ -78,3 +78,16 @@ HALVES = {"a": ("f2", [64, 64]), "b": ("f2", [64, 64])}
 save("halves", [helper.make_node("MatMul", ["a", "b"], ["y"])], HALVES, {})
 casts = [helper.make_node("Cast", [x], [x.upper()], to=onnx.TensorProto.FLOAT) for x in HALVES]
 save("cast_halves", [*casts, helper.make_node("MatMul", ["A", "B"], ["y"])], HALVES, {})
+
+save(
+    "residual",
+    [
+        helper.make_node("MatMul", ["x", "w"], ["first"]),
+        helper.make_node("QuantizeLinear", ["first", "half"], ["bytes"]),
+        helper.make_node("DequantizeLinear", ["bytes", "half"], ["skipped"]),
+        helper.make_node("MatMul", ["w", "x"], ["second"]),
+        helper.make_node("Add", ["second", "skipped"], ["y"]),
+    ],
+    {"x": ("f4", [256, 256]), "w": ("f4", [256, 256])},
+    {"half": np.float32(0.3)},
+)
