@@ -28,6 +28,18 @@ def test_split_products_hardly_shrink_on_a_unit_that_truncates(model):
         assert np.linalg.norm(got - want) < 4e-7 * np.linalg.norm(want)
 
 
+def test_an_addend_is_held_to_fp32s_bound_with_tf32(model):
+    a, b = normal(32, 64) * 2.0**-20, normal(64, 32) * 2.0**17
+    a[:, 0], b[0] = 2.0**20, 0
+    offset = np.full(32, 2.0**17)
+    raised = model.op(
+        "Add", model.op("MatMul", model.input(a), model.weight(b)), model.input(offset)
+    )
+    model.expect(model.op("Sub", raised, model.input(offset)), a @ b)
+    model.compile("gfx942", FORCE, "--precision", "tf32")
+    np.testing.assert_allclose(*outputs(model), a @ b, atol=2.0**17 * 2.0**-23)
+
+
 def test_only_a_larger_addend_excuses_a_repair(model):
     # Each row's large element meets zeros, and leaves no range for the others.
     a, b = normal(32, 64) * 2.0**-60, normal(64, 32)

@@ -310,8 +310,10 @@ private:
           limits[e] += product.doubtBelow;
           sums[e] *= product.unscale;
         }
-        doubtful[e] &=
-            orderOf(scaled[e]) >= kInfinite || !(abs(limits[e] * factors[e]) < abs(addends[e]));
+        // The addition is fp32's at every precision, so an addend is held to fp32's bound.
+        constexpr float kStricter = Config::kPlanes == 2 ? 1 : 0x1p10f;
+        doubtful[e] &= orderOf(scaled[e]) >= kInfinite ||
+                       !(abs(limits[e] * factors[e]) * kStricter < abs(addends[e]));
         doubts |= place.exists && doubtful[e];
       }
       for (U64 doubting = arch::ballot(doubts); doubting != 0; doubting &= doubting - 1) {
