@@ -6,11 +6,13 @@ DISTRIBUTIONS = {"as given": 1.0, "x3": 3.0, "x0.01": 0.01, "negated": -1.0}
 FLOAT64_MARGIN = 2.0
 OUTLIER_SPEEDUP = 10.0
 # For the roofline, in TFLOP/s. On sm_90 they were measured: cuBLAS with TF32, and a prototype of
-# fp32 as fp16 pairs. On AMD they are the vendor's peaks, for an MI300X and a W7900.
+# fp32 as fp16 pairs. On AMD they are the vendor's peaks, for each target's largest GPU.
 MATRIX_TERAFLOPS = {
     "sm_90": {"fp32": 174.0, "tf32": 405.0},
     "gfx942": {"fp32": 163.4, "tf32": 653.7},
+    "gfx950": {"fp32": 157.3, "tf32": 2500.0},
     "gfx1100": {"fp32": 61.0, "tf32": 123.0},
+    "gfx1201": {"fp32": 48.0, "tf32": 191.0},
 }
 # A shape keeps up with its kin if its share of the roofline is at least this part of theirs.
 KIN_SHARE = 0.8
