@@ -46,9 +46,10 @@ static std::vector<std::string> numberedFiles(const Path &folder, const char *st
 
 /// The tensors of the sequence or optional `name`, as the package names them. Nothing if it is an
 /// empty optional.
-static Result<std::optional<std::vector<TensorFile>>>
-readContainer(Workspace &workspace, const OnnxInterface &interface, const std::string &name,
-              const std::string &file) {
+static Result<std::optional<std::vector<TensorFile>>> readContainer(Workspace &workspace,
+                                                                    const OnnxInterface &interface,
+                                                                    const std::string &name,
+                                                                    const std::string &file) {
   auto tensors = RX_TRY(workspace.check(
       readContainerProto(workspace.context(), file, interface.optionals.contains(name))));
   if (!tensors)

@@ -82,7 +82,8 @@ public:
   Result<> verifyModel(const Path &model) {
     NamedTensors given = RX_TRY(readNpyFiles(command.inputs));
     Outcome outcome;
-    Subject subject = RX_TRY(import(Workspace::create(), model, command.modelOptions, given, outcome));
+    Subject subject =
+        RX_TRY(import(Workspace::create(), model, command.modelOptions, given, outcome));
     if (command.sampleBlocks) {
       outcome.verdict = judgeBlocks(subject, outcome);
       report(model, outcome);
@@ -148,7 +149,8 @@ private:
           RX_TRY(workspace->check(readOnnxInterface(workspace->context(), model.string())));
       std::set<std::string> fixed(graph.inputs.begin(), graph.inputs.end());
       for (const std::string &sequence : graph.sequences)
-        if (auto length = options.dimensions.find(lengthName(sequence)); length != options.dimensions.end())
+        if (auto length = options.dimensions.find(lengthName(sequence));
+            length != options.dimensions.end())
           for (int64_t index : llvm::seq(length->second))
             fixed.insert(elementName(sequence, index));
       for (const Port &port : builder.package.inputs)
@@ -198,7 +200,8 @@ private:
         if (!plain)
           plain = RX_TRY(subject.interpret(*subject.imported, /*plainFloat32=*/true));
         if ((*plain)[index].type != wanted.type)
-          return fail("output '", port.name, "': ", verdict.error(), "; rounding decides its shape");
+          return fail("output '", port.name, "': ", verdict.error(),
+                      "; rounding decides its shape");
         double plainError = relativeError((*plain)[index], wanted);
         if (4 * plainError > bound && 4 * plainError < kLargestBound) {
           verdict = compare(got, wanted, Tolerance::scaled(4 * plainError));
@@ -227,16 +230,19 @@ private:
       DataSet set = RX_TRY(outcome.compiled(readDataSet(*workspace, folder)));
       ModelOptions options = command.modelOptions;
       options.dimensions.merge(set.dimensions);
-      Subject subject = RX_TRY(import(workspace, test / kBackendTestModel, options, set.inputs, outcome));
+      Subject subject =
+          RX_TRY(import(workspace, test / kBackendTestModel, options, set.inputs, outcome));
       RX_TRY(checkInputs(subject.interface, subject.inputs));
       Outputs actual = RX_TRY(execute(subject, outcome));
-      if (!std::ranges::equal(subject.interface.outputs, set.outputs, {}, &Port::name, &TensorFile::name))
+      if (!std::ranges::equal(subject.interface.outputs, set.outputs, {}, &Port::name,
+                              &TensorFile::name))
         return fail(folder.filename().string(), ": the outputs are [",
                     listOf(subject.interface.outputs, &Port::name), "], not [",
                     listOf(set.outputs, &TensorFile::name), "]");
       for (auto [port, got, wanted] :
            llvm::zip_equal(subject.interface.outputs, actual, set.outputs))
-        if (Result<> verdict = compare(got, wanted.tensor, RX_TRY(readTolerance(test, port.element)));
+        if (Result<> verdict =
+                compare(got, wanted.tensor, RX_TRY(readTolerance(test, port.element)));
             !verdict)
           return fail(folder.filename().string(), ", output '", port.name, "': ", verdict.error());
     }

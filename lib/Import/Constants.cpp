@@ -122,7 +122,9 @@ static DictionaryAttr portOf(Value input) {
   return attributes.getDictionary(input.getContext());
 }
 
-static StringRef nameIn(DictionaryAttr port) { return port.getAs<StringAttr>(kNameAttr).getValue(); }
+static StringRef nameIn(DictionaryAttr port) {
+  return port.getAs<StringAttr>(kNameAttr).getValue();
+}
 
 bool Constants::isKnown(Value value) {
   return isCheap(value, [](Value) { return false; });
@@ -167,7 +169,11 @@ reference::Tensor Constants::evaluate(Value value) {
 }
 
 reference::Tensor Constants::demand(Value value) {
-  require(isCheap(value, [&](Value input) { fix(input); return true; }),
+  require(isCheap(value,
+                  [&](Value input) {
+                    fix(input);
+                    return true;
+                  }),
           "its value decides a shape but takes too long to compute; make it an initializer");
   reference::Tensor result = evaluate(value);
   if (countOf(value) <= kShortLength)

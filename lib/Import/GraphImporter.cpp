@@ -39,7 +39,8 @@ void Scope::define(StringRef name, TypedValue value) {
 
 GraphImporter::GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::ModelProto> model,
                              TensorLoader &loader, Constants &constants, TrueSizes &sizes)
-    : builder(builder), model(std::move(model)), loader(loader), constants(constants), sizes(sizes) {
+    : builder(builder), model(std::move(model)), loader(loader), constants(constants),
+      sizes(sizes) {
   for (const onnx::FunctionProto &function : this->model->functions())
     functions[{function.domain(), function.name(), function.overload()}] = &function;
 }

@@ -46,7 +46,8 @@ private:
   void importNodes(const Nodes &nodes, Scope &scope);
   Values importNode(const onnx::NodeProto &node, const Scope &scope);
   Values build(const Operator &entry, Node &node, ArrayRef<DataType> types, StringRef name);
-  Values importBody(const onnx::GraphProto &graph, ArrayRef<TypedValue> inputs, Block *block, const Scope &scope);
+  Values importBody(const onnx::GraphProto &graph, ArrayRef<TypedValue> inputs, Block *block,
+                    const Scope &scope);
   Values call(const onnx::FunctionProto &function, const onnx::NodeProto &node,
               ArrayRef<TypedValue> inputs, llvm::StringMap<const onnx::AttributeProto *> attributes,
               const Scope &scope);

@@ -43,14 +43,16 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> 
   auto define = [&](const Input &input) {
     b.setLoc(NameLoc::get(b.getStringAttr(input.name)));
     if (input.fixed) {
-      StoredTensor tensor{input.type, input.dataType, bytesIn(*input.fixed), input.fixed->data.owner};
+      StoredTensor tensor{input.type, input.dataType, bytesIn(*input.fixed),
+                          input.fixed->data.owner};
       return constants.make(b, tensor, input.name);
     }
     if (input.initializer)
       return constants.makeReplaceable(b, importer.load(*input.initializer, scope), input.name);
     HostType type = hostTypeOf(input.dataType, input.type.getShape());
     attributes.push_back(portAttributes(b, input.name, type).getDictionary(b.getContext()));
-    return elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()), type);
+    return elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()),
+                      type);
   };
   for (const GraphInput &whole : inputs)
     concerning("input '" + whole.name + "'", [&] {

@@ -97,8 +97,9 @@ private:
   func::FuncOp buildFunction(ValueRange arguments, ArrayRef<Operation *> computed,
                              ValueRange results, Location location) {
     auto builder = OpBuilder::atBlockBegin(main->getBlock());
-    auto function = func::FuncOp::create(
-        builder, location, "part", builder.getFunctionType(arguments.getTypes(), results.getTypes()));
+    auto function =
+        func::FuncOp::create(builder, location, "part",
+                             builder.getFunctionType(arguments.getTypes(), results.getTypes()));
     builder.setInsertionPointToEnd(function.addEntryBlock());
     IRMapping copies;
     copies.map(arguments, function.getArguments());

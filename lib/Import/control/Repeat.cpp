@@ -71,10 +71,12 @@ Repeated repeat(Node &n, const Repetition &loop, function_ref<TripResults(const 
 
   TripResults next = body(trip);
   bool isCounted = alwaysHolds(n, loop.starts) && alwaysHolds(n, next.proceeds);
-  bool isOpen = !isCounted || !limit.isConstant() || limit.offset > std::min(most, kMostListedTrips);
+  bool isOpen =
+      !isCounted || !limit.isConstant() || limit.offset > std::min(most, kMostListedTrips);
   SmallVector<Value> passed = next.states;
   if (isOpen)
-    passed.insert(passed.begin(), progressAfter(n, n.add(trip.index, 1), loop.limit, next.proceeds));
+    passed.insert(passed.begin(),
+                  progressAfter(n, n.add(trip.index, 1), loop.limit, next.proceeds));
   SmallVector<Type> types(ValueRange(passed).getTypes());
   for (Value row : next.rows) {
     Shape shape{most, shapeOf(passed.emplace_back(toRows(n, row, 0))).front()};
@@ -92,7 +94,8 @@ Repeated repeat(Node &n, const Repetition &loop, function_ref<TripResults(const 
                            n.sizes.newDimension(n.getContext(), loop.name, most), isOpen);
   op.getBody().takeBody(*block->getParent());
 
-  Repeated result{llvm::to_vector_of<Value>(op.getFinalStates().drop_front(isOpen ? 1 : 0)), {}, most};
+  Repeated result{
+      llvm::to_vector_of<Value>(op.getFinalStates().drop_front(isOpen ? 1 : 0)), {}, most};
   if (isOpen && isCounted && limit.max() <= most)
     result.trips = n.sizes.within(n.max(loop.limit, 0), most);
   else if (isOpen)

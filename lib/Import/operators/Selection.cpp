@@ -82,14 +82,18 @@ Value orderOfRows(Node &n, Value rows) {
   int64_t width = shapeOf(rows)[1];
   if (width == 1)
     return orderOf(n, n.reshape(rows, shapeOf(rows)[0]));
-  Repetition columns{.name = n.outputName(),
-                     .limit = Size(width).scalar(n),
-                     .scanned = {n.view(rows, {width, shapeOf(rows)[0]}, {n.dim(1), width - 1 - n.dim(0)})},
-                     .initial = {n.positions(shapeOf(rows)[0], 0)}};
-  return repeat(n, columns, [&](const Trip &trip) {
-           Value order = trip.states.front();
-           return TripResults{{}, {n.take(order, 0, orderOf(n, n.take(trip.rows.front(), 0, order)))}};
-         }).states.front();
+  Repetition columns{
+      .name = n.outputName(),
+      .limit = Size(width).scalar(n),
+      .scanned = {n.view(rows, {width, shapeOf(rows)[0]}, {n.dim(1), width - 1 - n.dim(0)})},
+      .initial = {n.positions(shapeOf(rows)[0], 0)}};
+  return repeat(n, columns,
+                [&](const Trip &trip) {
+                  Value order = trip.states.front();
+                  return TripResults{
+                      {}, {n.take(order, 0, orderOf(n, n.take(trip.rows.front(), 0, order)))}};
+                })
+      .states.front();
 }
 
 /// The slices of `x` along `axis` as the rows of a matrix that `rx.sort` orders as ONNX does.
@@ -130,12 +134,13 @@ Results unique(Node &n) {
   Size size = n.sizes.of(starts).front();
 
   Value next = n.add(n.positions(size.extent(), 0), 1);
-  Value ends = n.select(n.less(next, size.scalar(n)), readAlong(n, starts, 0, next, size),
-                        length.scalar(n));
+  Value ends =
+      n.select(n.less(next, size.scalar(n)), readAlong(n, starts, 0, next, size), length.scalar(n));
   Value indices = n.take(order, 0, starts), counts = n.sub(ends, starts);
   Value inverse = n.take(n.sub(runningCount(n, isFirst), 1), 0, orderOf(n, order));
   if (!n.getInt("sorted")) {
-    Value byFirst = orderOf(n, maskFrom(n, indices, 0, size.scalar(n), n.getI64IntegerAttr(INT64_MAX)));
+    Value byFirst =
+        orderOf(n, maskFrom(n, indices, 0, size.scalar(n), n.getI64IntegerAttr(INT64_MAX)));
     indices = n.take(indices, 0, byFirst);
     counts = n.take(counts, 0, byFirst);
     inverse = readAlong(n, orderOf(n, byFirst), 0, inverse, length);

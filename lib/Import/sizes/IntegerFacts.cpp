@@ -69,7 +69,8 @@ Fact IntegerFacts::find(Value tensor, int64_t index, int depth) {
   if (auto found = facts.find({tensor, index}); found != facts.end())
     return found->second;
   Operation *op = tensor.getDefiningOp();
-  std::optional<Fact> derived = op && depth < kMostDepth ? derive(op, index, depth + 1) : std::nullopt;
+  std::optional<Fact> derived =
+      op && depth < kMostDepth ? derive(op, index, depth + 1) : std::nullopt;
   Fact fact = derived.value_or(newFact(
       ConstantIntRanges::maxRange(elementOf(tensor).getIntOrFloatBitWidth()), tensor, index));
   facts.try_emplace({tensor, index}, fact);
@@ -131,7 +132,8 @@ std::optional<Fact> IntegerFacts::deriveElementwise(Operation *op, int64_t index
 void IntegerFacts::confine(Value scalar, int64_t most) {
   hasConfined = true;
   Fact fact = of(scalar);
-  fact.range = fact.range.intersection(ConstantIntRanges::fromSigned(APInt(64, 0), APInt(64, most)));
+  fact.range =
+      fact.range.intersection(ConstantIntRanges::fromSigned(APInt(64, 0), APInt(64, most)));
   facts.insert_or_assign({scalar, 0}, fact);
 }
 
