@@ -1,0 +1,17 @@
+// A model whose input sizes range is compiled at its largest sizes. These attributes, each an
+// `ExtentsAttr` over the named dimensions, say how much of that is in use.
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+namespace rx {
+
+/// On an argument or a result: its true shape. In the IR the rest is padding, which may hold
+/// anything. In memory there is none: the tensor lies row-major at its true shape.
+inline constexpr StringLiteral kRangedShapeAttr = "rx.ranged_shape";
+/// On a scalar argument, which is no input of the model: the one size that the runtime puts there.
+inline constexpr StringLiteral kHostSizeAttr = "rx.host_size";
+/// On a kernel: the sizes that it takes as integers, after all its other arguments.
+inline constexpr StringLiteral kLiveAttr = "rx.live";
+
+} // namespace rx
