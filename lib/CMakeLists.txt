@@ -6,3 +6,7 @@ add_subdirectory(Reference)
 add_subdirectory(Runtime)
 add_subdirectory(Tune)
 add_subdirectory(Driver)
+
+foreach(target RxRuntime RxTune RxDriverSupport)
+  target_precompile_headers(${target} REUSE_FROM RxSupport)
+endforeach()

@@ -8,3 +8,4 @@ lit_config.load_config(config, "@CMAKE_CURRENT_SOURCE_DIR@/lit.cfg.py")
 
 add_subdirectory(unit)
 add_subdirectory(import)
+add_subdirectory(tidy)

@@ -22,6 +22,7 @@ config.environment["XDG_CACHE_HOME"] = os.path.join(config.test_exec_root, "cach
 
 config.substitutions += [
     ("%python", sys.executable),
+    ("%tools", config.tools_dir),
     ("%root", str(test_root.parent)),
     ("%device", str(test_root.parent / "codegen" / "device")),
 ]

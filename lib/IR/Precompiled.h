@@ -1,5 +1,10 @@
 #pragma once
 
+// The compiler takes all of these for system headers. rocm-opt.cpp is built without this file, so
+// that ours are checked there.
+#include "../Support/Precompiled.h"
+#include "rx/IR/Ops.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"

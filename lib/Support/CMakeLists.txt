@@ -4,4 +4,5 @@ add_library(RxSupport Bytes.cpp Files.cpp HostTensor.cpp NarrowFormat.cpp Npy.cp
   Target.cpp)
 target_link_libraries(RxSupport PUBLIC tl::expected PRIVATE ${CMAKE_DL_LIBS})
 # Every weight passes through the hash, so even a debug build optimises it.
-set_source_files_properties(Bytes.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(Bytes.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+target_precompile_headers(RxSupport PRIVATE Precompiled.h)

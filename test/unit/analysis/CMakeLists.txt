@@ -1,1 +1,1 @@
-rx_add_unit_test(AnalysisTest SOURCES IndexSimplifierTest.cpp RelayoutTest.cpp LIBRARIES RxAnalysis)
+rx_add_unit_test(AnalysisTest MLIR SOURCES IndexSimplifierTest.cpp RelayoutTest.cpp LIBRARIES RxAnalysis)

@@ -1,1 +1,1 @@
-rx_add_unit_test(ContractTest SOURCES StaircaseTest.cpp LIBRARIES RxPasses)
+rx_add_unit_test(ContractTest MLIR SOURCES StaircaseTest.cpp LIBRARIES RxPasses)

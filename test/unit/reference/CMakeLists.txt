@@ -1,1 +1,1 @@
-rx_add_unit_test(ReferenceTest SOURCES ReferenceTest.cpp LIBRARIES RxReference MLIRParser)
+rx_add_unit_test(ReferenceTest MLIR SOURCES ReferenceTest.cpp LIBRARIES RxReference MLIRParser)

@@ -1,4 +1,4 @@
-rx_add_unit_test(SpacesTest SOURCES SitesTest.cpp SpacesTest.cpp
+rx_add_unit_test(SpacesTest MLIR SOURCES SitesTest.cpp SpacesTest.cpp
   LIBRARIES RxDriver RxEmit RxImport RxPasses RxReference)
 target_include_directories(SpacesTest PRIVATE ${PROJECT_SOURCE_DIR}/lib/Driver)
 target_include_directories(SpacesTest SYSTEM PRIVATE ${ONNX_INCLUDE_DIR})
