@@ -11,7 +11,7 @@ inline constexpr const char *kBackendTestModel = "model.onnx";
 struct DataSet {
   NamedTensors inputs;
   /// The lengths of the inputs that are sequences, and which optionals are empty.
-  std::map<std::string, int64_t> dimensions;
+  std::map<std::string, SizeRange> dimensions;
   std::vector<TensorFile> outputs;
 };
 

@@ -151,7 +151,7 @@ private:
       for (const std::string &sequence : graph.sequences)
         if (auto length = options.dimensions.find(lengthName(sequence));
             length != options.dimensions.end())
-          for (int64_t index : llvm::seq(length->second))
+          for (int64_t index : llvm::seq(length->second.max))
             fixed.insert(elementName(sequence, index));
       for (const Port &port : builder.package.inputs)
         fixed.erase(port.name);

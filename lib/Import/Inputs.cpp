@@ -11,8 +11,12 @@ namespace {
 
 class Binder {
 public:
-  Binder(MLIRContext *context, const ImportOptions &options)
-      : context(context), options(options), sizes(options.dimensions) {}
+  Binder(MLIRContext *context, const ImportOptions &options) : context(context), options(options) {
+    for (const auto &[name, range] : options.dimensions) {
+      require(range.isFixed(), "--dim {0} must be one size", name);
+      sizes[name] = range.max;
+    }
+  }
 
   /// Declares the tensors of `input` one by one, and tells `whole` what they make up.
   std::vector<onnx::ValueInfoProto> split(const onnx::ValueInfoProto &input, GraphInput &whole) {

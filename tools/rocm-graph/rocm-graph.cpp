@@ -36,8 +36,15 @@ void addBindings(CLI::App &app, const std::string &flag, const std::string &synt
     for (const std::string &word : words) {
       size_t equals = word.find('=');
       Value value{};
-      if (equals == 0 || equals == std::string::npos || !parseValue(word.substr(equals + 1), value))
-        throw CLI::ValidationError(flag, "'" + word + "' is not of the form " + syntax);
+      Result<> parsed = fail("is not of the form ", syntax);
+      if (equals != 0 && equals != std::string::npos) {
+        if constexpr (std::is_same_v<Value, SizeRange>)
+          parsed = SizeRange::parse(word.substr(equals + 1)).map([&](Value read) { value = read; });
+        else if (parseValue(word.substr(equals + 1), value))
+          parsed = {};
+      }
+      if (!parsed)
+        throw CLI::ValidationError(flag, "'" + word + "' " + parsed.error());
       if (!bindings.emplace(word.substr(0, equals), value).second)
         throw CLI::ValidationError(flag, "'" + word.substr(0, equals) + "' is given twice");
     }
@@ -53,7 +60,8 @@ void addDatabaseOption(CLI::App &app, Path &database) {
 }
 
 void addModelOptions(CLI::App &app, ModelOptions &options) {
-  addBindings(app, "--dim", "NAME=N", options.dimensions, "The size of a named dimension");
+  addBindings(app, "--dim", "NAME=N|A..B", options.dimensions,
+              "The size of a named dimension, or the range of its sizes");
   addBindings(app, "--bound", "NAME=N", options.bounds,
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");

@@ -28,8 +28,8 @@ struct Options {
   cl::opt<std::string> target{"target", cl::desc(targetHelp)};
   cl::opt<Precision> precision{"precision", cl::desc("Accuracy of products"), precisionValues(),
                                cl::init(Precision::Fp32)};
-  cl::list<std::string> dimensions{"dim", cl::desc("Size of a named dimension"),
-                                   cl::value_desc("NAME=N")};
+  cl::list<std::string> dimensions{"dim", cl::desc("Size or sizes of a named dimension"),
+                                   cl::value_desc("NAME=N|A..B")};
   cl::list<std::string> bounds{"bound", cl::desc("Cap on a tensor's size that depends on data"),
                                cl::value_desc("NAME=N")};
   cl::opt<bool> pipeline{"rx-pipeline", cl::desc("Run all passes, after any that are named")};
@@ -97,13 +97,18 @@ int main(int argc, char **argv) {
     return refuse("unknown target '" + options.target + "'; choose from " +
                   listOf(kTargets, &Target::name));
   ImportOptions import;
-  for (auto [flag, sizes] : {std::pair(std::addressof(options.dimensions), &import.dimensions),
-                             std::pair(std::addressof(options.bounds), &import.bounds)})
-    for (StringRef binding : *flag) {
-      auto [name, size] = binding.rsplit('=');
-      if (size.getAsInteger(10, (*sizes)[name]))
-        return refuse("--" + flag->ArgStr + " takes NAME=N, not '" + binding + "'");
-    }
+  for (StringRef binding : options.dimensions) {
+    auto [name, sizes] = binding.rsplit('=');
+    Result<SizeRange> range = SizeRange::parse(sizes);
+    if (!range)
+      return refuse("--dim: '" + binding + "' " + range.error());
+    import.dimensions[name] = *range;
+  }
+  for (StringRef binding : options.bounds) {
+    auto [name, size] = binding.rsplit('=');
+    if (size.getAsInteger(10, import.bounds[name]))
+      return refuse("--bound takes NAME=N, not '" + binding + "'");
+  }
 
   // ONNX enters as the first pass over an empty module, so that its weights stay attached.
   bool isOnnx = StringRef(options.input).ends_with_insensitive(".onnx");

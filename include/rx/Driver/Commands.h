@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rx/Support/Files.h"
+#include "rx/Support/SizeRange.h"
 
 #include <iosfwd>
 #include <map>
@@ -13,7 +14,8 @@ using NamedFiles = std::map<std::string, Path>;
 
 /// How a model is read and compiled.
 struct ModelOptions {
-  std::map<std::string, int64_t> dimensions, bounds;
+  std::map<std::string, SizeRange> dimensions;
+  std::map<std::string, int64_t> bounds;
   /// Inputs that become constants, as .npy files.
   NamedFiles constants;
   /// "fp32", "tf32", "fp16" or "bf16".

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/Import/HostTypes.h"
+#include "rx/Support/SizeRange.h"
 
 #include <set>
 #include <string>
@@ -9,8 +10,8 @@
 namespace rx {
 
 struct ImportOptions {
-  /// `--dim`: the size of each named dimension.
-  llvm::StringMap<int64_t> dimensions;
+  /// `--dim`: the sizes of each named dimension. Ranged.h says what a range makes of `@main`.
+  llvm::StringMap<SizeRange> dimensions;
   /// `--bound`: by the name of a tensor, the most that a size of it that depends on data may be.
   llvm::StringMap<int64_t> bounds;
   /// `--const`: inputs that become constants, and so are not arguments of `@main`.
