@@ -212,7 +212,7 @@ Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported,
     const std::vector<std::string> &units =
         compilation.sources.emplace_back(std::move(draft.units));
     Program &program = builder.package.programs.emplace_back(std::move(draft.program));
-    program.scheduledIr = printIr(*draft.scheduled);
+    program.scheduledIr = {printIr(*draft.scheduled)};
     program.codeHash = digestOf(std::vector<std::string_view>(units.begin(), units.end()));
     program.rewrites = rewritesOf(*draft.scheduled);
     program.plan = RX_TRY(builder.buildPlan(*draft.scheduled, draft.emitted));
@@ -248,7 +248,7 @@ Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool m
   RX_TRY(maySpill ? buildWithoutScratch(workspace, draft) : buildCodeObjects(draft));
   if (!maySpill && draft.countSpills())
     return fail(kSpills, draft.program.kernels.front().scratchBytes, " bytes a thread");
-  draft.program.scheduledIr = printIr(*draft.scheduled);
+  draft.program.scheduledIr = {printIr(*draft.scheduled)};
   AffineMap grid = cast<KernelOp>(subjectOf(*draft.scheduled)).getGridAttr().getSizes().getValue();
   return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult()};
 }
@@ -273,8 +273,10 @@ Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &p
     return fail("cannot emulate the package: ", cause,
                 "; compile the model again with this rocm-graph");
   };
+  if (program.scheduledIr.empty())
+    return cannotEmulate("it has no IR");
   std::shared_ptr<Workspace> workspace = Workspace::create();
-  Result<OwningOpRef<ModuleOp>> parsed = workspace->parse(program.scheduledIr.view);
+  Result<OwningOpRef<ModuleOp>> parsed = workspace->parse(program.scheduledIr.front().view);
   if (!parsed)
     return cannotEmulate(parsed.error());
   OwningOpRef<ModuleOp> &scheduled = *parsed;

@@ -77,11 +77,12 @@ Json tuningJson(const Program &program) {
 Json programJson(const Package &package, const Program &program) {
   return {{"target", program.target},
           {"code_hash", program.codeHash},
-          {"arena_bytes", program.plan.main.arenaBytes.rangeOver(package.dimensions)->max},
+          {"arena_bytes",
+           program.plan.buckets.back().main.arenaBytes.rangeOver(package.dimensions)->max},
           {"rewrites", rewritesJson(program, true)},
           {"declined_rewrites", rewritesJson(program, false)},
           {"tuning", tuningJson(program)},
-          {"kernels", kernelsJson(package, program, program.plan.main)},
+          {"kernels", kernelsJson(package, program, program.plan.buckets.back().main)},
           {"prepare_kernels", kernelsJson(package, program, program.plan.prepare)}};
 }
 
@@ -172,7 +173,7 @@ Result<> InspectCommand::run(std::ostream &out) const {
     out << '\n' << summarize(program, contents.dimensions) << '\n';
     printRewrites(out, program);
     printTuning(out, program);
-    printKernels(out, "Kernels run per call", program, program.plan.main);
+    printKernels(out, "Kernels run per call", program, program.plan.buckets.back().main);
     printKernels(out, "Kernels run at load", program, program.plan.prepare);
   }
   return {};

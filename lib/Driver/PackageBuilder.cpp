@@ -221,7 +221,7 @@ Result<Plan> PackageBuilder::buildPlan(ModuleOp scheduled, const EmittedModule &
   FunctionOpInterface main = mainOf(scheduled);
   if (!main)
     return notScheduled(scheduled);
-  plan.main =
+  plan.buckets.emplace_back().main =
       RX_TRY(planProgram(main, scratchBytes, package.dimensions,
                          [&](func::FuncOp function, auto arguments, auto results, Steps &steps) {
                            return buildCall(function, arguments, results, emitted, steps);

@@ -46,11 +46,12 @@ void printChoices(std::ostream &out, std::span<const TunedChoice> choices) {
 std::string summarize(const Program &program, std::span<const Dimension> dimensions) {
   const Plan &plan = program.plan;
   return toText(
-      program.target, ": ", counted(launchesOf(plan.main).size(), "kernel"), " per call and ",
-      launchesOf(plan.prepare).size(), " at load, ",
+      program.target, ": ", counted(launchesOf(plan.buckets.back().main).size(), "kernel"),
+      " per call and ", launchesOf(plan.prepare).size(), " at load, ",
       counted(std::ranges::count(program.rewrites, true, &RewriteRecord::fired), "rewrite"),
       program.tuning.empty() ? "" : ", " + counted(program.tuning.size(), "tuning record"),
-      ", an arena of ", withUnit(plan.main.arenaBytes.rangeOver(dimensions)->max, "B"));
+      ", an arena of ",
+      withUnit(plan.buckets.back().main.arenaBytes.rangeOver(dimensions)->max, "B"));
 }
 
 } // namespace rx

@@ -37,7 +37,7 @@ Result<Spread> timeRuns(Session &session, const DeviceTensors &tensors, int warm
 Result<std::vector<KernelTime>> timeKernels(Session &session, const DeviceTensors &tensors,
                                             int runs) {
   Device &device = session.device();
-  std::vector<const LaunchStep *> planned = launchesOf(session.program().plan.main);
+  std::vector<const LaunchStep *> planned = launchesOf(session.bucket().main);
   // Launch `i` lies between events `i` and `i + 1`.
   std::vector<DeviceHandle> events = RX_TRY(createEvents(device, planned.size() * runs + 1));
   std::vector<const LaunchStep *> launched;

@@ -84,7 +84,7 @@ static std::string describeHostCpu() {
 bool isWorthOptimizing(const Plan &plan) {
   constexpr double kLeastWorkPerLaunch = 1e5;
   double work = 0, launches = 0;
-  for (const Routine *routine : {&plan.prepare, &plan.main})
+  for (const Routine *routine : plan.routines())
     for (const LaunchStep *launch : launchesOf(*routine)) {
       work += static_cast<double>(launch->facts.flops) + static_cast<double>(launch->facts.bytes);
       ++launches;

@@ -6,7 +6,7 @@ target_compile_options(RxEmulatorAbi INTERFACE -iquote${PROJECT_SOURCE_DIR}/code
 
 add_library(RxRuntime
   CudaDevice.cpp EmulatorDevice.cpp Executor.cpp GpuDevice.cpp HipDevice.cpp Inputs.cpp
-  Manifest.cpp Package.cpp PackageFile.cpp Plan.cpp Session.cpp SizeExpr.cpp)
+  LoadedBucket.cpp Manifest.cpp Package.cpp PackageFile.cpp Plan.cpp Session.cpp SizeExpr.cpp)
 target_link_libraries(RxRuntime PUBLIC RxSupport PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json)
 
 add_library(rocm_graph SHARED CApi.cpp)

@@ -4,13 +4,19 @@ namespace rx {
 
 Executor::Executor(Device &device, const Package &package, const Program &program,
                    std::vector<DeviceHandle> functions)
-    : device(device), package(package), program(program), functions(std::move(functions)) {
-  for (const Dimension &dimension : package.dimensions)
+    : device(device), program(program), functions(std::move(functions)) {
+  resetDimensions(package.dimensions);
+}
+
+void Executor::resetDimensions(std::span<const Dimension> dimensions) {
+  ranges = dimensions;
+  dimensionValues.clear();
+  for (const Dimension &dimension : dimensions)
     dimensionValues.push_back(dimension.min);
 }
 
 Result<> Executor::setDimension(int64_t index, int64_t value) {
-  RX_TRY(package.dimensions[index].admit(value));
+  RX_TRY(ranges[index].admit(value));
   dimensionValues[index] = value;
   return {};
 }
@@ -86,7 +92,7 @@ Result<> Executor::run(const ReadSizeStep &step, Stream stream, const Observer &
   Buffer source = RX_TRY(resolve(step.source, sizeof size));
   RX_TRY(device.wait(stream));
   RX_TRY(device.download({reinterpret_cast<char *>(&size), sizeof size}, source.address));
-  if (const Dimension &dimension = package.dimensions[step.dimension]; size > dimension.max)
+  if (const Dimension &dimension = ranges[step.dimension]; size > dimension.max)
     return fail("the size of '", dimension.name, "' is ", size, ", past its bound of ",
                 dimension.max, "; compile the model with a larger --bound");
   return setDimension(step.dimension, size);

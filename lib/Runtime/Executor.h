@@ -24,6 +24,8 @@ public:
   }
 
   std::span<const int64_t> dimensions() const { return dimensionValues; }
+  /// Gives the dimensions these ranges, which must outlive their use, and their least values.
+  void resetDimensions(std::span<const Dimension> dimensions);
   /// Fails if `value` is outside the dimension's range.
   Result<> setDimension(int64_t index, int64_t value);
 
@@ -39,10 +41,10 @@ private:
   Result<Buffer> resolve(const BufferSlice &slice, int64_t alignment);
 
   Device &device;
-  const Package &package;
   const Program &program;
   std::vector<DeviceHandle> functions;
   std::array<std::vector<Buffer>, BufferSlice::kSpaceCount> buffers;
+  std::span<const Dimension> ranges;
   std::vector<int64_t> dimensionValues;
   /// Kept between launches so that they allocate nothing.
   KernelLaunch launch;

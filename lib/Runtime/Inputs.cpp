@@ -43,24 +43,51 @@ static Result<> checkNames(const Package &package, const NamedTensors &inputs) {
   return {};
 }
 
-Result<std::vector<int64_t>> checkInputs(const Package &package, const NamedTensors &inputs) {
-  RX_TRY(checkNames(package, inputs));
-
+Result<std::vector<int64_t>> dimensionsFor(const Package &package,
+                                           std::span<const std::vector<int64_t>> shapes) {
+  if (shapes.size() != package.inputs.size())
+    return fail(shapes.size(), " shapes were given for ", package.inputs.size(), " inputs");
   std::vector<int64_t> values;
   for (const Dimension &dimension : package.dimensions)
     values.push_back(dimension.min);
-  for (const Port &port : package.inputs) {
-    const std::vector<int64_t> &shape = inputs.at(port.name).type.shape;
-    for (size_t axis = 0; axis < std::min(shape.size(), port.shape.size()); ++axis)
-      if (std::optional<int64_t> index = port.shape[axis].asDimension()) {
-        RX_TRY(package.dimensions[*index].admit(shape[axis]));
-        values[*index] = shape[axis];
-      }
+  std::vector<const Port *> sources(values.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    const Port &port = package.inputs[i];
+    if (shapes[i].size() != port.shape.size())
+      return wrongType(port.name, {port.element, shapes[i]},
+                       describeType(port, package.dimensions));
+    for (size_t axis = 0; axis < port.shape.size(); ++axis) {
+      std::optional<int64_t> index = port.shape[axis].asDimension();
+      if (!index)
+        continue;
+      const Dimension &dimension = package.dimensions[*index];
+      int64_t size = shapes[i][axis];
+      if (Result<> admitted = dimension.admit(size); !admitted)
+        return fail("input '", port.name, "': ", admitted.error());
+      if (sources[*index] && values[*index] != size)
+        return fail("dimension '", dimension.name, "' is ", values[*index], " in input '",
+                    sources[*index]->name, "', but ", size, " in input '", port.name,
+                    "'; give it one size");
+      values[*index] = size;
+      sources[*index] = &port;
+    }
   }
-  for (const Port &port : package.inputs)
-    if (const HostType &given = inputs.at(port.name).type; given != port.typeAt(values))
-      return wrongType(port.name, given, port.typeAt(values));
+  for (size_t i = 0; i < shapes.size(); ++i)
+    if (const Port &port = package.inputs[i]; shapes[i] != port.typeAt(values).shape)
+      return wrongType(port.name, {port.element, shapes[i]}, port.typeAt(values));
   return values;
+}
+
+Result<std::vector<int64_t>> checkInputs(const Package &package, const NamedTensors &inputs) {
+  RX_TRY(checkNames(package, inputs));
+  std::vector<std::vector<int64_t>> shapes;
+  for (const Port &port : package.inputs) {
+    const HostType &given = inputs.at(port.name).type;
+    if (given.element != port.element)
+      return wrongType(port.name, given, describeType(port, package.dimensions));
+    shapes.push_back(given.shape);
+  }
+  return dimensionsFor(package, shapes);
 }
 
 } // namespace rx

@@ -70,6 +70,7 @@ static void from_json(const Json &json, SizeExpr &size) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlobPlace, offset, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dimension, name, min, max)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeExpr::Range, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostType, element, shape)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, name, element, shape, sampleMin, sampleMax)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlice, space, index, offset, bytes)
@@ -116,6 +117,13 @@ struct StepPrinter {
 
   Json operator()(const Routine &routine) const {
     return {{"steps", (*this)(routine.steps)}, {"arenaBytes", routine.arenaBytes}};
+  }
+
+  Json operator()(const std::vector<Bucket> &buckets) const {
+    Json json = Json::array();
+    for (const auto &[main, setup, ranges] : buckets)
+      json.push_back({{"main", (*this)(main)}, {"setup", (*this)(setup)}, {"ranges", ranges}});
+    return json;
   }
 };
 
@@ -173,8 +181,12 @@ Program parseProgram(const Json &json, const Bytes &data) {
   json.at("preparedBytes").get_to(program.plan.preparedBytes);
   json.at("exchangeBytes").get_to(program.plan.exchangeBytes);
   program.plan.prepare = parseRoutine(json.at("prepare"));
-  program.plan.main = parseRoutine(json.at("main"));
-  program.scheduledIr = parseBlob(json.at("scheduledIr"), data);
+  for (const Json &bucket : itemsOf(json.at("buckets")))
+    program.plan.buckets.push_back({parseRoutine(bucket.at("main")),
+                                    parseSteps(bucket.at("setup"), 0),
+                                    bucket.at("ranges").get<decltype(Bucket::ranges)>()});
+  for (const Json &module : itemsOf(json.at("scheduledIr")))
+    program.scheduledIr.push_back(parseBlob(module, data));
   for (const Json &codeObject : itemsOf(json.at("codeObjects")))
     program.codeObjects.push_back(parseBlob(codeObject, data));
   return program;
@@ -185,22 +197,24 @@ Program parseProgram(const Json &json, const Bytes &data) {
 std::string printManifest(const Package &package,
                           const std::function<BlobPlace(std::string_view)> &place) {
   Json programs = Json::array();
+  auto placeAll = [&](const std::vector<Bytes> &blobs) {
+    Json places = Json::array();
+    for (const Bytes &blob : blobs)
+      places.push_back(place(blob.view));
+    return places;
+  };
   for (const Program &program : package.programs) {
-    std::vector<BlobPlace> codeObjects;
-    codeObjects.reserve(program.codeObjects.size());
-    for (const Bytes &codeObject : program.codeObjects)
-      codeObjects.push_back(place(codeObject.view));
     programs.push_back({{"target", program.target},
                         {"codeHash", program.codeHash},
-                        {"codeObjects", codeObjects},
-                        {"scheduledIr", place(program.scheduledIr.view)},
+                        {"codeObjects", placeAll(program.codeObjects)},
+                        {"scheduledIr", placeAll(program.scheduledIr)},
                         {"kernels", program.kernels},
                         {"rewrites", program.rewrites},
                         {"tuning", program.tuning},
                         {"preparedBytes", program.plan.preparedBytes},
                         {"exchangeBytes", program.plan.exchangeBytes},
                         {"prepare", StepPrinter()(program.plan.prepare)},
-                        {"main", StepPrinter()(program.plan.main)}});
+                        {"buckets", StepPrinter()(program.plan.buckets)}});
   }
   Json weights = Json::array();
   for (const auto &[name, tensor, replaceable] : package.weights)

@@ -1,6 +1,7 @@
 #include "rx/Runtime/Package.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace rx {
@@ -17,6 +18,15 @@ HostType Port::largestType(std::span<const Dimension> dimensions) const {
   for (const SizeExpr &extent : shape)
     type.shape.push_back(extent.rangeOver(dimensions)->max);
   return type;
+}
+
+std::vector<int64_t> Package::inputDimensions() const {
+  std::set<int64_t> indices;
+  for (const Port &port : inputs)
+    for (const SizeExpr &extent : port.shape)
+      if (std::optional<int64_t> index = extent.asDimension())
+        indices.insert(*index);
+  return {indices.begin(), indices.end()};
 }
 
 Result<const Program *> Package::programFor(std::string_view target) const {
@@ -42,10 +52,11 @@ Result<> checkIndex(int64_t index, size_t count, const char *what) {
 struct RoutineChecker {
   const Package &package;
   const Program &program;
+  std::span<const Dimension> dimensions;
   bool isPrepare;
 
   Result<> check(const SizeExpr &size) const {
-    RX_TRY(size.rangeOver(package.dimensions));
+    RX_TRY(size.rangeOver(dimensions));
     return {};
   }
 
@@ -96,8 +107,13 @@ struct RoutineChecker {
   }
 
   Result<> check(const Routine &routine) const {
-    Result<> verdict = check(routine.arenaBytes);
-    forEachStep(routine.steps, [&](const Step &step) {
+    RX_TRY(check(routine.arenaBytes));
+    return check(routine.steps);
+  }
+
+  Result<> check(const Steps &steps) const {
+    Result<> verdict;
+    forEachStep(steps, [&](const Step &step) {
       if (verdict)
         verdict = std::visit([this](const auto &action) { return check(action); }, step.action);
     });
@@ -116,6 +132,23 @@ Result<> checkPort(const Port &port, std::span<const Dimension> dimensions) {
   return {};
 }
 
+Result<> checkBucket(const Package &package, const Program &program, const Bucket &bucket) {
+  for (auto [index, range] : bucket.ranges) {
+    RX_TRY(checkIndex(index, package.dimensions.size(), "dimension"));
+    const Dimension &whole = package.dimensions[index];
+    if (range.min < whole.min || range.min > range.max || range.max > whole.max)
+      return fail("a bucket is no part of the range of '", whole.name, "'");
+  }
+  std::vector<Dimension> dimensions = bucket.narrow(package.dimensions);
+  RoutineChecker checker{package, program, dimensions, /*isPrepare=*/false};
+  RX_TRY(checker.check(bucket.setup));
+  Routine setup{bucket.setup};
+  for (const BufferSlice *slice : slicesOf(setup))
+    if (slice->space != BufferSlice::Space::Arena)
+      return fail("it puts sizes outside the arena");
+  return checker.check(bucket.main);
+}
+
 Result<> checkProgram(const Package &package, const Program &program) {
   for (const KernelInfo &kernel : program.kernels) {
     RX_TRY(checkIndex(kernel.codeObject, program.codeObjects.size(), "code object"));
@@ -126,8 +159,12 @@ Result<> checkProgram(const Package &package, const Program &program) {
   for (const auto *sizes : {&program.plan.preparedBytes, &program.plan.exchangeBytes})
     if (std::ranges::any_of(*sizes, [](int64_t bytes) { return bytes < 0; }))
       return fail("a buffer has a negative size");
-  RX_TRY(RoutineChecker{package, program, true}.check(program.plan.prepare));
-  return RoutineChecker{package, program, false}.check(program.plan.main);
+  if (program.plan.buckets.empty())
+    return fail("its plan has nothing to run");
+  for (const Bucket &bucket : program.plan.buckets)
+    RX_TRY(checkBucket(package, program, bucket));
+  return RoutineChecker{package, program, package.dimensions, /*isPrepare=*/true}.check(
+      program.plan.prepare);
 }
 
 } // namespace

@@ -5,6 +5,20 @@ namespace rx {
 bool IfStep::operator==(const IfStep &) const = default;
 bool LoopStep::operator==(const LoopStep &) const = default;
 
+std::vector<Dimension> Bucket::narrow(std::span<const Dimension> dimensions) const {
+  std::vector<Dimension> narrowed(dimensions.begin(), dimensions.end());
+  for (auto [index, range] : ranges)
+    narrowed[index] = {dimensions[index].name, range.min, range.max};
+  return narrowed;
+}
+
+std::vector<const Routine *> Plan::routines() const {
+  std::vector<const Routine *> all = {&prepare};
+  for (const Bucket &bucket : buckets)
+    all.push_back(&bucket.main);
+  return all;
+}
+
 void forEachStep(const Steps &steps, const std::function<void(const Step &)> &visit) {
   for (const Step &step : steps) {
     visit(step);

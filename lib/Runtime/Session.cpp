@@ -1,55 +1,37 @@
 #include "rx/Runtime/Session.h"
 
 #include "Executor.h"
+#include "LoadedBucket.h"
 #include "rx/Runtime/Inputs.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace rx {
 using Space = BufferSlice::Space;
 
 /// Callers that rotate among more sets of buffers than this get plain launches.
 constexpr size_t kMostGraphs = 32;
-/// A graph holds every trip of a loop, so this limits what loops add to one.
-constexpr size_t kMostRepeatedLaunches = 8192;
 
-/// Which of the `count` buffers in `space` the routine names.
-static std::vector<bool> usedBy(const Routine &routine, Space space, size_t count) {
+/// Which of the `count` buffers in `space` the routines name.
+static std::vector<bool> usedBy(std::span<const Routine *const> routines, Space space,
+                                size_t count) {
   std::vector<bool> used(count);
-  for (const BufferSlice *slice : slicesOf(routine))
-    if (slice->space == space)
-      used[slice->index] = true;
+  for (const Routine *routine : routines)
+    for (const BufferSlice *slice : slicesOf(*routine))
+      if (slice->space == space)
+        used[slice->index] = true;
   return used;
 }
 
-static bool isRead(const Step &step) { return std::holds_alternative<ReadSizeStep>(step.action); }
-
-/// The most launches that `steps` make. Infinite if they wait to read a size back.
-static double mostLaunchesOf(std::span<const Step> steps, std::span<const Dimension> dimensions) {
-  double total = 0;
-  for (const Step &step : steps) {
-    if (const auto *branch = std::get_if<IfStep>(&step.action))
-      total += std::max(mostLaunchesOf(branch->whenPositive, dimensions),
-                        mostLaunchesOf(branch->otherwise, dimensions));
-    else if (const auto *loop = std::get_if<LoopStep>(&step.action))
-      total += static_cast<double>(std::max<int64_t>(loop->trips.rangeOver(dimensions)->max, 1)) *
-               mostLaunchesOf(loop->body, dimensions);
-    else
-      total += isRead(step) ? INFINITY : 1;
-  }
-  return total;
-}
-
 /// The kernels that can raise the fault flag, which they share.
-static std::string describeFaulting(const Plan &plan) {
+static std::string describeFaulting(const Plan &plan, const Bucket &bucket) {
   constexpr size_t kMostNames = 8;
   auto isFlag = [](const KernelArgument &argument) {
     const auto *slice = std::get_if<BufferSlice>(&argument);
     return slice && slice->space == Space::FaultFlag;
   };
   std::vector<std::string> names;
-  for (const Routine *routine : {&plan.main, &plan.prepare})
+  for (const Routine *routine : {&bucket.main, &plan.prepare})
     for (const LaunchStep *launch : launchesOf(*routine))
       if (std::ranges::any_of(launch->arguments, isFlag))
         names.insert(names.end(), launch->facts.nodes.begin(), launch->facts.nodes.end());
@@ -81,15 +63,12 @@ Result<> Session::load() {
   RX_TRY(device().activate());
   executor = std::make_unique<Executor>(device(), contents, program(),
                                         RX_TRY(device().loadKernels(program())));
-  const Steps &steps = plan.main.steps;
-  auto firstFinalRead = std::find_if_not(steps.rbegin(), steps.rend(), isRead).base();
-  queuedSteps = {steps.begin(), firstFinalRead};
-  finalReads = {firstFinalRead, steps.end()};
-  double launches = mostLaunchesOf(queuedSteps, contents.dimensions);
-  suitsGraph = launches > 1 && launches <= static_cast<double>(launchesOf(plan.main).size() +
-                                                               kMostRepeatedLaunches);
-  mayFault =
-      usedBy(plan.main, Space::FaultFlag, 1)[0] || usedBy(plan.prepare, Space::FaultFlag, 1)[0];
+  inputDimensions = contents.inputDimensions();
+  for (const Bucket &bucket : plan.buckets)
+    buckets.emplace_back(contents, bucket);
+  current = &buckets.front();
+  executor->resetDimensions(current->dimensions);
+  mayFault = usedBy(plan.routines(), Space::FaultFlag, 1)[0];
   if (mayFault)
     faultFlag = RX_TRY(allocateBuffer(Space::FaultFlag, 0, kFaultFlagBytes));
   for (int64_t bytes : plan.exchangeBytes)
@@ -110,9 +89,20 @@ Result<DeviceHandle> Session::allocateBuffer(Space space, size_t index, int64_t 
   return memory;
 }
 
-Result<DeviceHandle> Session::allocateArena(const Routine &routine) {
-  int64_t bytes = RX_TRY(routine.arenaBytes.rangeOver(contents.dimensions)).max;
-  return allocateBuffer(Space::Arena, 0, std::max<int64_t>(bytes, 0));
+Result<> Session::growArena(int64_t bytes) {
+  if (arena && bytes <= arenaBytes)
+    return {};
+  RX_TRY(device().activate());
+  if (arena)
+    RX_TRY(device().waitForAllStreams());
+  graphs.clear();
+  isSetUp = hasUnreadSizes = false;
+  if (mayBeCaptured)
+    outgrownArenas.push_back(arena);
+  arena.reset();
+  arena = RX_TRY(allocateBuffer(Space::Arena, 0, bytes));
+  arenaBytes = bytes;
+  return {};
 }
 
 Result<> Session::prepare() {
@@ -121,10 +111,12 @@ Result<> Session::prepare() {
   arena.reset();
 
   const Plan &plan = program().plan;
-  std::vector<bool> neededNow = usedBy(plan.prepare, Space::Weight, weights.size());
-  std::vector<bool> neededLater = usedBy(plan.main, Space::Weight, weights.size());
+  std::vector<const Routine *> routines = plan.routines();
+  std::vector<bool> neededNow = usedBy(routines, Space::Weight, weights.size());
+  std::vector<bool> neededLater =
+      usedBy(std::span(routines).subspan(1), Space::Weight, weights.size());
   for (size_t i = 0; i < weights.size(); ++i)
-    if (!weights[i] && (neededNow[i] || neededLater[i])) {
+    if (!weights[i] && neededNow[i]) {
       const HostTensor &weight = contents.weights[i].tensor;
       DeviceHandle memory = RX_TRY(allocateBuffer(Space::Weight, i, weight.type.bytes()));
       RX_TRY(device().upload(memory.get(), weight.data.view));
@@ -136,14 +128,14 @@ Result<> Session::prepare() {
     if (!neededLater[i])
       weights[i].reset();
 
-  arena = RX_TRY(allocateArena(plan.main));
   isPrepared = true;
-  return {};
+  return growArena(current->arenaBytes);
 }
 
 Result<> Session::runPrepareRoutine() {
   const Routine &routine = program().plan.prepare;
-  DeviceHandle scratch = RX_TRY(allocateArena(routine));
+  int64_t bytes = RX_TRY(routine.arenaBytes.rangeOver(contents.dimensions)).max;
+  DeviceHandle scratch = RX_TRY(allocateBuffer(Space::Arena, 0, std::max<int64_t>(bytes, 0)));
   auto enqueue = [&] { return executor->run(routine.steps, nullptr); };
   if (device().canTime()) {
     DeviceHandle start = RX_TRY(device().createEvent());
@@ -172,9 +164,40 @@ Result<> Session::adaptTo(const NamedTensors &inputs) {
     }
     RX_TRY(prepare());
   }
-  for (size_t i = 0; i < dimensions.size(); ++i)
-    RX_TRY(executor->setDimension(static_cast<int64_t>(i), dimensions[i]));
+  return resize(dimensions);
+}
+
+Result<> Session::resize(std::span<const int64_t> dimensions) {
+  for (int64_t index : inputDimensions)
+    RX_TRY(contents.dimensions[index].admit(dimensions[index]));
+  auto chosen = std::ranges::find_if(buckets, [&](const LoadedBucket &bucket) {
+    return std::ranges::all_of(inputDimensions, [&](int64_t index) {
+      return dimensions[index] >= bucket.dimensions[index].min &&
+             dimensions[index] <= bucket.dimensions[index].max;
+    });
+  });
+  if (chosen == buckets.end())
+    return fail("the package has no plan for these sizes; compile the model again");
+  RX_TRY(growArena(chosen->arenaBytes));
+  if (&*chosen == current && std::ranges::all_of(inputDimensions, [&](int64_t index) {
+        return dimensions[index] == executor->dimensions()[index];
+      }))
+    return {};
+  current = &*chosen;
+  isSetUp = hasUnreadSizes = false;
+  executor->resetDimensions(current->dimensions);
+  for (int64_t index : inputDimensions)
+    RX_TRY(executor->setDimension(index, dimensions[index]));
   return {};
+}
+
+const Bucket &Session::bucket() const { return *current->plan; }
+
+HostType Session::outputRoom(size_t index) const {
+  const Port &port = contents.outputs[index];
+  bool isKnown = std::ranges::all_of(
+      port.shape, [&](const SizeExpr &extent) { return extent.usesOnly(inputDimensions); });
+  return isKnown ? outputType(index) : port.largestType(current->dimensions);
 }
 
 /// Binds the caller's pointers, with the size that `bytesOf` each port gives.
@@ -186,7 +209,7 @@ static Result<> bindPorts(std::vector<Executor::Buffer> &buffers, std::span<cons
                 listOf(ports, &Port::name), ")");
   buffers.resize(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    int64_t bytes = bytesOf(ports[i]);
+    int64_t bytes = bytesOf(i);
     auto address = reinterpret_cast<uintptr_t>(pointers[i]);
     if (bytes > 0 && (address == 0 || address % kBufferAlignment != 0))
       return fail("the buffer of '", ports[i].name, "' is null or not aligned to ",
@@ -200,15 +223,15 @@ Result<> Session::run(Stream stream, std::span<const void *const> inputs,
                       std::span<void *const> outputs, const Observer &afterLaunch) {
   if (!isPrepared)
     return fail("the weights last given could not be prepared; give others");
-  RX_TRY(bindPorts(executor->buffersIn(Space::Input), contents.inputs, inputs,
-                   [&](const Port &port) { return port.typeAt(executor->dimensions()).bytes(); }));
-  RX_TRY(
-      bindPorts(executor->buffersIn(Space::Output), contents.outputs, outputs,
-                [&](const Port &port) { return port.largestType(contents.dimensions).bytes(); }));
+  RX_TRY(bindPorts(executor->buffersIn(Space::Input), contents.inputs, inputs, [&](size_t index) {
+    return contents.inputs[index].typeAt(executor->dimensions()).bytes();
+  }));
+  RX_TRY(bindPorts(executor->buffersIn(Space::Output), contents.outputs, outputs,
+                   [&](size_t index) { return outputRoom(index).bytes(); }));
   RX_TRY(device().activate());
-  Result<> queued = suitsGraph && !afterLaunch && device().canReplay(stream)
-                        ? replayOrRun(stream)
-                        : executor->run(queuedSteps, stream, afterLaunch);
+  // A resize that ran out of memory left no arena.
+  RX_TRY(growArena(current->arenaBytes));
+  Result<> queued = enqueue(stream, afterLaunch);
   hasUnreadSizes = queued.has_value();
   // A fault may be why it stopped, and must not be blamed on the next run.
   if (!queued && mayFault)
@@ -216,20 +239,29 @@ Result<> Session::run(Stream stream, std::span<const void *const> inputs,
   return queued;
 }
 
+Result<> Session::enqueue(Stream stream, const Observer &afterLaunch) {
+  bool canReplay = device().canReplay(stream);
+  mayBeCaptured |= !canReplay;
+  if (!isSetUp || mayBeCaptured)
+    RX_TRY(executor->run(bucket().setup, stream));
+  isSetUp = true;
+  return current->suitsGraph && !afterLaunch && canReplay
+             ? replayOrRun(stream)
+             : executor->run(current->queuedSteps, stream, afterLaunch);
+}
+
 Result<> Session::replayOrRun(Stream stream) {
-  graphKey.clear();
-  for (const Port &port : contents.inputs)
-    for (const SizeExpr &extent : port.shape)
-      if (std::optional<int64_t> dimension = extent.asDimension())
-        graphKey.push_back(executor->dimensions()[*dimension]);
+  graphKey = {current - buckets.data()};
+  for (const SizeExpr &size : current->launchSizes)
+    graphKey.push_back(size.evaluate(executor->dimensions()));
   for (Space space : {Space::Input, Space::Output})
     for (const Executor::Buffer &buffer : executor->buffersIn(space))
       graphKey.push_back(reinterpret_cast<int64_t>(buffer.address));
 
-  auto enqueue = [&](Stream on) { return executor->run(queuedSteps, on); };
+  auto launchAll = [&](Stream on) { return executor->run(current->queuedSteps, on); };
   if (auto found = graphs.find(graphKey); found != graphs.end()) {
     if (!found->second)
-      found->second = RX_TRY(device().capture(enqueue));
+      found->second = RX_TRY(device().capture(launchAll));
     return device().replay(found->second, stream);
   }
 
@@ -240,7 +272,7 @@ Result<> Session::replayOrRun(Stream stream) {
     graphs.clear();
   }
   graphs[graphKey] = nullptr;
-  return enqueue(stream);
+  return launchAll(stream);
 }
 
 Result<> Session::clear(Space space) {
@@ -252,8 +284,8 @@ Result<> Session::clear(Space space) {
 Result<> Session::wait(Stream stream) {
   RX_TRY(device().activate());
   RX_TRY(device().wait(stream));
-  Result<> sizes =
-      std::exchange(hasUnreadSizes, false) ? executor->run(finalReads, stream) : Result<>();
+  Result<> sizes = std::exchange(hasUnreadSizes, false) ? executor->run(current->finalReads, stream)
+                                                        : Result<>();
   Result<> faults = checkFaults();
   // A size past its bound raises the flag too, but says more.
   return sizes ? faults : sizes;
@@ -272,7 +304,7 @@ Result<> Session::checkFaults() {
   if (flags.stalled)
     return fail("a kernel's blocks waited too long for one another; give the run a GPU, or a part "
                 "of one, with 32 free processors");
-  return fail("an index is out of range in ", describeFaulting(program().plan),
+  return fail("an index is out of range in ", describeFaulting(program().plan, bucket()),
               "; check the inputs that hold indices, and any size that depends on data");
 }
 
@@ -292,8 +324,8 @@ Result<DeviceTensors> Session::stage(const NamedTensors &inputs) {
     tensors.inputs.push_back(RX_TRY(allocate(input.type)));
     RX_TRY(device().upload(tensors.inputs.back(), input.data.view));
   }
-  for (const Port &port : contents.outputs)
-    tensors.outputs.push_back(RX_TRY(allocate(port.largestType(contents.dimensions))));
+  for (size_t index = 0; index < contents.outputs.size(); ++index)
+    tensors.outputs.push_back(RX_TRY(allocate(outputRoom(index))));
   return tensors;
 }
 

@@ -66,6 +66,16 @@ std::optional<int64_t> SizeExpr::asDimension() const {
   return std::nullopt;
 }
 
+bool SizeExpr::uses(int64_t dimension) const {
+  return std::ranges::count(terms, Term{Op::Dimension, dimension}) > 0;
+}
+
+bool SizeExpr::usesOnly(std::span<const int64_t> dimensions) const {
+  return std::ranges::all_of(terms, [&](const Term &term) {
+    return term.op != Op::Dimension || std::ranges::count(dimensions, term.value) > 0;
+  });
+}
+
 Result<SizeExpr::Range> SizeExpr::rangeOver(std::span<const Dimension> dimensions) const {
   std::vector<Range> pending;
   for (auto [op, value] : terms) {

@@ -6,7 +6,7 @@
 
 namespace rx {
 
-inline constexpr uint64_t kPackageVersion = 1;
+inline constexpr uint64_t kPackageVersion = 2;
 
 /// An input or an output of the model.
 struct Port {
@@ -57,7 +57,8 @@ struct TunedChoice {
 /// The model, compiled for one target.
 struct Program {
   std::string target;
-  Bytes scheduledIr;
+  /// One module for each bucket of the plan.
+  std::vector<Bytes> scheduledIr;
   /// The digest of the generated source text.
   std::string codeHash;
   std::vector<Bytes> codeObjects;
@@ -74,6 +75,10 @@ struct Package {
   std::vector<Port> inputs, outputs;
   std::vector<PackageWeight> weights;
   std::vector<Program> programs;
+
+  /// The indices of the dimensions that a caller chooses: those that are an axis of some input.
+  /// The others count trips, or are read back.
+  std::vector<int64_t> inputDimensions() const;
 
   /// Fails, naming the targets that it has, if there is no code for `target`.
   Result<const Program *> programFor(std::string_view target) const;

@@ -2,6 +2,7 @@
 
 #include "rx/Runtime/SizeExpr.h"
 
+#include <map>
 #include <variant>
 
 namespace rx {
@@ -93,16 +94,37 @@ struct Step {
 
 struct Routine {
   Steps steps;
-  /// The arena is allocated once, at the largest value that this can take.
+  /// The arena has room for the largest value that this can take.
   SizeExpr arenaBytes;
 
   bool operator==(const Routine &) const = default;
 };
 
+/// What runs for some of the inputs' sizes.
+struct Bucket {
+  /// Runs on every call.
+  Routine main;
+  /// Launches that put sizes in the arena, where `main` reads them and never writes. They run
+  /// before it unless those sizes are there already, and are no part of its graph.
+  Steps setup;
+  /// By index, the dimensions whose ranges are narrower here than in the package.
+  std::map<int64_t, SizeExpr::Range> ranges;
+
+  /// The package's `dimensions`, with those ranges.
+  std::vector<Dimension> narrow(std::span<const Dimension> dimensions) const;
+
+  bool operator==(const Bucket &) const = default;
+};
+
 struct Plan {
-  /// `prepare` runs at load; `main` on every call.
-  Routine prepare, main;
+  /// Runs at load.
+  Routine prepare;
+  /// A call runs the first whose ranges hold its inputs' sizes. A model of fixed sizes has one.
+  std::vector<Bucket> buckets;
   std::vector<int64_t> preparedBytes, exchangeBytes;
+
+  /// `prepare`, then each bucket's `main`.
+  std::vector<const Routine *> routines() const;
 
   bool operator==(const Plan &) const = default;
 };

@@ -5,6 +5,7 @@
 namespace rx {
 
 class Executor;
+struct LoadedBucket;
 
 /// The buffers of one run.
 struct DeviceTensors {
@@ -26,12 +27,20 @@ public:
   const Program &program() const { return *targetProgram; }
   Device &device() { return *ownedDevice; }
 
-  /// Checks `inputs` as `checkInputs` does, takes the dimensions' values from their shapes, and
-  /// replaces the weights among them. A package with fixed shapes can run without this.
+  /// Sets the sizes of later runs, which start at their least. `dimensions` has a value for each of
+  /// the package's, of which only the inputs' count. The arena grows if these need more of it.
+  Result<> resize(std::span<const int64_t> dimensions);
+  /// What runs at those sizes.
+  const Bucket &bucket() const;
+  /// A type at least as large as an output's at those sizes. It is exact unless data decides it.
+  HostType outputRoom(size_t index) const;
+
+  /// Checks `inputs` as `checkInputs` does, resizes to their shapes, and replaces the weights among
+  /// them. A package with fixed shapes can run without this.
   Result<> adaptTo(const NamedTensors &inputs);
 
-  /// Queues a run. Each pointer is aligned to `kBufferAlignment`, and each output has room for its
-  /// port's largest type. With `afterLaunch`, kernels are launched one by one, never as a graph.
+  /// Queues a run. Each pointer is aligned to `kBufferAlignment`, and each output has its
+  /// `outputRoom`. With `afterLaunch`, kernels are launched one by one, never as a graph.
   /// It waits wherever a branch or a loop depends on data.
   Result<> run(Stream stream, std::span<const void *const> inputs, std::span<void *const> outputs,
                const Observer &afterLaunch = {});
@@ -59,7 +68,8 @@ private:
   Result<> prepare();
   Result<> runPrepareRoutine();
   Result<DeviceHandle> allocateBuffer(BufferSlice::Space space, size_t index, int64_t bytes);
-  Result<DeviceHandle> allocateArena(const Routine &routine);
+  Result<> growArena(int64_t bytes);
+  Result<> enqueue(Stream stream, const Observer &afterLaunch);
   Result<> clear(BufferSlice::Space space);
   Result<> replayOrRun(Stream stream);
   Result<> checkFaults();
@@ -71,12 +81,17 @@ private:
   /// Only the weights that the main routine reads stay on the device.
   std::vector<DeviceHandle> weights, prepared, exchanges;
   DeviceHandle arena, faultFlag;
-  /// The main routine's steps. Those that only read sizes at its end are left for `wait`.
-  std::span<const Step> queuedSteps, finalReads;
-  bool isPrepared = false, mayFault = false, suitsGraph = false, hasUnreadSizes = false;
+  int64_t arenaBytes = 0;
+  /// Once the caller may have captured a run, its graph may use any arena and rewrite its sizes.
+  bool mayBeCaptured = false;
+  std::vector<DeviceHandle> outgrownArenas;
+  std::vector<int64_t> inputDimensions;
+  std::vector<LoadedBucket> buckets;
+  const LoadedBucket *current = nullptr;
+  bool isPrepared = false, isSetUp = false, mayFault = false, hasUnreadSizes = false;
   double prepareTime = 0;
 
-  /// By the dimensions and addresses that a graph has built in. Null until they are seen twice.
+  /// By the bucket, sizes and addresses that a graph has built in. Null until they are seen twice.
   std::map<std::vector<int64_t>, DeviceHandle> graphs;
   /// The key of the run at hand.
   std::vector<int64_t> graphKey;

@@ -30,6 +30,8 @@ struct SizeExpr {
   };
   struct Range {
     int64_t min = 0, max = 0;
+
+    bool operator==(const Range &) const = default;
   };
   /// The most operands that may wait for their operator.
   static constexpr size_t kMostPending = 32;
@@ -43,6 +45,9 @@ struct SizeExpr {
 
   /// The dimension's index, if the expression is nothing more than that.
   std::optional<int64_t> asDimension() const;
+
+  bool uses(int64_t dimension) const;
+  bool usesOnly(std::span<const int64_t> dimensions) const;
 
   /// Bounds that hold for all values of `dimensions`. Fails if the expression is malformed, or
   /// might overflow or divide by less than 1.

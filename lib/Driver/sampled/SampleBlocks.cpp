@@ -206,7 +206,7 @@ Result<SharedLibrary> buildObservedKernels(const EmittedModule &emitted) {
 
 Result<std::string> checkSampledBlocks(Workspace &workspace, const Program &program, uint64_t seed,
                                        bool counts, std::ostream &out) {
-  OwningOpRef<ModuleOp> scheduled = RX_TRY(workspace.parse(program.scheduledIr.view));
+  OwningOpRef<ModuleOp> scheduled = RX_TRY(workspace.parse(program.scheduledIr.front().view));
   EmittedModule emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
   SharedLibrary library = RX_TRY(buildObservedKernels(emitted));
   std::vector<KernelOp> kernels(emitted.kernels.size());

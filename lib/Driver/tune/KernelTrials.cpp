@@ -168,7 +168,7 @@ Result<> KernelTrials::load(const Package &package, const NamedTensors &inputs, 
   tensors = RX_TRY(stageRandomInputs(*session, inputs, seed));
   faultFlag = RX_TRY(rig->device->allocate(kFaultFlagBytes));
   RX_TRY(rig->device->upload(faultFlag.get(), std::string(kFaultFlagBytes, 0)));
-  std::vector<const LaunchStep *> steps, planned = launchesOf(session->program().plan.main);
+  std::vector<const LaunchStep *> steps, planned = launchesOf(session->bucket().main);
   Result<Launches> traced = Rig::trace(*session, tensors.inputs, tensors.outputs, &steps);
   if (!traced)
     return fail("the untuned model does not run: ", traced.error(), ", or give some with --input");

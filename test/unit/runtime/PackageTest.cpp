@@ -129,22 +129,33 @@ TEST(Package, ValidatesThePlanOnLoad) {
     spoil(package, package.programs[0].plan);
     return parse(fileOf(package));
   };
-  EXPECT_TRUE(failsWith(loadAfter([](auto &, Plan &plan) { firstLaunch(plan.main).kernel = 3; }),
-                        "kernel 3"));
+  EXPECT_TRUE(
+      failsWith(loadAfter([](auto &, Plan &plan) { firstLaunch(plan.buckets[0].main).kernel = 3; }),
+                "kernel 3"));
   EXPECT_TRUE(
       failsWith(loadAfter([](auto &, Plan &plan) { plan.preparedBytes.clear(); }), "buffer 0"));
   EXPECT_TRUE(failsWith(loadAfter([](auto &, Plan &plan) {
                           firstLaunch(plan.prepare).arguments[0] = slice(Space::Input, 2);
                         }),
                         "buffer 0"));
-  EXPECT_TRUE(failsWith(
-      loadAfter([](auto &, Plan &plan) { firstLaunch(plan.main).grid = SizeExpr::dimension(0); }),
-      "dimension 0"));
+  EXPECT_TRUE(failsWith(loadAfter([](auto &, Plan &plan) {
+                          firstLaunch(plan.buckets[0].main).grid = SizeExpr::dimension(0);
+                        }),
+                        "dimension 0"));
   EXPECT_TRUE(failsWith(loadAfter([](auto &, Plan &plan) {
                           for (int depth = 0; depth <= kMostPlanNesting; ++depth)
-                            plan.main.steps = {{IfStep{1, plan.main.steps, {}}}};
+                            plan.buckets[0].main.steps = {
+                                {IfStep{1, plan.buckets[0].main.steps, {}}}};
                         }),
                         "nested"));
+  EXPECT_TRUE(failsWith(loadAfter([](auto &, Plan &plan) { plan.buckets.clear(); }), "nothing"));
+  EXPECT_TRUE(failsWith(loadAfter([](Package &package, Plan &plan) {
+                          package.dimensions = {{"n", 1, 4}};
+                          plan.buckets[0].ranges[0] = {2, 5};
+                        }),
+                        "range of 'n'"));
+  EXPECT_TRUE(failsWith(
+      loadAfter([](auto &, Plan &plan) { plan.buckets[0].setup = plan.prepare.steps; }), "arena"));
   EXPECT_TRUE(failsWith(
       loadAfter([](Package &package, auto &) { package.weights[0].tensor.type.shape = {3}; }),
       "weight 'w'"));

@@ -28,9 +28,10 @@ inline Step launch(MockKernel kernel, const SizeExpr &grid, std::vector<KernelAr
 /// Has input x and output y of `count` elements, and no steps.
 inline Package emptyPackage(const SizeExpr &count, const std::string &target = "gfx942") {
   Program program{.target = target,
-                  .scheduledIr = Bytes::own(std::string("module {}")),
+                  .scheduledIr = {Bytes::own(std::string("module {}"))},
                   .codeObjects = {Bytes::own(std::string("code"))},
-                  .kernels = {{"add", 0, 64}, {"addScalar", 0, 64}, {"faultIfNegative", 0, 64}}};
+                  .kernels = {{"add", 0, 64}, {"addScalar", 0, 64}, {"faultIfNegative", 0, 64}},
+                  .plan = {.buckets = {Bucket()}}};
   return {"fp32", {}, {{"x", kInt64, {count}}}, {{"y", kInt64, {count}}}, {}, {program}};
 }
 
@@ -44,9 +45,9 @@ inline Package preparedPackage(const std::string &target = "gfx942") {
       {{launch(kAddScalar, 2, {slice(Space::Weight, 2), 60, arena}),
         launch(kAddScalar, 2, {arena, 40, prepared})},
        4096},
-      {{launch(kAdd, 2, {slice(Space::Input, 2), prepared, arena}),
-        launch(kAdd, 2, {arena, slice(Space::Weight, 2, 1), slice(Space::Output, 2)})},
-       256},
+      {{Routine{{launch(kAdd, 2, {slice(Space::Input, 2), prepared, arena}),
+                 launch(kAdd, 2, {arena, slice(Space::Weight, 2, 1), slice(Space::Output, 2)})},
+                256}}},
       {16}};
   return package;
 }
@@ -61,8 +62,24 @@ inline Package branchingPackage() {
       kAddScalar, 1,
       {slice(Space::Input, 1, 0, trip * 16), trip * 2, slice(Space::Output, 1, 0, trip * 16)});
   Step loop = {LoopStep{1, SizeExpr::binary(Op::CeilDiv, n, 2), {one}}};
-  package.programs[0].plan.main.steps = {
+  package.programs[0].plan.buckets[0].main.steps = {
       {IfStep{SizeExpr::binary(Op::Add, n, -5), {whole}, {loop}}}};
+  return package;
+}
+
+/// y = x + 1 for n below 4. Otherwise whole fours are copied, and then y[0] = x[0] + n, with n from
+/// the arena: the same launches for n from 4 to 7.
+inline Package bucketedPackage() {
+  SizeExpr n = SizeExpr::dimension(0), fours = SizeExpr::binary(Op::FloorDiv, n, 4) * 4;
+  Package package = emptyPackage(n);
+  package.dimensions = {{"n", 1, 8}};
+  BufferSlice x = slice(Space::Input, n), y = slice(Space::Output, n);
+  BufferSlice size = slice(Space::Arena, 1), zero = slice(Space::Arena, 1, 0, 16);
+  package.programs[0].plan.buckets = {
+      {{{launch(kAddScalar, n, {x, 1, y})}, 16}, {}, {{0, {1, 3}}}},
+      {{{launch(kAddScalar, fours, {x, 0, y}), launch(kAdd, 1, {x, size, y})}, 4096},
+       {launch(kAddScalar, 1, {zero, n, size})},
+       {{0, {4, 8}}}}};
   return package;
 }
 
@@ -72,7 +89,7 @@ inline Package readingPackage() {
   Package package = emptyPackage(4);
   package.dimensions = {{"kept", 0, 4}};
   package.outputs[0].shape = {kept};
-  package.programs[0].plan.main = {
+  package.programs[0].plan.buckets[0].main = {
       {launch(kAddScalar, 1, {slice(Space::Input, 1), 0, slice(Space::Arena, 1)}),
        {ReadSizeStep{{Space::Arena, 0, 0, 8}, 0}},
        launch(kAddScalar, kept, {slice(Space::Input, kept), 1, slice(Space::Output, kept)})},

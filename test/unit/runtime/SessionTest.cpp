@@ -121,6 +121,27 @@ TEST_F(SessionTest, AGraphBelongsToItsDimensions) {
   EXPECT_EQ(gpu.instantiations, 2);
 }
 
+TEST_F(SessionTest, PicksTheBucketThatHoldsTheSizes) {
+  auto session = load(bucketedPackage()).value();
+  EXPECT_EQ(run(*session, inputOf({1, 2, 3})), (Values{2, 3, 4}));
+  EXPECT_EQ(run(*session, inputOf({1, 2, 3, 4})), (Values{5, 2, 3, 4}));
+  EXPECT_EQ(session->outputRoom(0).count(), 4);
+  EXPECT_EQ(run(*session, inputOf({7})), Values{8});
+  EXPECT_TRUE(failsWith(session->resize(std::array<int64_t, 1>{9}), "'n' is 9"));
+}
+
+TEST_F(SessionTest, ReplaysOneGraphWhileOnlyTheSetupChanges) {
+  auto session = load(bucketedPackage()).value();
+  x = {10, 20, 30, 40};
+  for (int64_t n : {4, 5, 6, 7, 7, 7}) {
+    ASSERT_TRUE(succeeds(session->resize({&n, 1})));
+    ASSERT_TRUE(succeeds(session->run(nullptr, inputs, outputs)));
+    EXPECT_EQ(y[0], 10 + n);
+  }
+  EXPECT_EQ(gpu.instantiations, 1);
+  EXPECT_EQ(gpu.replays, 5);
+}
+
 TEST_F(SessionTest, ReadsSizesBackAndSkipsEmptyGrids) {
   auto session = load(readingPackage()).value();
   EXPECT_EQ(run(*session, inputOf({3, 5, 7, 9})), (Values{4, 6, 8}));
@@ -135,7 +156,7 @@ TEST_F(SessionTest, ReadsSizesBackAndSkipsEmptyGrids) {
 
 TEST_F(SessionTest, ReplaysARunThatOnlyEndsWithReadingSizes) {
   Package package = readingPackage();
-  Steps &steps = package.programs[0].plan.main.steps;
+  Steps &steps = package.programs[0].plan.buckets[0].main.steps;
   steps = {steps[0], launch(kAddScalar, 4, {slice(Space::Input, 4), 1, slice(Space::Output, 4)}),
            steps[1]};
   auto session = load(package).value();
@@ -153,7 +174,7 @@ TEST_F(SessionTest, ReplaysARunThatOnlyEndsWithReadingSizes) {
 
 TEST_F(SessionTest, ReportsAFaultOnceAndRecovers) {
   Package package = emptyPackage(2);
-  package.programs[0].plan.main.steps = {launch(
+  package.programs[0].plan.buckets[0].main.steps = {launch(
       kFaultIfNegative, 2, {slice(Space::Input, 2), BufferSlice{Space::FaultFlag, 0, 0, 4}})};
   auto session = load(package).value();
   EXPECT_TRUE(failsWith(session->runOnHost(inputOf({1, -1})), "index is out of range"));
@@ -162,13 +183,13 @@ TEST_F(SessionTest, ReportsAFaultOnceAndRecovers) {
 
 TEST_F(SessionTest, LaunchesNothingOutsideItsBuffers) {
   Package package = preparedPackage();
-  package.programs[0].plan.main.arenaBytes = 8;
+  package.programs[0].plan.buckets[0].main.arenaBytes = 8;
   EXPECT_TRUE(failsWith(load(package).value()->run(nullptr, inputs, outputs), "outside"));
 }
 
 TEST_F(SessionTest, RefusesAGridPastHipsLimit) {
   Package package = emptyPackage(2);
-  package.programs[0].plan.main.steps = {launch(kAdd, 1 << 26, {})};
+  package.programs[0].plan.buckets[0].main.steps = {launch(kAdd, 1 << 26, {})};
   EXPECT_TRUE(
       failsWith(load(package).value()->run(nullptr, inputs, outputs), "more than one launch"));
 }
