@@ -22,6 +22,7 @@ add_library(RxEmit
   emit/EmitScan.cpp
   emit/EmitStencil.cpp
   emit/Evaluator.cpp
+  emit/LiveIndices.cpp
   emit/Scalars.cpp
   ${embedded})
 target_link_libraries(RxEmit PUBLIC RxAnalysis)

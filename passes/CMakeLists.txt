@@ -35,6 +35,9 @@ add_library(RxPasses
   OutlineConstants.cpp
   Pipeline.cpp
   PlanMemory.cpp
+  ranges/Demand.cpp
+  ranges/MarkLive.cpp
+  ranges/ShrinkGrid.cpp
   recurrence/Batcher.cpp
   recurrence/RollSteps.cpp
   recurrence/StackRecurrences.cpp

@@ -89,6 +89,7 @@ void buildFusionStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createCSEPass());
   passes.addPass(createHoistPreparePass());
   passes.addNestedPass<func::FuncOp>(createFuseKernelsPass());
+  passes.addNestedPass<func::FuncOp>(createMarkLivePass());
 }
 
 void buildScheduleStage(OpPassManager &passes) {

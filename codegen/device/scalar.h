@@ -93,6 +93,31 @@ RX_DEVICE T within(T offset, I64 limit) {
   return offset >= 0 && offset < limit ? offset : 0;
 }
 
+/// Divides indices by a size that only the launch knows, with one multiplication.
+template <class Index>
+class Divisor {
+public:
+  struct Parts {
+    Index quotient, remainder;
+  };
+
+  RX_DEVICE explicit Divisor(Index size)
+      : size(size), inverse(sizeof(Index) == 4 ? ~0U / U32(size) : 0) {}
+
+  RX_DEVICE Parts divide(Index x) const {
+    if constexpr (sizeof(Index) == 8)
+      return {x / size, x % size};
+    // This is the quotient, or one less.
+    auto estimate = Index(U64(U32(x)) * inverse >> 32);
+    Index rest = x - estimate * size;
+    return {rest < size ? estimate : estimate + 1, rest < size ? rest : rest - size};
+  }
+
+private:
+  Index size;
+  U32 inverse;
+};
+
 /// A gather's index, counted from the start. One out of range reads element 0, and fails the run
 /// if it `matters`.
 RX_DEVICE I64 checkIndex(I64 index, I64 extent, bool matters, int *fault) {

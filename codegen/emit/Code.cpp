@@ -21,8 +21,12 @@ Code::Code(MLIRContext *context, int64_t width) : simplifier(context, {}), width
 }
 
 AffineExpr Code::variable(Lanes value, int64_t extent, Scope scope) {
+  return variable(std::move(value), Interval{0, std::max<int64_t>(extent - 1, 0)}, scope);
+}
+
+AffineExpr Code::variable(Lanes value, Interval range, Scope scope) {
   variables.push_back({std::move(value), scope});
-  return simplifier.addDimension({0, std::max<int64_t>(extent - 1, 0)});
+  return simplifier.addDimension(range);
 }
 
 AffineExpr Code::vectorVariable(StringRef name, int64_t extent, Scope scope) {

@@ -29,6 +29,7 @@ public:
 
   /// An index from 0 to `extent - 1`, held in `value`.
   AffineExpr variable(Lanes value, int64_t extent, Scope scope);
+  AffineExpr variable(Lanes value, Interval range, Scope scope);
   /// The index of a lane of vector `name`, among `extent` elements.
   AffineExpr vectorVariable(StringRef name, int64_t extent, Scope scope);
 

@@ -52,30 +52,69 @@ void returnChunk(Code &code, const Lanes &lanes) {
             lanes.isVector ? lanes.name : code.define(kInner, "float", true, lanes.name).name);
 }
 
+Indices pointInFresh(Evaluator &evaluator, MatmulOp matmul) {
+  Value fresh = matmul.getFresh();
+  std::optional<int64_t> rowAxis;
+  if (!matmul.getWindow())
+    rowAxis = fresh == matmul.getLhs()[0] ? 1 : 2;
+  return livePointIn(evaluator, shapeOf(fresh), "chunk", rowAxis);
+}
+
+/// How many elements of `buffer` may be read whatever the sizes.
+int64_t safeCountOf(Evaluator &evaluator, BlockArgument buffer) {
+  std::optional<LiveIndices::DenseSize> dense = evaluator.live.denseSizeOf(buffer.getArgNumber());
+  return !dense ? countOf(buffer) : dense->mayBeEmpty ? 0 : dense->rowLength;
+}
+
+/// Like `matchDirectRead`, for the buffer as it is in memory.
+std::optional<DirectRead> matchLiveRead(Evaluator &evaluator, Value plane, const Indices &point) {
+  Code &code = evaluator.code;
+  std::optional<DirectRead> read =
+      matchDirectRead(plane, point, code.lane, code.width, code.simplifier);
+  if (!read)
+    return std::nullopt;
+  unsigned index = read->buffer.getArgNumber();
+  read->offset = firstOfVector(evaluator.live.offsetOf(index, read->indices), code.lane, code.width,
+                               code.simplifier);
+  read->guard.append(guardOfVector(evaluator.live.guardOf(index, read->indices), code.lane,
+                                   code.width, code.simplifier));
+  bool isWhole = read->offset && safeCountOf(evaluator, read->buffer) >= code.width &&
+                 llvm::none_of(read->guard,
+                               [&](AffineExpr condition) { return code.variesByLane(condition); });
+  return isWhole ? read : std::nullopt;
+}
+
 /// Loads with nothing that waits for them, so that they are in flight during the products.
-std::string emitFetch(KernelOp kernel, Value fresh) {
+std::string emitFetch(KernelOp kernel, MatmulOp matmul) {
   Evaluator evaluator(kernel, 8);
   Code &code = evaluator.code;
-  Stream stream = Stream::of(fresh, pointIn(code, shapeOf(fresh), "chunk"), code.simplifier);
+  Stream stream = Stream::of(matmul.getFresh(), pointInFresh(evaluator, matmul), code.simplifier);
+  auto buffer = dyn_cast<BlockArgument>(stream.value);
+  if (!buffer) {
+    returnChunk(code, evaluator.evaluate(stream.value, stream.indices));
+    return defineFunctor("fetch", "Index chunk", evaluator);
+  }
+  // Only a dense buffer lacks the memory for elements that are not live.
+  if (evaluator.live.denseSizeOf(buffer.getArgNumber()))
+    stream.guard.append(evaluator.live.guardOf(buffer.getArgNumber(), stream.indices));
   Indices guard = guardOfVector(stream.guard, code.lane, code.width, code.simplifier);
-  AffineExpr offset = code.simplifier.simplify(
-      linearize(fresh.getContext(), stream.indices, shapeOf(stream.value)));
+  AffineExpr offset = evaluator.live.offsetOf(buffer.getArgNumber(), stream.indices);
   int64_t stride = LinearForm::of(offset).factorOf(code.lane);
   AffineExpr first = code.simplifier.simplify(offset - code.lane * stride);
-  auto buffer = dyn_cast<BlockArgument>(stream.value);
-  if (buffer && !stream.mayBeShared && stride > 1 && stride * 7 < countOf(buffer) &&
+  if (!stream.mayBeShared && stride > 1 && stride * 7 < safeCountOf(evaluator, buffer) &&
       !code.variesByLane(first) &&
       llvm::none_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
     code.line(kInner, "return loadEvery<{0}, {1}>(in{2}, {4}, {3});", stride, countOf(buffer),
               buffer.getArgNumber(), code.printGuard(guard).name, code.print(first));
   else
-    returnChunk(code, evaluator.evaluate(stream.value, stream.indices));
+    returnChunk(code, evaluator.load(buffer, stream.indices));
   return defineFunctor("fetch", "Index chunk", evaluator);
 }
 
-std::string emitFinish(KernelOp kernel, Value fresh) {
+std::string emitFinish(KernelOp kernel, MatmulOp matmul) {
+  Value fresh = matmul.getFresh();
   Evaluator evaluator(kernel, 8);
-  Indices point = pointIn(evaluator.code, shapeOf(fresh), "chunk");
+  Indices point = pointInFresh(evaluator, matmul);
   Stream stream = Stream::of(fresh, point, evaluator.code.simplifier);
   auto isStream = [&](const Evaluator::Element &element) {
     return element.first == stream.value.getAsOpaquePointer() &&
@@ -84,6 +123,8 @@ std::string emitFinish(KernelOp kernel, Value fresh) {
                        }));
   };
   Lanes fetched{"fetched", true};
+  if (auto buffer = dyn_cast<BlockArgument>(stream.value))
+    fetched = evaluator.keepLive(buffer, stream.indices, [&] { return fetched; });
   evaluator.recall = [&](const Evaluator::Element &element, Type) {
     return isStream(element) ? std::optional(fetched) : std::nullopt;
   };
@@ -117,12 +158,21 @@ Indices pointIn(Code &code, ArrayRef<int64_t> shape, StringRef last) {
                                    code.vectorVariable(last, shape[2], kInner)});
 }
 
-std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
+Indices livePointIn(Evaluator &evaluator, ArrayRef<int64_t> shape, StringRef last,
+                    std::optional<int64_t> rowAxis) {
+  Indices point = pointIn(evaluator.code, shape, last);
+  point[0] = evaluator.live.spread(0, point[0]);
+  if (rowAxis)
+    point[1] = evaluator.live.spread(*rowAxis, point[1]);
+  return point;
+}
+
+std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes, int64_t rowAxis) {
   Evaluator evaluator(kernel, 16 / bytesOf(elementOf(planes[0])));
   Code &code = evaluator.code;
-  Indices point = pointIn(code, shapeOf(planes[0]), "chunk");
+  Indices point = livePointIn(evaluator, shapeOf(planes[0]), "chunk", rowAxis);
   for (auto [index, plane] : llvm::enumerate(planes)) {
-    if (auto read = matchDirectRead(plane, point, code.lane, code.width, code.simplifier)) {
+    if (auto read = matchLiveRead(evaluator, plane, point)) {
       code.line(kInner, "sink.copy({0}, in{1}, {2}, {3});", index, read->buffer.getArgNumber(),
                 code.print(read->offset), code.printGuard(read->guard).name);
       continue;
@@ -136,8 +186,7 @@ std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes) {
 }
 
 std::string emitFreshOperand(KernelOp kernel, MatmulOp matmul) {
-  return emitFetch(kernel, matmul.getFresh()) + emitFinish(kernel, matmul.getFresh()) +
-         emitWindow(kernel, matmul);
+  return emitFetch(kernel, matmul) + emitFinish(kernel, matmul) + emitWindow(kernel, matmul);
 }
 
 } // namespace rx

@@ -16,17 +16,17 @@ constexpr int kRunChunks = 16, kShortRunChunks = 4;
 constexpr auto kInner = Code::Scope::Inner;
 
 /// The point of the domain at a lane of `vector` of a line, which the skeleton calls its row.
-Indices pointInLine(Code &code, KernelOp kernel) {
+Indices pointInLine(Evaluator &evaluator, KernelOp kernel) {
   ArrayRef<int64_t> domain = kernel.getDomain();
   int64_t rows = parameterOf(kernel, "interleave");
-  Indices at = pointIn(code, {domain[0], domain[1] / rows, domain[2] * rows}, "vector");
-  return code.simplifier.simplify({at[0], at[1] * rows + at[2] % rows, at[2].floorDiv(rows)});
+  Indices at = pointIn(evaluator.code, {domain[0], domain[1] / rows, domain[2] * rows}, "vector");
+  return evaluator.live.spread({at[0], at[1] * rows + at[2] % rows, at[2].floorDiv(rows)});
 }
 
 std::string emitEstimate(KernelOp kernel, MatmulOp matmul, RepairOp repair) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Code &code = evaluator.code;
-  Indices point = pointInLine(code, kernel);
+  Indices point = pointInLine(evaluator, kernel);
   evaluator.bind(matmul, {"sums", true});
   Lanes doubtful = evaluator.evaluate(repair.getDoubtful(), point);
   Lanes estimate = evaluator.evaluate(repair.getEstimate(), point);
@@ -55,7 +55,7 @@ std::string emitThreshold(KernelOp kernel, RepairOp repair) {
   Code &code = evaluator.code;
   Value threshold = thresholdOf(repair);
   Lanes lanes =
-      threshold ? evaluator.evaluate(threshold, pointInLine(code, kernel)) : Lanes{"0.0f"};
+      threshold ? evaluator.evaluate(threshold, pointInLine(evaluator, kernel)) : Lanes{"0.0f"};
   code.line(kInner, "return {0};", code.define(kInner, "float", true, lanes.element()).name);
   return defineFunctor("threshold", "Index vector", evaluator);
 }
@@ -64,7 +64,7 @@ std::string emitThreshold(KernelOp kernel, RepairOp repair) {
 std::string emitAddend(KernelOp kernel, RepairOp repair) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Code &code = evaluator.code;
-  Indices at = pointInLine(code, kernel);
+  Indices at = pointInLine(evaluator, kernel);
   Lanes lanes{"0.0f"};
   for (Value value = repair; value.hasOneUse();) {
     OpOperand &use = *value.use_begin();
@@ -88,8 +88,8 @@ std::string emitAddend(KernelOp kernel, RepairOp repair) {
 std::string emitTerm(KernelOp kernel, RepairOp repair) {
   Evaluator evaluator(kernel, 1);
   Code &code = evaluator.code;
-  Indices lhs = pointIn(code, shapeOf(repair.getLhs()), "k"), rhs = lhs;
-  rhs[1] = code.variable({"column"}, kernel.getDomain()[2], kInner);
+  Indices lhs = livePointIn(evaluator, shapeOf(repair.getLhs()), "k", 1), rhs = lhs;
+  rhs[1] = evaluator.live.spread(2, code.variable({"column"}, kernel.getDomain()[2], kInner));
   Lanes a = evaluator.evaluate(repair.getLhs(), lhs), b = evaluator.evaluate(repair.getRhs(), rhs);
   Indices mask;
   if (repair.getMask())
@@ -106,7 +106,7 @@ void bindSums(Evaluator &evaluator, Value sums) {
 
 std::string emitEpilogue(KernelOp kernel, Value sums) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
-  Indices point = pointInLine(evaluator.code, kernel);
+  Indices point = pointInLine(evaluator, kernel);
   bindSums(evaluator, sums);
   for (unsigned result : llvm::seq(kernel.getNumResults()))
     evaluator.store(result, point, kInner);
@@ -130,7 +130,7 @@ std::string emitCells(KernelOp kernel, Value sums) {
   bindSums(evaluator, sums);
   return "auto epilogue = [&](Index batch, Index cellRow, Index cellColumn,\n"
          "                    const Row<Cell<Config>> &row, auto read) RX_LAMBDA {\n" +
-         indented(emitSweeps(kernel, evaluator, code.simplifier.simplify(point),
+         indented(emitSweeps(kernel, evaluator, evaluator.live.spread(point),
                              parameterOf(kernel, "cell_keep"), "const auto sums = read(vector);")) +
          "};\n";
 }
@@ -161,6 +161,8 @@ KernelText emitContract(KernelOp kernel) {
               matmul.getPacked().size(), cell[0], cell[1]);
   text.config += formatv("static constexpr int kRunChunks = {0};\n",
                          matmul->hasAttr(kShortRunsAttr) ? kShortRunChunks : kRunChunks);
+  text.config += formatv("static constexpr bool kRowsRange = {0}, kColumnsRange = {1};\n",
+                         liveExtentOf(kernel, 1).has_value(), liveExtentOf(kernel, 2).has_value());
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);
@@ -169,15 +171,17 @@ KernelText emitContract(KernelOp kernel) {
 
   if (fresh) {
     text.addExtent("kPositions", shapeOf(fresh)[1]);
+    text.config +=
+        formatv("static constexpr bool kHasWindow = {0};\n", matmul.getWindow().has_value());
     text.config += formatv("static constexpr int kTaps = {0};\nstatic constexpr bool kFreshIsRhs = "
                            "{1}, kScales = {2};\n",
                            matmul.getTaps(), fresh == matmul.getRhs()[0],
                            !kernel.getBody()->getOps<RepairOp>().empty());
-    text.body =
-        emitFreshOperand(kernel, matmul) + emitOperand(kernel, "packed", matmul.getPacked());
+    text.body = emitFreshOperand(kernel, matmul) + emitOperand(kernel, "packed", matmul.getPacked(),
+                                                               fresh == matmul.getRhs()[0] ? 1 : 2);
   } else {
-    text.body =
-        emitOperand(kernel, "lhs", matmul.getLhs()) + emitOperand(kernel, "rhs", matmul.getRhs());
+    text.body = emitOperand(kernel, "lhs", matmul.getLhs(), 1) +
+                emitOperand(kernel, "rhs", matmul.getRhs(), 2);
   }
   std::string check = "NoRepair{}";
   for (auto repair : kernel.getBody()->getOps<RepairOp>()) {
@@ -190,11 +194,14 @@ KernelText emitContract(KernelOp kernel) {
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
-  text.body += formatv("Contraction<Config, {0}<Config>{4}> tile;\ntile.multiply({1});\n"
-                       "tile.{2}({3}, epilogue);\n",
-                       product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
-                       kernel.getCell() ? "finishCells" : "finish", check,
-                       kernel.getScheduleAttr().contains("band") ? ", Config::kBand" : "");
+  text.body +=
+      formatv("Contraction<Config, {0}<Config>{4}> tile({5}, {6}, {7});\ntile.multiply({1});\n"
+              "tile.{2}({3}, epilogue);\n",
+              product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
+              kernel.getCell() ? "finishCells" : "finish", check,
+              kernel.getScheduleAttr().contains("band") ? ", Config::kBand" : "",
+              lengthOf(kernel, 0, "kBatches"), lengthOf(kernel, 1, "kRows"),
+              lengthOf(kernel, 2, "kColumns"));
   return text;
 }
 

@@ -47,6 +47,8 @@ LogicalResult checkPrintable(KernelOp kernel) {
   auto isWidth = [&](StringRef name) {
     return parameterOf(kernel, name) >= 1 && parameterOf(kernel, name) <= 16;
   };
+  if (kernel->hasAttr(kLiveAttr) && !Liveness::of(kernel))
+    return kernel.emitOpError("has malformed live sizes");
   if (!isPlain || !isWidth("width") || !isWidth("interleave"))
     return kernel.emitOpError("has a malformed label or schedule");
 
@@ -78,6 +80,7 @@ std::string parametersOf(KernelOp kernel, bool reportsFaults, bool exchanges) {
     parameters.push_back("int *__restrict__ fault");
   if (exchanges)
     parameters.push_back("U64 *exchange");
+  parameters.append(liveParametersOf(kernel));
   return llvm::join(parameters, ",\n    ");
 }
 
@@ -128,8 +131,8 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
         "  using Config = {0}_config;\n  using Index = Config::Index;\n{5}}\n"
         "RX_EXPORT({0}, {2})\n} // namespace rx\n",
         kNameSlot, indented(configOf(kernel, text)), *kernel.getThreads(), text.residents,
-        parametersOf(kernel, reportsFaults, exchanges), indented(text.body),
-        text.usesMatrixUnit ? "MATRIX_" : "");
+        parametersOf(kernel, reportsFaults, exchanges),
+        indented(liveDivisorsOf(kernel) + text.body), text.usesMatrixUnit ? "MATRIX_" : "");
 
     auto [entry, isNew] = indexByText.try_emplace(code, emitted.kernels.size());
     emitted.kernelIndex[kernel] = entry->second;
@@ -145,7 +148,8 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
   });
   if (result.wasInterrupted())
     return failure();
-  emitted.prelude = deviceHeaderText(headers.getArrayRef());
+  emitted.headers.assign(headers.begin(), headers.end());
+  emitted.prelude = deviceHeaderText(emitted.headers);
   return emitted;
 }
 

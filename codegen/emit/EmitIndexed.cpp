@@ -73,8 +73,8 @@ KernelText emitScatter(KernelOp kernel, ScatterOp op) {
   text.addExtent("kCount", countOf(op));
   text.body = emitLine(kernel, op, "keyOf", op.getKeys()) +
               emitLine(kernel, op, "updateOf", op.getUpdates()) + code.take(Code::Scope::Outer);
-  text.body +=
-      "map<Config>([&](Index vector) RX_LAMBDA {\n" + indented(evaluator.takeInner()) + "});\n";
+  text.body += "map<Config>([&](Index vector) RX_LAMBDA {\n" + indented(evaluator.takeInner()) +
+               "}, Config::kCount);\n";
   return text;
 }
 

@@ -8,7 +8,8 @@ KernelText emitMap(KernelOp kernel) {
       return emitStencil(kernel, *stencil);
   int64_t count = kernel.getDomain()[0];
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
-  Indices point = {evaluator.code.vectorVariable("vector", count, Code::Scope::Inner)};
+  Indices point = {
+      evaluator.live.spread(0, evaluator.code.vectorVariable("vector", count, Code::Scope::Inner))};
   for (unsigned index : llvm::seq(count > 0 ? kernel.getNumResults() : 0))
     evaluator.store(index, point, Code::Scope::Inner);
 
@@ -16,7 +17,7 @@ KernelText emitMap(KernelOp kernel) {
   text.addExtent("kCount", count);
   text.body = evaluator.code.take(Code::Scope::Outer) +
               "map<Config>([&](Index vector) RX_LAMBDA {\n" + indented(evaluator.takeInner()) +
-              "});\n";
+              "}, " + lengthOf(kernel, 0, "kCount") + ");\n";
   return text;
 }
 

@@ -174,10 +174,13 @@ std::string emitSweeps(KernelOp kernel, Evaluator &evaluator, const Indices &poi
 
 KernelText emitReduce(KernelOp kernel) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
-  Indices point = {evaluator.code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer),
-                   evaluator.code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
+  Indices point = {
+      evaluator.live.spread(
+          0, evaluator.code.variable({"row.index"}, kernel.getDomain()[0], Scope::Outer)),
+      evaluator.code.vectorVariable("vector", kernel.getDomain()[1], Scope::Inner)};
+  std::string ofGrid = formatv("::ofGrid({0});\n", lengthOf(kernel, 0, "kRows"));
   KernelText text{.headers = {"skeletons/reduce.h"},
-                  .body = "const auto row = Row<Config>::ofGrid(Config::kRows);\n",
+                  .body = "const auto row = Row<Config>" + ofGrid,
                   .ldsBytes = static_cast<int64_t>(*kernel.getThreads() * sizeof(uint64_t)),
                   .residents = parameterOf(kernel, "residents")};
   int64_t posts = 0, widest = 0;
@@ -188,7 +191,7 @@ KernelText emitReduce(KernelOp kernel) {
   }
   if (widest > 8) {
     // Its totals spill over into the room that a team would park values in.
-    text.body = "const auto row = Row<Config, 1, 8>::ofGrid(Config::kRows);\n";
+    text.body = "const auto row = Row<Config, 1, 8>" + ofGrid;
     text.ldsBytes *= 2;
   }
   if (int64_t team = parameterOf(kernel, "team"); team > 1) {

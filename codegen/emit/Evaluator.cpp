@@ -40,8 +40,8 @@ Lanes Evaluator::evaluate(Value value, const Indices &indices) {
 
 Lanes Evaluator::compute(Value value, const Indices &indices) {
   Operation *op = value.getDefiningOp();
-  if (!op)
-    return load(cast<BlockArgument>(value), indices);
+  if (auto buffer = dyn_cast<BlockArgument>(value))
+    return keepLive(buffer, indices, [&] { return load(buffer, indices); });
   if (auto view = dyn_cast<ViewOp>(op)) {
     Indices source = code.simplifier.apply(view.getMap(), indices);
     if (std::optional<Lanes> element = staged ? staged(view, source) : std::nullopt)
@@ -151,19 +151,30 @@ Lanes Evaluator::gather(GatherOp op, const Indices &indices) {
                      : evaluate(op.getSource(), at);
 }
 
-/// Under a guard, an offset may be anywhere.
-std::string Evaluator::address(BlockArgument buffer, AffineExpr offset, int64_t size) {
+/// Calls `function` on `size` elements. Under a guard, an offset may be anywhere.
+std::string Evaluator::read(StringRef function, BlockArgument buffer, AffineExpr offset,
+                            int64_t size) {
+  unsigned index = buffer.getArgNumber();
+  if (std::optional<LiveIndices::DenseSize> dense = live.denseSizeOf(index)) {
+    std::string call = formatv("{0}(in{1} + within({2}, {3} * {4} - {5}))", function, index,
+                               code.print(offset), dense->rows, dense->rowLength, size - 1);
+    return dense->mayBeEmpty ? formatv("{0} > 0 ? {1} : decltype({2}(in{3})){{}", dense->rows, call,
+                                       function, index)
+                             : call;
+  }
   Interval range = code.simplifier.rangeOf(offset);
   int64_t limit = countOf(buffer) - size + 1;
   if (range.min >= 0 && range.max < limit)
-    return formatv("in{0} + ({1})", buffer.getArgNumber(), code.print(offset));
-  return formatv("in{0} + within({1}, {2})", buffer.getArgNumber(), code.print(offset), limit);
+    return formatv("{0}(in{1} + ({2}))", function, index, code.print(offset));
+  return formatv("{0}(in{1} + within({2}, {3}))", function, index, code.print(offset), limit);
 }
 
 /// Reads the lanes out of aligned vectors of `size`, if few enough of those cover them. A sliding
 /// window then shares its loads.
 std::optional<Lanes> Evaluator::loadVectors(BlockArgument buffer, AffineExpr offset, int64_t size) {
   MLIRContext *context = buffer.getContext();
+  if (auto dense = live.denseSizeOf(buffer.getArgNumber()); dense && dense->rowLength % size != 0)
+    return std::nullopt;
   SmallVector<std::pair<AffineExpr, int64_t>> picks;
   SetVector<AffineExpr> starts;
   for (int64_t lane : llvm::seq(code.width)) {
@@ -193,7 +204,7 @@ std::optional<Lanes> Evaluator::loadVectors(BlockArgument buffer, AffineExpr off
     Lanes &loaded = known[static_cast<size_t>(scope)][key];
     if (loaded.name.empty())
       loaded = code.define(scope, "auto", false,
-                           formatv("load<{0}>({1})", size, address(buffer, start, size)));
+                           read(formatv("load<{0}>", size).str(), buffer, start, size));
     isWhole &= position == std::ssize(elements);
     vector = loaded.name;
     elements.push_back(formatv("{0}[{1}]", vector, position));
@@ -206,15 +217,20 @@ std::optional<Lanes> Evaluator::loadVectors(BlockArgument buffer, AffineExpr off
 }
 
 Lanes Evaluator::load(BlockArgument buffer, const Indices &indices) {
-  AffineExpr offset =
-      code.simplifier.simplify(linearize(buffer.getContext(), indices, shapeOf(buffer)));
+  AffineExpr offset = live.offsetOf(buffer.getArgNumber(), indices);
   bool isVector = code.variesByLane(offset);
   if (isVector && !code.variesByData(offset))
     for (int64_t size = code.width; size > 1; size /= 2)
       if (std::optional<Lanes> lanes = loadVectors(buffer, offset, size))
         return *lanes;
   return code.define(code.scopeOf(offset), typeName(elementOf(buffer)), isVector,
-                     "loadOne(" + address(buffer, offset, 1) + ")");
+                     read("loadOne", buffer, offset, 1));
+}
+
+Lanes Evaluator::keepLive(BlockArgument buffer, const Indices &indices,
+                          function_ref<Lanes()> loaded) {
+  return select(buffer, indices, live.guardOf(buffer.getArgNumber(), indices), loaded,
+                [&] { return Lanes{typeName(elementOf(buffer)).str() + "{}"}; });
 }
 
 /// The conditions under which `indices` are inside `value`, if the kernel's domain overhangs it.
@@ -240,14 +256,17 @@ void Evaluator::store(unsigned index, const Indices &point, Scope scope) {
       code.simplifier.apply(cast<AffineMapAttr>(kernel.getPlaces()[index]).getValue(), point);
   Indices indices = code.simplifier.apply(placeOfStored(result), point);
   Indices guard = overhangGuard(value, indices);
+  unsigned buffer = kernel.getNumOperands() + index;
+  if (live.denseSizeOf(buffer))
+    guard.append(
+        guardOfVector(live.guardOf(buffer, place), code.lane, code.width, code.simplifier));
   Lanes inside = code.printGuard(guard);
   conditions.push_back({inside, code.scopeOf(guard)});
   Lanes lanes = evaluate(value, indices);
   conditions.pop_back();
 
   std::string test = guard.empty() ? "" : "if (" + inside.element() + ") ";
-  AffineExpr offset =
-      code.simplifier.simplify(linearize(value.getContext(), place, shapeOf(result)));
+  AffineExpr offset = live.offsetOf(buffer, place);
   AffineExpr first = firstOfVector(offset, code.lane, code.width, code.simplifier);
   if (AffineExpr mirrored = offset.replace(code.lane, code.width - 1 - code.lane);
       !first && !inside.isVector) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Code.h"
+#include "LiveIndices.h"
 
 #include <map>
 
@@ -12,12 +12,17 @@ public:
   using Scope = Code::Scope;
   using Element = std::pair<const void *, SmallVector<const void *, 6>>;
 
-  Evaluator(KernelOp kernel, int64_t width) : code(kernel.getContext(), width), kernel(kernel) {}
+  Evaluator(KernelOp kernel, int64_t width)
+      : code(kernel.getContext(), width), live(kernel, code), kernel(kernel) {}
 
   Lanes evaluate(Value value, const Indices &indices);
   /// What `inside` gives where all of `guard` is at least 0, and what `outside` gives elsewhere.
   Lanes select(Value like, const Indices &indices, ArrayRef<AffineExpr> guard,
                function_ref<Lanes()> inside, function_ref<Lanes()> outside);
+  /// What is in memory at `indices` of `buffer`, which may be anything where it is not live.
+  Lanes load(BlockArgument buffer, const Indices &indices);
+  /// What `loaded` gives where that element is live, and zeros elsewhere.
+  Lanes keepLive(BlockArgument buffer, const Indices &indices, function_ref<Lanes()> loaded);
   /// Computes ahead of time what `store` would.
   void evaluateResult(unsigned index, const Indices &point);
   /// Stores result `index` of the kernel for the domain's `point`.
@@ -29,6 +34,7 @@ public:
   std::string takeInner();
 
   Code code;
+  LiveIndices live;
   /// Lets a skeleton carry values from one inner scope to the next: `recall` may supply an inner
   /// element instead of having it computed, and `computed` hears of each that was.
   std::function<std::optional<Lanes>(const Element &, Type)> recall;
@@ -38,9 +44,8 @@ public:
 
 private:
   Lanes compute(Value value, const Indices &indices);
-  Lanes load(BlockArgument buffer, const Indices &indices);
   std::optional<Lanes> loadVectors(BlockArgument buffer, AffineExpr offset, int64_t size);
-  std::string address(BlockArgument buffer, AffineExpr offset, int64_t size);
+  std::string read(StringRef function, BlockArgument buffer, AffineExpr offset, int64_t size);
   Indices overhangGuard(Value value, const Indices &indices);
   Lanes concatenate(ConcatOp op, const Indices &indices, size_t source, int64_t start);
   Lanes unrollReduction(ReduceOp op, const Indices &indices);

@@ -25,6 +25,11 @@ struct KernelText {
   }
 };
 
+/// As C++: how many points the skeleton visits along `axis`, which has a `constant` in `Config`.
+inline std::string lengthOf(KernelOp kernel, int64_t axis, StringRef constant) {
+  return liveExtentOf(kernel, axis).value_or(("Config::" + constant).str());
+}
+
 inline int64_t parameterOf(KernelOp kernel, StringRef name) {
   auto value = kernel.getScheduleAttr().getAs<IntegerAttr>(name);
   return value ? value.getInt() : 1;

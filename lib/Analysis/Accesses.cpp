@@ -93,7 +93,7 @@ std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineEx
   auto varies = [&](AffineExpr expr) { return expr.isFunctionOfDim(position); };
   if (!first || llvm::any_of(guard, varies))
     return std::nullopt;
-  return DirectRead{{buffer, first}, guard};
+  return DirectRead{{buffer, first}, guard, indices};
 }
 
 } // namespace rx

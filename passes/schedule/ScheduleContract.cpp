@@ -145,6 +145,7 @@ private:
   int64_t pickBatch(const Tiles &tiles, Choices &choices);
   int64_t pickBand(const Tiles &tiles, Choices &choices) const;
   Parameters cellParameters(const Tiles &tiles, Choices &choices) const;
+  SmallVector<AxisWalk, 3> walksOf(const Tiles &tiles) const;
 
   KernelOp kernel;
   const Target &target;
@@ -219,6 +220,16 @@ Parameters ContractScheduler::cellParameters(const Tiles &tiles, Choices &choice
           {"cell_keep", vectors * cellWidth <= 16 * lanes ? 2 : 0}};
 }
 
+SmallVector<AxisWalk, 3> ContractScheduler::walksOf(const Tiles &tiles) const {
+  int64_t image = tiles.patch.rowLength * tiles.patch.imageRows;
+  return {{.axis = 0},
+          {.axis = 1, .span = tiles.usedRows(shape), .granule = shape.cellRows * interleave},
+          {.axis = 2,
+           .span = image != 0 ? image : tiles.usedColumns(shape),
+           .granule = image != 0 ? image : shape.cellColumns * width,
+           .onlyShortens = MatmulOp(matmul).getWindow().has_value()}};
+}
+
 Schedule ContractScheduler::run(const Tiles &tiles, Choices &choices) {
   Schedule schedule{{{"unit", static_cast<int64_t>(tiles.unit)},
                      {"tile_rows", tiles.rows},
@@ -264,6 +275,7 @@ Schedule ContractScheduler::run(const Tiles &tiles, Choices &choices) {
     parameters.append({{"interleave", interleave},
                        {"width", std::gcd(width, tiles.patch.rowLength * interleave)}});
 
+  schedule.walks = walksOf(tiles);
   schedule.usesGroupMatrix = tiles.unit == MatrixUnit::Group;
   schedule.model = [&target = target, shape = shape, tiles](int64_t residents) {
     Tiles actual = tiles;

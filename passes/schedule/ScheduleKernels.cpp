@@ -1,3 +1,4 @@
+#include "../ranges/ShrinkGrid.h"
 #include "Schedule.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Spills.h"
@@ -92,6 +93,7 @@ void apply(const Schedule &schedule, KernelOp kernel) {
   kernel.setGridAttr(ExtentsAttr::fixed(kernel.getContext(), schedule.blocks));
   if (schedule.places)
     kernel.setPlacesAttr(schedule.places);
+  shrinkGrid(kernel, schedule.blocks, schedule.walks);
   // AMD has no such instruction, so results must be able to tell these kernels apart.
   StringRef label = kernel.getLabel(), mark = "_wgmma";
   label.consume_back(mark);

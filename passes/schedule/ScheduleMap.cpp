@@ -4,6 +4,7 @@
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/IR/Overlay.h"
+#include "rx/IR/Ranged.h"
 
 namespace rx {
 
@@ -138,8 +139,9 @@ std::optional<Schedule> FlatScheduler::run(Choices &choices, int64_t loads) {
   ArrayAttr places = spreadsLanes ? spreadPlaces(map.width) : kernel.getPlaces();
   if (!places)
     return std::nullopt;
-  map.laps = choices.pick("laps", laps(places), {1});
+  map.laps = choices.pick("laps", kernel->hasAttr(kLiveAttr) ? 1 : laps(places), {1});
   Schedule schedule = flatSchedule(kernel, target, map, loads);
+  schedule.walks = {{.span = map.width * map.unroll * map.threads, .granule = map.width}};
   schedule.places = places;
   return schedule;
 }

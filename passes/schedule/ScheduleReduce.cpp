@@ -258,6 +258,7 @@ std::optional<Schedule> ReduceScheduler::run(Choices &choices) {
   keep = choices.pick("keep", keep, {slots > 4 && (revisits || keep > 0) ? other : keep});
   Schedule schedule{lanes->parameters(), lanes->threads(), divideCeilSigned(rows, lanes->rows)};
   schedule.parameters.push_back({"keep", keep});
+  schedule.walks = {{.span = lanes->rows}};
   return finish(schedule, *lanes, slots, keep, {});
 }
 

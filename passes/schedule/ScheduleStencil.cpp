@@ -198,6 +198,8 @@ Schedule Tiler::schedule(KernelOp kernel) const {
                     blocksOf(tile)};
   for (auto [name, extent] : llvm::zip(kTileParameters, llvm::reverse(tile)))
     schedule.parameters.push_back({name, extent});
+  schedule.walks = {
+      {.span = tile[0] * countOf(ArrayRef(loops).drop_front()), .onlyShortens = true}};
 
   // The taps of a strip overlap, and the cache serves most of a halo.
   int64_t steps = divideCeilSigned(countOf(tile) / strip, threads), held = size / threads;

@@ -8,6 +8,14 @@ namespace rx {
 
 using Parameters = SmallVector<std::pair<StringRef, int64_t>>;
 
+/// How blocks divide an axis of the domain whose length the skeleton can take at run time.
+struct AxisWalk {
+  /// The grid grows by equal steps with each `span` points. The length is a multiple of `granule`.
+  int64_t axis = 0, span = 1, granule = 1;
+  /// Whether points can be left out only at its end, since they keep their neighbours.
+  bool onlyShortens = false;
+};
+
 struct Schedule {
   /// The names are those of the skeleton's configuration, in codegen/device/skeletons.
   Parameters parameters;
@@ -17,6 +25,7 @@ struct Schedule {
   /// Replaces the kernel's, unless it is null.
   ArrayAttr places;
   bool usesGroupMatrix = false;
+  SmallVector<AxisWalk, 3> walks;
 };
 
 /// The picks of one run.

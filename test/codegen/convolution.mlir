@@ -8,7 +8,7 @@
 // CHECK:        auto rhs =
 // CHECK:          const bool [[INSIDE:v[0-9]+]] = {{.*}} >= 0 &&
 // CHECK:          sink.copy(0, in{{.*}}, [[INSIDE]]);
-// CHECK:        Contraction<Config, TileProduct<Config>> tile;
+// CHECK:        Contraction<Config, TileProduct<Config>> tile(Config::kBatches, Config::kRows, Config::kColumns);
 
 // ISA-LABEL: {{^}}conv_{{[0-9]+}}:
 // MFMA-DAG: buffer_load_dwordx4

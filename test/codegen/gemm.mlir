@@ -18,7 +18,7 @@
 // SPLIT:     sink.copy(1, in
 // CHECK:   auto epilogue =
 // CHECK:     store(out0 +
-// CHECK:   Contraction<Config, TileProduct<Config>> tile;
+// CHECK:   Contraction<Config, TileProduct<Config>> tile(Config::kBatches, Config::kRows, Config::kColumns);
 // FP32:    tile.finish(NoRepair{}, epilogue);
 // SPLIT:   tile.finish(makeRepair<4096>(estimate, threshold, addend, term), epilogue);
 

@@ -5,7 +5,7 @@
 
 // With few channels and filters, only the filters pass through LDS.
 // CHECK: RX_KERNEL({{.*}}) conv_{{[0-9]+}}(
-// CHECK:   Contraction<Config, WindowProduct<Config>> tile;
+// CHECK:   Contraction<Config, WindowProduct<Config>> tile(Config::kBatches, Config::kRows, Config::kColumns);
 // CHECK:   tile.finish(NoRepair{}, epilogue);
 
 // ISA-LABEL: {{^}}conv_{{[0-9]+}}:

@@ -70,34 +70,39 @@ public:
   /// A tile, and each of its runs, covers whole cells.
   static constexpr int kUsedRows = Config::kTileRows / Config::kCellRows * Config::kCellRows;
   static constexpr int kUsedColumns = kRunColumns / Config::kCellColumns * Config::kCellColumns;
-  static constexpr bool kRaggedRows =
-      Config::kRows % Config::kTileRows != 0 || kUsedRows != Config::kTileRows;
-  static constexpr bool kRaggedColumns =
-      kRowLength % kRunColumns != 0 || kUsedColumns != kRunColumns;
+  static constexpr bool kRaggedRows = Config::kRowsRange ||
+                                      Config::kRows % Config::kTileRows != 0 ||
+                                      kUsedRows != Config::kTileRows;
+  static constexpr bool kRaggedColumns = (Config::kColumnsRange && Config::kRowLength == 0) ||
+                                         kRowLength % kRunColumns != 0 ||
+                                         kUsedColumns != kRunColumns;
 
   /// Blocks that run together take a compact patch of tiles, so that they share operands in L2.
-  RX_DEVICE Contraction() {
-    constexpr U32 kDown = ceilDiv<Index>(Config::kRows, kUsedRows);
-    constexpr U32 kInRow = ceilDiv<Index>(kRowLength, kUsedColumns),
-                  kInImage = ceilDiv(Config::kImageRows, kRuns);
-    constexpr U32 kAcross = Config::kColumns / kRowLength / Config::kImageRows * kInImage * kInRow;
-    constexpr U32 kPerDomain = Config::kBatches * kDown * kAcross / arch::kCacheDomains;
-    constexpr U32 kBand = lesser(kDown, Band);
+  /// The extents are `Config`'s, or less if they range.
+  RX_DEVICE Contraction(Index batches, Index rows, Index columns) : rows(rows), columns(columns) {
+    constexpr bool kHasImages = Config::kRowLength != 0;
+    constexpr U32 kInImage = ceilDiv(Config::kImageRows, kRuns);
+    const Index rowLength = kHasImages ? kRowLength : columns;
+    const U32 down = ceilDiv<Index>(rows, kUsedRows),
+              inRow = ceilDiv<Index>(rowLength, kUsedColumns);
+    const U32 wide =
+        kHasImages ? columns / kRowLength / Config::kImageRows * kInImage * inRow : inRow;
+    const U32 perDomain = batches * down * wide / arch::kCacheDomains, band = lesser(down, Band);
     U32 id = arch::block();
-    if (id < kPerDomain * arch::kCacheDomains)
-      id = id % arch::kCacheDomains * kPerDomain + id / arch::kCacheDomains;
-    batch = Config::kBatches == 1 ? 0 : id / (kDown * kAcross);
-    id %= kDown * kAcross;
-    U32 top = id / (kBand * kAcross) * kBand, inBand = id % (kBand * kAcross);
-    U32 height = kDown % kBand == 0 ? kBand : lesser(kBand, kDown - top);
+    if (id < perDomain * arch::kCacheDomains)
+      id = id % arch::kCacheDomains * perDomain + id / arch::kCacheDomains;
+    batch = Config::kBatches == 1 ? 0 : id / (down * wide);
+    id %= down * wide;
+    U32 top = id / (band * wide) * band, inBand = id % (band * wide);
+    U32 height = down % band == 0 ? band : lesser(band, down - top);
     firstRow = Index(top + inBand % height) * kUsedRows;
 
-    U32 across = inBand / height, strip = kAcross == kInRow ? 0 : across / kInRow;
-    Index left = Index(across - strip * kInRow) * kUsedColumns;
+    U32 across = inBand / height, strip = wide == inRow ? 0 : across / inRow;
+    Index left = Index(across - strip * inRow) * kUsedColumns;
     int imageRow = int(strip % kInImage) * kRuns;
     firstColumn = (Index(strip / kInImage) * Config::kImageRows + imageRow) * kRowLength + left;
     if constexpr (kRaggedColumns)
-      runLength = int(lesser<Index>(kRowLength - left, kUsedColumns));
+      runLength = int(lesser<Index>(rowLength - left, kUsedColumns));
     if constexpr (Config::kImageRows % kRuns != 0)
       runs = lesser(Config::kImageRows - imageRow, kRuns);
   }
@@ -157,19 +162,19 @@ public:
     forEachBand(check, [&](int top) RX_LAMBDA {
       // A thread with no cell of its own repeats the last one, so that nothing branches.
       Index firstCellRow = (firstRow + top) / kCellRows;
-      int rows = kDown, columns = kRuns == 1 ? runLength / kCellColumns : kAcross;
+      int high = kDown, wide = kRuns == 1 ? runLength / kCellColumns : kAcross;
       if constexpr (kRaggedRows)
-        rows = int(lesser<Index>(Config::kRows / kCellRows - firstCellRow, rows));
+        high = int(lesser<Index>(rows / kCellRows - firstCellRow, high));
       // Short cells go several at a time, so that their loads overlap.
       constexpr int kTogether = lesser<int>(ceilDiv<int>(16 * Cell::kColumnLanes, Cell::kColumns),
                                             lesser(ceilDiv(kDown, kStepDown), 8));
 #pragma unroll 1
-      for (int left = 0; left < columns; left += kStepAcross) {
+      for (int left = 0; left < wide; left += kStepAcross) {
         Piece across = pieceAt<kCellColumns>(left + slot % kStepAcross);
 #pragma unroll 1
-        for (int above = 0; above < rows; above += kTogether * kStepDown)
+        for (int above = 0; above < high; above += kTogether * kStepDown)
           RX_EACH(kTogether) {
-            int down = lesser(above + e * kStepDown + slot / kStepAcross, rows - 1);
+            int down = lesser(above + e * kStepDown + slot / kStepAcross, high - 1);
             const float *cell = staged() + down * kCellRows * kStagedStride + across.column;
             auto read = [&](Index vector) RX_LAMBDA {
               U32 element = U32(vector) * Cell::kWidth;
@@ -186,7 +191,7 @@ public:
   }
 
   U8 *shared = lds<Config::kLdsBytes>();
-  Index batch, firstRow, firstColumn;
+  Index rows, columns, batch, firstRow, firstColumn;
 
 private:
   /// A staged vector. One that is outside the result repeats the nearest that is inside.
@@ -240,9 +245,9 @@ private:
     constexpr int kLines = kUsedRows / kLineRows;
     Summary mine{~0U, 0};
     auto include = [&](U32 line, U32 vector) RX_LAMBDA {
-      Values limits = check.threshold(
-          batch, lesser(firstRow / kLineRows + Index(line), Config::kRows / kLineRows - 1),
-          pieceAt<kWidth, kLineRows>(vector).index);
+      Values limits =
+          check.threshold(batch, lesser(firstRow / kLineRows + Index(line), rows / kLineRows - 1),
+                          pieceAt<kWidth, kLineRows>(vector).index);
       RX_EACH(kWidth) mine.threshold = greater(mine.threshold, orderOf(2 * limits[e]));
     };
     // Narrow vectors take several to reach every interleaved row.
@@ -279,9 +284,8 @@ private:
   }
 
   RX_DEVICE int linesOf(int top) const {
-    return kRaggedRows
-               ? int(lesser<Index>((Config::kRows - firstRow - top) / kLineRows, kStagedLines))
-               : kStagedLines;
+    return kRaggedRows ? int(lesser<Index>((rows - firstRow - top) / kLineRows, kStagedLines))
+                       : kStagedLines;
   }
 
   /// Unscales the staged sums in place, and recomputes those in doubt.

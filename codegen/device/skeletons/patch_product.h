@@ -107,18 +107,21 @@ public:
     patch = reinterpret_cast<Chunk *>(tile.shared);
     Index first = kTransposed ? tile.firstColumn : tile.firstRow;
     Index origin = fresh.window(first, 0) - Config::kLead;
+    Index positions = Config::kHasWindow ? Config::kPositions
+                      : kTransposed      ? tile.columns
+                                         : tile.rows;
     Vec<int, Sums::kDown> slots;
     RX_EACH(Sums::kDown) {
       int row = sums.lane % Matrix::kRows, inTile = sums.row + e * Sums::kRowStep + row;
-      Index index = kTransposed ? tile.template pieceAt<1>(inTile).index
-                                : lesser<Index>(first + lesser(inTile, Tile::kUsedRows - 1),
-                                                Config::kRows - 1);
+      Index index = kTransposed
+                        ? tile.template pieceAt<1>(inTile).index
+                        : lesser<Index>(first + lesser(inTile, Tile::kUsedRows - 1), tile.rows - 1);
       slots[e] =
           int(rowOf(U32(fresh.window(index, 0) - origin - Config::kFirstTap)) / kPhases) - row;
     }
 
     Loader loader(tile.batch, kTransposed ? tile.firstRow : tile.firstColumn,
-                  kTransposed ? Config::kRows : Config::kColumns,
+                  kTransposed ? tile.rows : tile.columns,
                   kTransposed ? Tile::kRaggedRows : Tile::kRaggedColumns);
     auto fetchStage = [&](Index turn) RX_LAMBDA {
       auto operand = [&](Index batch, Index row, Index k, auto &sink) RX_LAMBDA {
@@ -143,7 +146,7 @@ public:
 
     Vec<Eight, kVisits> values;
     auto fetchPatch = [&](Index step) RX_LAMBDA {
-      forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
+      forEachChunk(origin, positions, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
         values[visit] = fresh.fetch(tile.batch, position, isLoaded(chunk) ? chunk : 0);
       });
     };
@@ -170,7 +173,7 @@ public:
     Index turn = 0, nextCarry = kRunTurns;
 #pragma unroll 1
     for (Index step = 0; step < kSteps; ++step) {
-      forEachChunk(origin, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
+      forEachChunk(origin, positions, step, [&](int visit, Index position, Index chunk) RX_LAMBDA {
         Eight own = fresh.finish(tile.batch, position, isLoaded(chunk) ? chunk : 0, values[visit]);
         RX_EACH(8) values[visit][e] = isLoaded(chunk) ? own[e] : 0;
       });
@@ -272,12 +275,11 @@ private:
 
   /// A thread with nothing left to load repeats another's chunk, so that loads never branch.
   template <class Visit>
-  RX_DEVICE static void forEachChunk(Index origin, Index step, Visit visit) {
+  RX_DEVICE static void forEachChunk(Index origin, Index positions, Index step, Visit visit) {
     RX_EACH(kVisits) {
       TilePlace place = placeInTile<kThreads, kLoadRun, kLoadedChunks>(e);
       Index position = origin + offsetOf(lesser(place.row, Config::kPatchRows - 1));
-      position = lesser(Config::kLead > 0 ? greater<Index>(position, 0) : position,
-                        Config::kPositions - 1);
+      position = lesser(Config::kLead > 0 ? greater<Index>(position, 0) : position, positions - 1);
       visit(e, position, step * kChunks + place.chunk);
     }
   }

@@ -33,8 +33,8 @@ public:
 
   template <class Tile, class Lhs, class Rhs>
   RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs) {
-    LhsLoader lhsLoader(tile.batch, tile.firstRow, Config::kRows, Tile::kRaggedRows);
-    RhsLoader rhsLoader(tile.batch, tile.firstColumn, Config::kColumns, Tile::kRaggedColumns);
+    LhsLoader lhsLoader(tile.batch, tile.firstRow, tile.rows, Tile::kRaggedRows);
+    RhsLoader rhsLoader(tile.batch, tile.firstColumn, tile.columns, Tile::kRaggedColumns);
     auto stageOf = [&](Index step) RX_LAMBDA {
       return reinterpret_cast<Chunk *>(tile.shared) + U32(step) % kStages * kStageSize;
     };

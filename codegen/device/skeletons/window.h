@@ -37,7 +37,7 @@ public:
   template <class Tile, class Lhs, class Rhs>
   RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs) {
     auto *filters = reinterpret_cast<Chunk *>(tile.shared);
-    Filters loader(tile.batch, tile.firstRow, Config::kRows, Tile::kRaggedRows);
+    Filters loader(tile.batch, tile.firstRow, tile.rows, Tile::kRaggedRows);
     loader.fetch(lhs, 0, filters);
     loader.commit(filters);
 
@@ -45,7 +45,7 @@ public:
     auto fetch = [&](int chunk) RX_LAMBDA {
       RX_EACH(kColumns) {
         Index column = tile.firstColumn + e * Config::kThreads + Index(arch::thread());
-        rhs(tile.batch, lesser(column, Config::kColumns - 1), chunk, next[e]);
+        rhs(tile.batch, lesser(column, tile.columns - 1), chunk, next[e]);
       }
     };
     fetch(0);

@@ -33,6 +33,8 @@ Indices guardOfVector(ArrayRef<AffineExpr> guard, AffineExpr lane, int64_t width
 /// `value` as neighbouring elements of a kernel input, or zeros where a condition fails.
 struct DirectRead : Access {
   Indices guard;
+  /// In the buffer, for any lane.
+  Indices indices;
 };
 
 /// Matches where `value[indices]` is such a read for all `width` values of `lane`, aligned to

@@ -9,6 +9,7 @@ namespace rx {
 
 /// One `extern "C"` kernel. Its arguments are pointers: the kernel op's inputs, then its results,
 /// then the fault flags if it `reportsFaults`, then its exchange if it has `exchangeBytes`.
+/// The sizes in its `kLiveAttr` follow, as 64-bit integers.
 struct EmittedKernel {
   std::string name;
   std::string text;
@@ -24,6 +25,8 @@ struct EmittedKernel {
 struct EmittedModule {
   /// The device headers. Followed by the text of any kernels, it is a whole translation unit.
   std::string prelude;
+  /// The files that the prelude is made of.
+  std::vector<StringRef> headers;
   /// Kernel ops that would print the same code share an entry.
   std::vector<EmittedKernel> kernels;
   DenseMap<Operation *, size_t> kernelIndex;

@@ -104,6 +104,10 @@ def FuseKernelsPass : RxPass<"rx-fuse-kernels", "::mlir::func::FuncOp"> {
   }];
 }
 
+def MarkLivePass : RxPass<"rx-mark-live", "::mlir::func::FuncOp"> {
+  let summary = "Where sizes range, tells each kernel which elements of its buffers a run may need";
+}
+
 def ScheduleKernelsPass : RxPass<"rx-schedule-kernels", "::mlir::ModuleOp"> {
   let summary = "Chooses each kernel's tiles, vector width and grid";
 }

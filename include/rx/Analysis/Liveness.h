@@ -1,0 +1,72 @@
+// Where sizes range, tensors are laid out at their largest. An element is *live* if a run may need
+// it. Kernels skip the others, and read them as zeros.
+#pragma once
+
+#include "rx/Analysis/IndexSimplifier.h"
+#include "rx/IR/Ranged.h"
+
+namespace rx {
+
+/// Holds where `index[axis] / stride % extent` is below `size`, whose symbols are named dimensions.
+struct LiveDigit {
+  int64_t axis = 0, stride = 1, extent = 1;
+  AffineExpr size;
+
+  AffineExpr at(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> shape) const;
+  bool leads(ArrayRef<int64_t> shape) const { return stride * extent >= shape[axis]; }
+};
+
+/// An element is live only where all of them hold.
+using LiveDigits = SmallVector<LiveDigit, 2>;
+
+/// The digit of `indices` in `shape` that always equals `expr`, but for its size. Both are over
+/// dimensions of these `extents`.
+std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices,
+                                   ArrayRef<int64_t> shape, ArrayRef<int64_t> extents);
+
+/// The named dimensions that sizes are expressions of.
+class RangedSizes {
+public:
+  explicit RangedSizes(MLIRContext *context) : context(context) {}
+
+  /// The results of `extents`, over the symbols of this table.
+  Indices add(ExtentsAttr extents);
+  ExtentsAttr attributeOf(ArrayRef<AffineExpr> sizes) const;
+  Interval rangeOf(AffineExpr size) const;
+
+  /// Digits that hold wherever those of `a` or those of `b` do.
+  LiveDigits either(const LiveDigits &a, const LiveDigits &b) const;
+  /// Whether `wide` is certain to hold wherever `narrow` does.
+  bool covers(const LiveDigits &wide, const LiveDigits &narrow) const;
+
+private:
+  bool covers(const LiveDigit &wide, const LiveDigit &narrow) const;
+
+  MLIRContext *context;
+  SmallVector<DimensionAttr> dimensions;
+};
+
+/// What a kernel's attributes say of it.
+struct Liveness {
+  struct Buffer {
+    LiveDigits digits;
+    /// Whether only its live elements are in memory. Each digit is then a whole axis.
+    bool isDense = false;
+  };
+
+  explicit Liveness(RangedSizes table) : table(std::move(table)) {}
+  /// Nothing if the kernel has no `kLiveAttr`, or a malformed one.
+  static std::optional<Liveness> of(KernelOp kernel);
+  void attachTo(KernelOp kernel) const;
+
+  RangedSizes table;
+  /// The kernel's inputs, then its results.
+  SmallVector<Buffer> buffers;
+  /// The skeleton counts through just the points of its domain where these hold. Those of an axis
+  /// ascend in stride.
+  LiveDigits domain;
+  /// What the kernel takes as arguments.
+  Indices sizes;
+};
+
+} // namespace rx
