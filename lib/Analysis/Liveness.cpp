@@ -83,6 +83,15 @@ Interval RangedSizes::rangeOf(AffineExpr size) const {
   return simplifier.rangeOf(simplifier.simplify(size));
 }
 
+SmallVector<double> RangedSizes::leastShares(const LiveDigits &digits, int64_t axes) const {
+  SmallVector<double> shares(axes, 1);
+  for (const LiveDigit &digit : digits)
+    shares[digit.axis] *=
+        static_cast<double>(std::clamp<int64_t>(rangeOf(digit.size).min, 1, digit.extent)) /
+        static_cast<double>(digit.extent);
+  return shares;
+}
+
 bool RangedSizes::covers(const LiveDigit &wide, const LiveDigit &narrow) const {
   return wide.axis == narrow.axis && wide.stride == narrow.stride && wide.extent == narrow.extent &&
          (wide.size == narrow.size || rangeOf(wide.size - narrow.size).min >= 0);

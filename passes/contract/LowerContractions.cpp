@@ -1,4 +1,5 @@
 #include "../Configs.h"
+#include "../ranges/Demand.h"
 #include "Lowerings.h"
 #include "SplitOperands.h"
 #include "rx/Passes/Passes.h"
@@ -114,11 +115,16 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       // An action replaces its op, so later ones would read values that the analysis has not seen.
       WeightOnly weightOnly(function);
-      SmallVector<std::pair<ContractOp, std::array<bool, 2>>> work;
+      RangedSizes sizes(&getContext());
+      std::optional<Demand> demand;
+      if (hasRanges(function))
+        demand.emplace(function, sizes);
+      SmallVector<std::tuple<ContractOp, std::array<bool, 2>, LiveDigits>, 0> work;
       for (auto op : function.getOps<ContractOp>())
-        work.push_back({op, weightSides(op, weightOnly)});
-      for (auto [op, isWeight] : work) {
+        work.push_back({op, weightSides(op, weightOnly), demand ? demand->of(op) : LiveDigits()});
+      for (auto [op, isWeight, live] : work) {
         Contraction contraction(op, isWeight, options());
+        contraction.leastShares = sizes.leastShares(live, rankOf(op));
         action(contraction);
       }
     }

@@ -49,8 +49,17 @@ std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   return {isKept(product.sides[0].operand), isKept(product.sides[1].operand)};
 }
 
+double Contraction::leastShareOf(ArrayRef<int64_t> labels) const {
+  double share = 1;
+  for (int64_t label : labels)
+    share *= leastShares[label];
+  return share;
+}
+
+/// `bytes` is for the largest sizes, and the time for middling ones.
 double Contraction::passSeconds(int64_t bytes) const {
-  return kLaunchSeconds + static_cast<double>(bytes) / options.target->bytesPerSecond;
+  double share = std::sqrt(leastShareOf(llvm::to_vector(llvm::seq(product.rank))));
+  return kLaunchSeconds + share * static_cast<double>(bytes) / options.target->bytesPerSecond;
 }
 
 int64_t Contraction::sliceLength(int64_t slices) const {
@@ -136,6 +145,8 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
   const Target &target = *options.target;
   MatmulShape shape{product.sizeOf(product.batch) * slices, product.sizeOf(product.sides[0].free),
                     product.sizeOf(product.sides[1].free), product.sizeOf(product.summed) / slices};
+  shape.leastShares = {leastShareOf(product.batch), leastShareOf(product.sides[0].free),
+                       leastShareOf(product.sides[1].free)};
   shape.slides = !product.sides[1].windowLabels.empty();
   int64_t results = shape.batch * shape.rows * shape.columns;
   std::array<int64_t, 2> counts;

@@ -48,12 +48,15 @@ public:
   ContractOp op;
   Product product;
   std::array<bool, 2> isWeight;
+  /// Where sizes range, the least share of each axis of the result that a run needs.
+  SmallVector<double> leastShares = SmallVector<double>(product.rank, 1);
 
 private:
   Lowering reduction() const;
   std::vector<Lowering> matmuls(int64_t slices) const;
   Lowering preferredMatmul(int64_t slices) const;
   double passSeconds(int64_t bytes) const;
+  double leastShareOf(ArrayRef<int64_t> labels) const;
 
   PipelineOptions options;
 };

@@ -121,7 +121,7 @@ Loop::Loop(const Target &target, const MatmulShape &shape, const Tiles &tiles)
     steps = 0;
 }
 
-double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
+static double secondsAtOneSize(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
   Loop loop(target, shape, tiles);
   auto steps = static_cast<double>(loop.steps), turns = static_cast<double>(loop.turns);
   auto blocks = static_cast<double>(tiles.blocks(shape));
@@ -167,6 +167,31 @@ double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles 
   if (hasMfma(target) && together == 1)
     clocks *= wavesPerSimd > 1 ? kLoneMfmaBlock : kLoneMfmaWave;
   return kLaunch + clocks / kClock;
+}
+
+double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
+  if (llvm::all_of(shape.leastShares, [](double share) { return share == 1; }))
+    return secondsAtOneSize(target, shape, tiles);
+  // The geometric mean over sizes that are spaced evenly in ratio.
+  constexpr int kSizes = 5;
+  double mean = 1;
+  for (int step : llvm::seq(kSizes)) {
+    MatmulShape smaller = shape;
+    auto shrink = [&](int64_t &extent, double leastShare, int64_t unit) {
+      double share = std::pow(leastShare, (step + 0.5) / kSizes);
+      extent = unit * static_cast<int64_t>(std::ceil(static_cast<double>(extent) /
+                                                     static_cast<double>(unit) * share));
+      smaller.trafficBytes =
+          static_cast<int64_t>(static_cast<double>(smaller.trafficBytes) * share);
+    };
+    shrink(smaller.batch, shape.leastShares[0], 1);
+    shrink(smaller.rows, shape.leastShares[1], 1);
+    shrink(smaller.columns, shape.leastShares[2],
+           tiles.patch.rowLength != 0 ? tiles.patch.rowLength * tiles.patch.imageRows
+                                      : std::gcd(shape.columns, 4));
+    mean *= std::pow(secondsAtOneSize(target, smaller, tiles), 1.0 / kSizes);
+  }
+  return mean;
 }
 
 } // namespace rx

@@ -46,6 +46,15 @@ static Value sourceOf(Value value, Indices &indices) {
   }
 }
 
+bool hasRanges(func::FuncOp function) {
+  auto anyIn = [](ArrayAttr ports) {
+    return ports && llvm::any_of(ports.getAsRange<DictionaryAttr>(), [](DictionaryAttr port) {
+             return port.contains(kRangedShapeAttr) || port.contains(kHostSizeAttr);
+           });
+  };
+  return anyIn(function.getArgAttrsAttr()) || anyIn(function.getResAttrsAttr());
+}
+
 Demand::Demand(func::FuncOp function, RangedSizes &sizes) : function(function), sizes(sizes) {
   for (OpOperand &result : function.front().getTerminator()->getOpOperands())
     need(result.get(),
@@ -113,6 +122,15 @@ void Demand::needOperands(Operation *op, const LiveDigits &digits) {
         });
         need(scan.getSource(), kept);
       })
+      .Case([&](ContractOp contract) {
+        for (auto [operand, labels] : {std::pair(contract.getLhs(), contract.getLhsLabels()),
+                                       std::pair(contract.getRhs(), contract.getRhsLabels())})
+          need(operand, moved(digits, [labels](int64_t label) {
+                 return llvm::is_contained(labels, label)
+                            ? llvm::find(labels, label) - labels.begin()
+                            : -1;
+               }));
+      })
       .Case([&](MatmulOp matmul) {
         needFactors(matmul.getLhs(), 0, digits);
         needFactors(matmul.getRhs(), 1,
@@ -132,7 +150,7 @@ void Demand::needOperands(Operation *op, const LiveDigits &digits) {
           need(operand.get(), isKeyed ? without(rows, 1) : hasRows ? rows : LiveDigits());
         }
       })
-      .Case<GatherOp, OverlayOp>([&](auto) { needAll(op->getOperands(), digits); })
+      .Case<GatherOp, MaterializeOp, OverlayOp>([&](auto) { needAll(op->getOperands(), digits); })
       .Default(
           [&](auto) { needAll(op->getOperands(), isElementwise(op) ? digits : LiveDigits()); });
 }

@@ -4,7 +4,10 @@
 
 namespace rx {
 
-/// Which elements of each value in a fused function a run may need. It starts from the true shapes
+/// Whether any size of `function` ranges.
+bool hasRanges(func::FuncOp function);
+
+/// Which elements of each value in a function a run may need. It starts from the true shapes
 /// of the results and from masks, and works back. What it cannot follow is needed whole.
 class Demand {
 public:

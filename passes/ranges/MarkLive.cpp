@@ -41,15 +41,6 @@ bool copyOverreadResults(func::FuncOp function, Demand &demand, const RangedSize
   return hasCopied;
 }
 
-bool hasRanges(func::FuncOp function) {
-  auto anyIn = [](ArrayAttr ports) {
-    return ports && llvm::any_of(ports.getAsRange<DictionaryAttr>(), [](DictionaryAttr port) {
-             return port.contains(kRangedShapeAttr) || port.contains(kHostSizeAttr);
-           });
-  };
-  return anyIn(function.getArgAttrsAttr()) || anyIn(function.getResAttrsAttr());
-}
-
 struct MarkLive : impl::MarkLivePassBase<MarkLive> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();

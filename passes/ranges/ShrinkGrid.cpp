@@ -40,6 +40,13 @@ static std::optional<LiveDigit> fit(LiveDigit digit, const AxisWalk &walk, Array
                    digit.size.ceilDiv(group)};
 }
 
+SmallVector<double> leastSharesOf(KernelOp kernel) {
+  std::optional<Liveness> liveness = Liveness::of(kernel);
+  int64_t axes = std::ssize(kernel.getDomain());
+  return liveness ? liveness->table.leastShares(livePointsOf(kernel, *liveness), axes)
+                  : SmallVector<double>(axes, 1);
+}
+
 void shrinkGrid(KernelOp kernel, int64_t blocks, ArrayRef<AxisWalk> walks) {
   std::optional<Liveness> liveness = Liveness::of(kernel);
   if (!liveness || blocks == 0)

@@ -1,5 +1,6 @@
 #include "../TargetTraits.h"
 #include "../contract/TileModel.h"
+#include "../ranges/ShrinkGrid.h"
 #include "Schedule.h"
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Cost.h"
@@ -158,6 +159,7 @@ private:
 ContractScheduler::ContractScheduler(KernelOp kernel, const Target &target)
     : kernel(kernel), target(target) {
   shape = MatmulShape::of(matmul, kernel.getCell().value_or(ArrayRef<int64_t>()));
+  llvm::copy(leastSharesOf(kernel), shape.leastShares.begin());
   shape.slides = rhs.isReused;
   shape.epilogueCost = epilogueCost(matmul);
   shape.trafficBytes = usualTraffic(kernel, matmul);

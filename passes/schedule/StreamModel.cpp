@@ -16,13 +16,14 @@ constexpr double kPerThread = 24, kPerVisit = 8, kPerBarrier = 12;
 /// How many times its share of the memory's rate one processor can draw.
 constexpr double kBurst = 2;
 
-int64_t residentsOf(const Target &target, const Stream &stream, int64_t threads) {
-  return std::min({kProcessorThreads / threads,
-                   target.registersPerProcessor / threads / (kWorkingRegisters + stream.registers),
-                   target.ldsBytes / std::max<int64_t>(stream.ldsBytes, 1)});
-}
-
 } // namespace
+
+int64_t residentBlocks(const Target &target, int64_t threads, int64_t registers, int64_t ldsBytes) {
+  return std::max<int64_t>(
+      std::min({kProcessorThreads / threads, target.registersPerProcessor / threads / registers,
+                target.ldsBytes / std::max<int64_t>(ldsBytes, 1)}),
+      1);
+}
 
 double wasteOfRuns(int64_t runBytes) {
   constexpr double kSectorBytes = 32;
@@ -34,7 +35,8 @@ Schedule withModel(Schedule schedule, KernelOp kernel, const Target &target, con
                     blocks = std::max<int64_t>(schedule.blocks, 1)](int64_t residents) {
     auto real = [](int64_t count) { return static_cast<double>(count); };
     if (residents == 0)
-      residents = std::max<int64_t>(residentsOf(target, stream, threads), 1);
+      residents =
+          residentBlocks(target, threads, kWorkingRegisters + stream.registers, stream.ldsBytes);
     int64_t perProcessor = divideCeilSigned(blocks, target.processors);
     double imbalance = real(perProcessor * target.processors) / real(blocks);
 

@@ -34,6 +34,9 @@ public:
   ExtentsAttr attributeOf(ArrayRef<AffineExpr> sizes) const;
   Interval rangeOf(AffineExpr size) const;
 
+  /// For each of `axes`, the least share of its indices at which `digits` hold.
+  SmallVector<double> leastShares(const LiveDigits &digits, int64_t axes) const;
+
   /// Digits that hold wherever those of `a` or those of `b` do.
   LiveDigits either(const LiveDigits &a, const LiveDigits &b) const;
   /// Whether `wide` is certain to hold wherever `narrow` does.

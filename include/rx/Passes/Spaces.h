@@ -19,6 +19,9 @@ std::vector<Candidate> spaceOf(KernelOp unscheduled, const Target &target);
 /// Likewise the lowerings of a contraction, in the IR that `LowerContractions` receives.
 std::vector<Candidate> spaceOf(ContractOp op, const PipelineOptions &options);
 
+/// How many blocks of `threads`, each with that many `registers`, fit a processor. At least 1.
+int64_t residentBlocks(const Target &target, int64_t threads, int64_t registers, int64_t ldsBytes);
+
 /// The modelled time of a point of the kernel's space, if `residents` blocks fit a processor.
 double modelledSeconds(KernelOp unscheduled, const Target &target, const Config &config,
                        int64_t residents);

@@ -9,12 +9,9 @@ namespace {
 
 /// How many blocks of `kernel` fit a processor.
 int64_t residentsOf(const KernelInfo &kernel, const Target &target) {
-  constexpr int64_t kRegisterGranule = 8, kMostThreads = 2048;
+  constexpr int64_t kRegisterGranule = 8;
   int64_t registers = llvm::alignTo(std::max<int64_t>(kernel.vgprs, 1), kRegisterGranule);
-  return std::max<int64_t>(std::min({target.registersPerProcessor / (registers * kernel.threads),
-                                     target.ldsBytes / std::max<int64_t>(kernel.ldsBytes, 1),
-                                     kMostThreads / kernel.threads}),
-                           1);
+  return residentBlocks(target, kernel.threads, registers, kernel.ldsBytes);
 }
 
 class Modelled : public Contender {

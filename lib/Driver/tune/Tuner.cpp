@@ -25,6 +25,11 @@ constexpr double kLoadingPatience = 10;
 using BuildFunction =
     std::function<Result<std::shared_ptr<Contender>>(const Site &, const Config &)>;
 
+/// Totals over all uses of some sites, in microseconds.
+struct Times {
+  double untuned = 0, tuned = 0;
+};
+
 class Tuner {
 public:
   Tuner(const TuneCommand &command, int index, TuningDatabase database, Watch &watch)
@@ -275,25 +280,24 @@ private:
         return guarded({.name = "model"},
                        [&] { return trials->load(model, inputs, command.seed); });
       };
-    RX_TRY(keep(tasks, RX_TRY(runSearch(tasks, options, "Tuning kernels")).records));
-    for (const Task &task : tasks)
-      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key))) {
-        untunedMicroseconds += static_cast<double>(task.uses) * record->untunedMicroseconds;
-        tunedMicroseconds += static_cast<double>(task.uses) * record->microseconds;
-      }
+    kernelTimes = RX_TRY(keep(tasks, RX_TRY(runSearch(tasks, options, "Tuning kernels")).records));
     return {};
   }
 
   /// Stores new records, and notes every gain, old or new, for the report.
-  Result<> keep(ArrayRef<Task> tasks, ArrayRef<Record> records) {
+  Result<Times> keep(ArrayRef<Task> tasks, ArrayRef<Record> records) {
     for (const Record &record : records)
       RX_TRY(database.put(record));
+    Times times;
     for (const Task &task : tasks)
-      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key));
-          record && !record->config.empty())
-        gains.push_back(choiceOf(*record));
+      if (std::optional<Record> record = RX_TRY(database.recordOf(task.record.key))) {
+        times.untuned += static_cast<double>(task.uses) * record->untunedMicroseconds;
+        times.tuned += static_cast<double>(task.uses) * record->microseconds;
+        if (!record->config.empty())
+          gains.push_back(choiceOf(*record));
+      }
     siteCount += tasks.size();
-    return {};
+    return times;
   }
 
   void report(std::ostream &out) {
@@ -308,8 +312,8 @@ private:
          << counted(trials, "new trial") << " (" << outcomes[Outcome::NotBuilt] << " not built, "
          << outcomes[Outcome::Wrong] << " wrong); " << gains.size() << " of "
          << counted(siteCount, "site") << " improved\n"
-         << "The kernels' times add up to " << decimal(tunedMicroseconds) << " us, and to "
-         << decimal(untunedMicroseconds) << " us with untuned schedules\n";
+         << "The kernels' times add up to " << decimal(kernelTimes.tuned) << " us, and to "
+         << decimal(kernelTimes.untuned) << " us with untuned schedules\n";
     out << text.str() << std::flush;
   }
 
@@ -331,7 +335,7 @@ private:
   std::map<Outcome, int64_t> outcomes;
   std::vector<TunedChoice> gains;
   size_t siteCount = 0;
-  double untunedMicroseconds = 0, tunedMicroseconds = 0;
+  Times kernelTimes;
 };
 
 } // namespace
