@@ -32,6 +32,7 @@ class Times:
     microseconds: dict[str, list[float]] = field(default_factory=dict)
     # Why a way of running is missing above, or ran without freezing.
     notes: list[str] = field(default_factory=list)
+    runs: int = gpu.RUNS
 
     def median(self, way: str) -> float:
         return statistics.median(self.microseconds[way])
@@ -39,7 +40,7 @@ class Times:
     def as_json(self) -> dict[str, Any]:
         fields: dict[str, Any] = {f"{w}_us": round(self.median(w), 2) for w in self.microseconds}
         fields["torch_us"] = min(fields.values())
-        lost = [way for way, runs in self.microseconds.items() if len(runs) < gpu.RUNS]
+        lost = [way for way, runs in self.microseconds.items() if len(runs) < self.runs]
         extras = {"lost_trial": lost, "notes": self.notes}
         return fields | {key: value for key, value in extras.items() if value}
 
@@ -67,13 +68,17 @@ class Baseline:
             # Others would wait there while Inductor sets itself up, unless it has done so.
             Baseline(torch.nn.ReLU(), self._link).compile([torch.empty(1024, device="meta")])
 
-    def time(self, inputs: Sequence[torch.Tensor], trials: bool = False) -> Times:
+    def time(
+        self, inputs: Sequence[torch.Tensor], trials: bool = False, runs: int = gpu.RUNS
+    ) -> Times:
         """With `trials`, a slow way of running stops after a few runs unless it is the fastest."""
         self._may_run = True
         times, ways = self._times, {}
+        times.runs, trials = runs, trials and runs > TRIAL_RUNS
 
         def start(way: str, run: gpu.Run) -> None:
-            times.microseconds[way] = gpu.microseconds(run, TRIAL_RUNS if trials else gpu.RUNS)
+            first = TRIAL_RUNS if trials else runs
+            times.microseconds[way] = gpu.microseconds(run, first, gpu.warm_ups_for(runs))
             ways[way] = run
 
         with gpu.turn(self._link):
@@ -92,7 +97,7 @@ class Baseline:
             fastest = min(ways, key=times.median)
             for way, run in ways.items():
                 if trials and (way == fastest or times.median(way) < SHORTEST_TRIAL_US):
-                    times.microseconds[way] += gpu.microseconds(run, gpu.RUNS - TRIAL_RUNS, 1)
+                    times.microseconds[way] += gpu.microseconds(run, runs - TRIAL_RUNS, 1)
         return times
 
     def _wrap(self) -> Callable[..., object]:

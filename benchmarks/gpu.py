@@ -15,6 +15,8 @@ Run = Callable[[], object]
 DEVICE = "cuda"
 WARM_UPS = 3
 RUNS = 30
+FEWEST_RUNS = 3
+BRIEF_US = 100_000
 # Twice the largest last-level cache, the MI300X's.
 EVICTION_BYTES = 512 << 20
 COPY_BYTES = 2 << 30
@@ -105,8 +107,17 @@ def microseconds(run: Run, runs: int, warm_ups: int = WARM_UPS) -> list[float]:
     return [1e3 * before.elapsed_time(after) for before, after in events]
 
 
-def median_microseconds(run: Run) -> float:
-    return statistics.median(microseconds(run, RUNS))
+def warm_ups_for(runs: int) -> int:
+    return WARM_UPS if runs == RUNS else 1
+
+
+def brief_runs(run: Run) -> int:
+    """As many as take about `BRIEF_US`."""
+    return min(max(round(BRIEF_US / microseconds(run, 1, 0)[0]), FEWEST_RUNS), RUNS)
+
+
+def median_microseconds(run: Run, runs: int = RUNS) -> float:
+    return statistics.median(microseconds(run, runs, warm_ups_for(runs)))
 
 
 @functools.cache

@@ -29,13 +29,16 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("folder", type=Path, help="searched recursively for problem files")
     add("--only", type=comma_list, help="problems or levels, in order, such as 1.5,s,2:fp32")
-    add("--precision", type=comma_list, default=list(method.TOLERANCES), help="fp32,tf32")
+    add("--precision", type=comma_list, default=["fp32", "tf32"], help="of fp32,tf32,fp16")
     add("--out", type=Path, default=DEFAULT_OUT, help="the results to resume and add to")
     add("--build", type=Path, default=DEFAULT_BUILD, help="holds bin/ and lib/")
     add("--workers", type=int, default=min(MOST_WORKERS, len(os.sched_getaffinity(0))))
     add("--deadline", type=float, default=math.inf, metavar="SECONDS", help="stop after this long")
     add("--timeout", type=float, default=900, metavar="SECONDS", help="for one step of a problem")
     add("--trials", action="store_true", help="time only PyTorch's fastest way the full 30 runs")
+    add("--brief", action="store_true", help="time long problems fewer times, but at least 3")
+    add("--graphs", type=Path, metavar="DIR", help="keep exported graphs here, and reuse them")
+    add("--kernels", action="store_true", help="also print each kernel's time")
     add("--db", type=Path, help="compile with this tuning database")
     add("--tune", type=float, default=0, metavar="SECONDS", help="first tune each problem into it")
     add("--keep-baselines", action="store_true", help="reuse PyTorch's times from the results")
@@ -72,6 +75,7 @@ def plan(
             folder = scratch / str(index)
             earlier = {p: results.rows.get((name, p), {}) for p in precisions}
             kept = {p: r for p, r in earlier.items() if options.keep_baselines and "torch_us" in r}
+            graph = f"{name}.{method.HALF}.onnx" if method.HALF in precisions else f"{name}.onnx"
             yield Job(
                 name,
                 problems[name],
@@ -82,6 +86,9 @@ def plan(
                 options.trials,
                 options.tune,
                 kept,
+                options.graphs and options.graphs / graph,
+                options.brief,
+                options.kernels or options.mode is Mode.PROFILE,
             )
 
 
@@ -102,7 +109,7 @@ def main() -> int:
             problems = catalog.find_problems(options.folder)
             if not problems:
                 raise ValueError(f"{options.folder} holds no file that defines get_init_inputs")
-            problems |= catalog.find_shapes()
+            problems |= catalog.find_own()
             compiler = Compiler(options.build.resolve(), options.db and options.db.resolve())
             results = Results(options.out, problems, compiler.fingerprint())
             jobs = list(plan(options, compiler, problems, results, Path(scratch)))
@@ -110,9 +117,8 @@ def main() -> int:
             for row in schedule.run(pool, jobs, results, start + options.deadline):
                 rows[row["id"], row["precision"], row.get("flags")] = row
                 print(f"[{time.monotonic() - start:4.0f} s] {table.format_row(row)}", flush=True)
-                if profiling:
-                    print(row.get("kernel_times", ""), end="", flush=True)
-                else:
+                print(row.pop("kernel_times", ""), end="", flush=True)
+                if not profiling:
                     results.add(row)
         except (OSError, ValueError, schedule.UnavailableError) as error:
             parser.exit(2, f"error: {error}\n")

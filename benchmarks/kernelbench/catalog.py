@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 # Our own problems, taken from real models, which every run may add to a folder's.
-SHAPES_FOLDER = Path(__file__).resolve().parent.parent / "shapes"
-SHAPES_LEVEL = "s"
+SHAPES_LEVEL, MODELS_LEVEL = "s", "m"
+OWN_FOLDERS = {SHAPES_LEVEL: "shapes", MODELS_LEVEL: "models/problems"}
 
 
 def sort_key(problem_id: str) -> list[str]:
@@ -27,11 +27,14 @@ def find_problems(folder: Path) -> dict[str, Path]:
     return {key: problems[key] for key in sorted(problems, key=sort_key)}
 
 
-def find_shapes() -> dict[str, Path]:
+def find_own() -> dict[str, Path]:
     """`shapes/3_head.py` is "s.3"."""
-    paths = SHAPES_FOLDER.glob("[0-9]*.py")
-    shapes = {f"{SHAPES_LEVEL}.{path.name.partition('_')[0]}": path for path in paths}
-    return {key: shapes[key] for key in sorted(shapes, key=sort_key)}
+    own = {
+        f"{level}.{path.name.partition('_')[0]}": path
+        for level, folder in OWN_FOLDERS.items()
+        for path in (Path(__file__).resolve().parent.parent / folder).glob("[0-9]*.py")
+    }
+    return {key: own[key] for key in sorted(own, key=sort_key)}
 
 
 def title_of(path: Path) -> str:

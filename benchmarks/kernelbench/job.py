@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.compiler import Compiler
+from benchmarks.kernelbench.method import HALF
 from benchmarks.pool import Link
 
 Row = dict[str, Any]
@@ -25,7 +26,8 @@ class Variant:
     flags: str = ""
 
     def compile_flags(self) -> list[str]:
-        return ["--precision", self.precision, *shlex.split(self.flags)]
+        precision = [] if self.precision == HALF else ["--precision", self.precision]
+        return [*precision, *shlex.split(self.flags)]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,15 @@ class Job:
     tuning_seconds: float = 0
     # By precision: rows whose PyTorch times stand, if they are of the same kind of GPU.
     baselines: dict[str, Row] = field(default_factory=dict)
+    # Where the exported graph is kept from one run to the next, if anywhere.
+    graph: Path | None = None
+    # Whether long runs are repeated less often.
+    brief: bool = False
+    times_kernels: bool = False
+
+    @property
+    def is_half(self) -> bool:
+        return any(variant.precision == HALF for variant in self.variants)
 
 
 @dataclass(frozen=True)

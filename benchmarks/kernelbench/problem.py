@@ -15,6 +15,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import gpu
+
 SEED = 0
 
 Tensors = Sequence[torch.Tensor]
@@ -66,25 +68,43 @@ class FixedDraws(TorchFunctionMode):
         return torch.from_numpy(values).to(options.get("device"), self._dtype)
 
 
+class NoShortcuts(TorchFunctionMode):
+    """Answers no when a model asks about values that it was not given, such as a mask's."""
+
+    def __torch_function__(
+        self, function: Any, _: Any, arguments: Any = (), options: Any = None
+    ) -> Any:
+        if function is torch.Tensor.__bool__ and arguments[0].is_meta:
+            return False
+        return function(*arguments, **(options or {}))
+
+
 class Problem:
     """The model is built on the host, so its weights are the same whatever the GPU."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, half: bool = False) -> None:
+        self._float = torch.float32
         # Dynamo remembers modules by name, so one that is used again would hold an earlier problem.
         spec = importlib.util.spec_from_file_location(f"problem_{uuid.uuid4().hex}", path)
         assert spec and spec.loader
         self._module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(self._module)
+        with _without_downloads(path):
+            spec.loader.exec_module(self._module)
+            arguments = self._arguments("meta")
+            self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
         self.kin: str | None = getattr(self._module, "KIN", None)
 
-        arguments = self._arguments("meta")
-        self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
         self.model.eval()
+        # A model of `transformers` draws its matrices at the scales that it was designed for.
+        keeps_matrices = any(hasattr(layer, "init_weights") for layer in self.model.modules())
         for layer in self.model.modules():
-            _randomize(layer)
-        self.weight_bytes = sum(x.nbytes for x in (*self.model.parameters(), *self.model.buffers()))
+            _randomize(layer, keeps_matrices)
         self._rehearse()
         self._fit_batch_norms()
+        if half:
+            self._float = torch.float16
+            self.model.half()
+            self._rehearse()
 
     def inputs(self, device: str, scale: float = 1.0) -> list[torch.Tensor]:
         tensors = [x.contiguous() for x in self._arguments(device) if isinstance(x, torch.Tensor)]
@@ -92,6 +112,16 @@ class Problem:
             for tensor in {id(x): x for x in tensors if x.is_floating_point()}.values():
                 tensor.mul_(scale)
         return tensors
+
+    def weights(self) -> dict[str, torch.Tensor]:
+        """By every name that the exporter may give them."""
+        named = self.model.named_parameters, self.model.named_buffers
+        return {name: x.detach() for each in named for name, x in each(remove_duplicate=False)}
+
+    def to_time(self) -> torch.nn.Module:
+        """What PyTorch is timed on, which is the model unless it knows a faster form of itself."""
+        faster = getattr(self.model.model, "fastest_form", None)
+        return faster(*self.inputs(gpu.DEVICE)) if faster else self.model
 
     def move_to(self, device: str) -> None:
         self.model.to(device)
@@ -124,6 +154,7 @@ class Problem:
         before = {name: (tensor, tensor._version) for name, tensor in held.items()}
         with FlopCounterMode(display=False) as counter, FixedDraws() as draws:
             outputs = self._run_with(held, inputs)
+        self.weight_bytes = sum(x.nbytes for x in (*self.model.parameters(), *self.model.buffers()))
         self.flops: int = counter.get_total_flops()
         self.bytes: int = self.weight_bytes + sum(x.nbytes for x in (*inputs, *outputs))
         self._draws = draws.used
@@ -156,7 +187,8 @@ class Problem:
             self.run(inputs)
 
     def _run_with(self, held: dict[str, torch.Tensor], inputs: Tensors) -> Tensors:
-        return tuple(torch.func.functional_call(self.model, held, tuple(inputs)))
+        with NoShortcuts():
+            return tuple(torch.func.functional_call(self.model, held, tuple(inputs)))
 
     def _converted(
         self, convert: Callable[[torch.Tensor], torch.Tensor]
@@ -181,20 +213,35 @@ class Problem:
         # Weights are drawn after the "meta" call, and must not repeat the inputs' numbers.
         torch.manual_seed(SEED + (device == "meta"))
         with torch.device(device):
-            return list(self._module.get_inputs())
+            arguments = self._module.get_inputs()
+        return [x.to(self._float) if _is_float32(x) else x for x in arguments]
+
+
+def _is_float32(value: object) -> bool:
+    return isinstance(value, torch.Tensor) and value.dtype == torch.float32
+
+
+def _without_downloads(path: Path) -> contextlib.AbstractContextManager[Any]:
+    if "from_pretrained" not in path.read_text():
+        return contextlib.nullcontext()
+    from benchmarks.kernelbench import architectures
+
+    return architectures.in_place_of_downloads()
 
 
 def _has_statistics(layer: torch.nn.Module) -> bool:
     return getattr(layer, "running_var", None) is not None
 
 
-def _randomize(layer: torch.nn.Module) -> None:
+def _randomize(layer: torch.nn.Module, keeps_matrices: bool) -> None:
     """Default weights hide faults: norms are identities, and many outputs are nearly constant."""
     tensors = dict(layer.named_parameters(recurse=False))
     if _has_statistics(layer):
         layer.running_var.uniform_(0.5, 1.5)
         layer.running_mean.normal_(0, 0.1)
-    if isinstance(layer, torch.nn.Linear | torch.nn.modules.conv._ConvNd):
+    if keeps_matrices:
+        tensors = {name: tensor for name, tensor in tensors.items() if tensor.dim() < 2}
+    elif isinstance(layer, torch.nn.Linear | torch.nn.modules.conv._ConvNd):
         weight = tensors.pop("weight")
         fan_in = weight[0].numel()
         if getattr(layer, "transposed", False):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.kernelbench import method
-from benchmarks.kernelbench.catalog import SHAPES_LEVEL, level_of, sort_key
+from benchmarks.kernelbench.catalog import MODELS_LEVEL, SHAPES_LEVEL, level_of, sort_key
 from benchmarks.kernelbench.job import Row
 from benchmarks.kernelbench.roofline import Ceilings
 
@@ -26,7 +26,9 @@ def speedup_over_migraphx(row: Row) -> float | None:
 
 def group_of(problem_id: str) -> str:
     level = level_of(problem_id)
-    return {SHAPES_LEVEL: "shapes", "": "others"}.get(level, f"level {level}")
+    return {SHAPES_LEVEL: "shapes", MODELS_LEVEL: "models", "": "others"}.get(
+        level, f"level {level}"
+    )
 
 
 def _geomean(values: Sequence[float]) -> float | None:
@@ -76,7 +78,7 @@ class Results:
         current = [row for row in self._sorted_rows() if row["build"] == self.build]
         ceilings = Ceilings(self.rows.values())
         tried = list(dict.fromkeys(group_of(row["id"]) for row in self._sorted_rows()))
-        groups = {"all": set(tried) - {"shapes"}} | {name: {name} for name in tried}
+        groups = {"all": set(tried) - {"shapes", "models"}} | {name: {name} for name in tried}
         summary: dict[str, dict[str, Any]] = {}
         for precision in method.TOLERANCES:
             for name, members in groups.items():

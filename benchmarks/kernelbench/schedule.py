@@ -19,7 +19,7 @@ def choose(
     problems: dict[str, Path], wanted: Sequence[str], precisions: Sequence[str]
 ) -> Iterator[tuple[str, list[str]]]:
     """Each of `wanted` is a problem or a level, perhaps with one precision, as in "2:tf32". A row
-    belongs to the first that names it."""
+    belongs to the first that names it. The precisions of one job share a model."""
     taken = set()
     for item in wanted:
         name, _, only = item.partition(":")
@@ -31,7 +31,9 @@ def choose(
                 p for p in method.TOLERANCES if p in asked and (problem_id, p) not in taken
             ]:
                 taken |= {(problem_id, precision) for precision in fresh}
-                yield problem_id, fresh
+                for is_half in (False, True):
+                    if alike := [p for p in fresh if (p == method.HALF) == is_half]:
+                        yield problem_id, alike
 
 
 def outstanding(

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import shutil
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from benchmarks import gpu, inductor, migraphx_run
 from benchmarks.baseline import Baseline
 from benchmarks.compiler import CompilerError
 from benchmarks.kernelbench import check, method
-from benchmarks.kernelbench.export import export
+from benchmarks.kernelbench.export import export, write_weights
 from benchmarks.kernelbench.job import Job, Measured, Mode, Row, Unavailable, Variant
 from benchmarks.kernelbench.problem import Problem, Tensors, feeds
 from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn, describe
@@ -46,10 +47,12 @@ def work(job: Job, link: Link) -> None:
         job.variants
     )
     link.step("build the model")
-    problem = Problem(job.path)
+    problem = Problem(job.path, job.is_half)
+    link.step("export")
+    exported = _export(job, problem)
     large = problem.weight_bytes > LARGE_WEIGHT_BYTES
     with link.turn(Turn.DISK) if large else contextlib.nullcontext():
-        Worker(job, problem, link).run()
+        Worker(job, problem, exported, link).run()
         link.step("clean up")
         del problem
         if job.mode is not Mode.CONFIRM:
@@ -57,6 +60,19 @@ def work(job: Job, link: Link) -> None:
             gc.unfreeze()
             gpu.release_memory()
             link.reusable &= gpu.held_bytes() <= MOST_LEAKED_BYTES
+
+
+def _export(job: Job, problem: Problem) -> Path:
+    job.folder.mkdir(exist_ok=True)
+    path = job.folder / "model.onnx"
+    if job.graph and job.graph.exists():
+        shutil.copy(job.graph, path)
+        return path
+    export(problem, path)
+    if job.graph:
+        job.graph.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, job.graph)
+    return path
 
 
 def _why_unavailable() -> str | None:
@@ -68,15 +84,14 @@ def _why_unavailable() -> str | None:
 
 
 class Worker:
-    def __init__(self, job: Job, problem: Problem, link: Link) -> None:
+    def __init__(self, job: Job, problem: Problem, exported: Path, link: Link) -> None:
         self._job, self._problem, self._link = job, problem, link
-        self._exported = job.folder / "model.onnx"
+        self._exported = exported
         self._with_migraphx = job.mode is Mode.MEASURE and migraphx_run.is_installed()
 
     def run(self) -> None:
-        self._link.step("export")
-        self._job.folder.mkdir(exist_ok=True)
-        export(self._problem, self._exported)
+        self._link.step("write the weights")
+        write_weights(self._problem, self._exported)
         if self._job.tuning_seconds:
             self._tune()
         candidates = self._compile_all()
@@ -173,7 +188,9 @@ class Worker:
                 continue
             self._link.step(f"torch.compile for {candidate.variant.precision}")
             gpu.allow_tf32(candidate.variant.precision == "tf32")
-            candidate.baseline = Baseline(self._problem.model, self._link)
+            with gpu.turn(self._link):
+                timed = self._problem.to_time()
+            candidate.baseline = Baseline(timed, self._link)
             candidate.baseline.compile(self._problem.inputs("meta"))
 
     def _measure(self, candidate: Candidate) -> None:
@@ -189,16 +206,21 @@ class Worker:
             with self._step("draw the inputs"):
                 inputs = self._problem.inputs(gpu.DEVICE)
                 self._link.step("time our kernels", OUR_STEP_SECONDS)
-                row["ours_us"] = round(gpu.median_microseconds(session.bind(feeds(inputs))), 2)
+                run = session.bind(feeds(inputs))
+                runs = gpu.brief_runs(run) if self._job.brief else gpu.RUNS
+                row["ours_us"] = round(gpu.median_microseconds(run, runs), 2)
+                row |= {"runs": runs} if runs != gpu.RUNS else {}
         if candidate.baseline:
             self._link.step(f"time PyTorch at {precision}")
-            row |= candidate.baseline.time(inputs, self._job.trials).as_json()
+            row |= candidate.baseline.time(inputs, self._job.trials, runs).as_json()
         del inputs
         gpu.release_memory()
-        if self._job.mode is Mode.PROFILE:
+        if self._job.times_kernels:
             with gpu.turn(self._link):
                 self._link.step("time each kernel", OUR_STEP_SECONDS)
-                bench = self._job.compiler.call("bench", candidate.package, "--kernels")
+                bench = self._job.compiler.call(
+                    "bench", candidate.package, "--kernels", "--runs", "5"
+                )
             row["kernel_times"] = bench
         row["measure_s"] = round(time.monotonic() - start, 1)
         self._report(candidate.variant, row)
@@ -207,7 +229,8 @@ class Worker:
 
     def _check(self, session: Session, precision: str) -> Row:
         verdicts = {}
-        count = 1 if self._job.mode is Mode.PROFILE else None
+        scales = any(tensor.is_floating_point() for tensor in self._problem.inputs("meta"))
+        count = None if scales and self._job.mode is not Mode.PROFILE else 1
         for name, scale in list(method.DISTRIBUTIONS.items())[:count]:
             where = f"at {precision} on inputs {name}"
 

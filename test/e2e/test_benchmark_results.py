@@ -92,7 +92,8 @@ def test_problems_are_named_and_selected(tmp_path):
 
 
 def test_every_shape_names_its_kin():
-    shapes = catalog.find_shapes()
+    own = catalog.find_own()
+    shapes = {name: own[name] for name in catalog.select(own, "s")}
     assert list(shapes) == [f"s.{number}" for number in range(1, 21)]
     assert all(re.search(r'^KIN = "[123]\.\d+"', p.read_text(), re.M) for p in shapes.values())
 

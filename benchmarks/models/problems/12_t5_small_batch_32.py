@@ -1,0 +1,15 @@
+"""T5-small, from 256 tokens to 64."""
+
+import torch
+
+from benchmarks.models.networks import T5Small
+
+Model = T5Small
+
+
+def get_inputs() -> list[torch.Tensor]:
+    return Model.inputs(batch=32)
+
+
+def get_init_inputs() -> list[object]:
+    return []
