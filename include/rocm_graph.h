@@ -102,7 +102,7 @@ int rocm_graph_output_layout(const rocm_graph_session *session, const int64_t *s
  * without waiting. `inputs` and `outputs` hold one device pointer per tensor, aligned to 16 bytes.
  * No output may overlap another buffer, but for the input that it is `shared_with`. Reusing
  * pointers is fastest. A model whose branches or loops depend on data does wait for each such
- * decision. A run that you capture in a graph must not be replayed while others are in flight. */
+ * decision. Runs that you capture in graphs share working memory: replay one at a time. */
 int rocm_graph_run(rocm_graph_session *session, void *stream, const void *const *inputs,
                    void *const *outputs);
 
@@ -113,6 +113,10 @@ int rocm_graph_run_sized(rocm_graph_session *session, void *stream, const int64_
 /* Waits for `stream`. Fails if a run on it since the last wait met an index that was out of range,
  * or a size past its bound. */
 int rocm_graph_wait(rocm_graph_session *session, void *stream);
+
+/* For callers that never wait: the device address of the 16 bytes that the runs in flight on
+ * `stream` make non-zero on such a fault, until the next wait. Null if the model has none. */
+const void *rocm_graph_fault_flags(rocm_graph_session *session, void *stream);
 
 /* Writes the `rank` sizes that an output had in the last run that this thread waited for (or any
  * thread, if this one has not). Unless its buffer is shared, its elements lie row-major at that

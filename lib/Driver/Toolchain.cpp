@@ -60,16 +60,32 @@ Result<Bytes> runClang(std::span<const std::string> flags, std::string_view sour
   return mapFile(output);
 }
 
-Result<Bytes> buildCodeObject(const Target &target, const std::string &source) {
-  if (!target.isAmd)
-    return runNvrtc(source);
+std::vector<std::string> codeObjectFlags(const Target &target) {
   // Version 5 loads on every ROCm from 6.0; clang's default needs 6.3. RX_KERNEL turns packed fp32
   // back on.
-  const auto flags = std::to_array<std::string>(
+  return std::vector<std::string>(
       {"-xhip", "--cuda-device-only", "-nogpuinc", "-nogpulib", "--no-gpu-bundle-output", "-O3",
        "-std=c++17", "-mcode-object-version=5", "-fuse-cuid=none", "-Xclang=-target-feature",
        "-Xclang=-packed-fp32-ops", toText("--offload-arch=", target.name)});
+}
+
+Result<Bytes> buildCodeObject(const Target &target, const std::string &source) {
+  if (!target.isAmd)
+    return runNvrtc(source);
+  std::vector<std::string> flags = codeObjectFlags(target);
   return cached(RX_TRY(describeClang(flags)), source, [&] { return runClang(flags, source); });
+}
+
+Result<std::string> tryCompiler(const Target &target) {
+  const std::string source = "extern \"C\" __attribute__((global)) void empty() {}";
+  if (!target.isAmd) {
+    RX_TRY(runNvrtc(source));
+    return "NVRTC";
+  }
+  std::string clang = RX_TRY(findClang());
+  if (Result<Bytes> built = runClang(codeObjectFlags(target), source); !built)
+    return fail(clang, " cannot build a kernel; install clang-22 and lld-22\n", built.error());
+  return clang;
 }
 
 /// Libraries are built for this CPU alone, and machines may share a home folder.

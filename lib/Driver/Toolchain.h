@@ -11,8 +11,15 @@ Result<Bytes> runClang(std::span<const std::string> flags, std::string_view sour
 /// A cubin for sm_90.
 Result<Bytes> runNvrtc(const std::string &source);
 
+/// What clang needs to build an AMD code object.
+std::vector<std::string> codeObjectFlags(const Target &target);
+
 /// A code object, or a cubin, from one translation unit.
 Result<Bytes> buildCodeObject(const Target &target, const std::string &source);
+
+/// Builds an empty kernel, which shows more than finding the programs would. Returns the compiler's
+/// name.
+Result<std::string> tryCompiler(const Target &target);
 
 /// A host library of the kernels in `source`, in the user's cache folder.
 Result<Path> buildEmulatorLibrary(const std::string &source, bool optimizes = true);

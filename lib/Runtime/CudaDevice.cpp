@@ -1,12 +1,9 @@
 #include "GpuDevice.h"
 
+#include <array>
+
 namespace rx {
 namespace {
-
-// From `CUdevice_attribute` and `CUfunction_attribute`.
-constexpr int kComputeCapabilityMajor = 75;
-constexpr int kComputeCapabilityMinor = 76;
-constexpr int kMaxDynamicSharedSizeBytes = 8;
 
 class CudaDevice final : public GpuDevice {
 public:
@@ -19,19 +16,11 @@ public:
 
   Result<> open(int index, std::span<const std::string> libraries) {
     RX_TRY(openLibrary(libraries));
-    Function<int *, int, int> getAttribute;
-    Function<void **, int> retainContext;
-    RX_TRY(bind(getAttribute, "cuDeviceGetAttribute"));
-    RX_TRY(bind(retainContext, "cuDevicePrimaryCtxRetain"));
-    RX_TRY(bind(releaseContext, "cuDevicePrimaryCtxRelease_v2"));
-    RX_TRY(bind(setContext, "cuCtxSetCurrent"));
-    RX_TRY(bind(setFunctionAttribute, "cuFuncSetAttribute"));
-    RX_TRY(bind(getErrorString, "cuGetErrorString"));
-
+    RX_CUDA_FUNCTIONS(RX_BIND_FUNCTION)
     device = RX_TRY(findDevice(index));
     int major = 0, minor = 0;
-    RX_TRY(call(getAttribute, &major, kComputeCapabilityMajor, device));
-    RX_TRY(call(getAttribute, &minor, kComputeCapabilityMinor, device));
+    RX_TRY(call(getAttribute, &major, cuda::kComputeCapabilityMajor, device));
+    RX_TRY(call(getAttribute, &minor, cuda::kComputeCapabilityMinor, device));
     targetName = toText("sm_", major, minor);
     RX_TRY(call(retainContext, &context, device));
     return activate();
@@ -46,18 +35,20 @@ private:
     return text ? text : "unknown error";
   }
 
+  std::string describeVersion(int version) const override {
+    return toText("CUDA ", version / cuda::kMajorVersion, '.',
+                  version % cuda::kMajorVersion / cuda::kMinorVersion);
+  }
+
   /// Without this, a launch may ask for at most 48 KiB.
   Result<> configure(void *function, const KernelInfo &kernel) override {
-    return call(setFunctionAttribute, function, kMaxDynamicSharedSizeBytes,
+    return call(setFunctionAttribute, function, cuda::kMaxDynamicSharedSizeBytes,
                 static_cast<int>(kernel.dynamicLdsBytes));
   }
 
   int device = 0;
   void *context = nullptr;
-  Function<int> releaseContext;
-  Function<void *> setContext;
-  Function<void *, int, int> setFunctionAttribute;
-  Function<int, const char **> getErrorString;
+  RX_CUDA_FUNCTIONS(RX_DECLARE_FUNCTION)
 };
 
 } // namespace
@@ -66,6 +57,10 @@ Result<std::shared_ptr<Device>> openCudaGpu(int index, std::span<const std::stri
   auto device = std::make_shared<CudaDevice>();
   RX_TRY(device->open(index, libraries));
   return device;
+}
+
+Result<std::shared_ptr<Device>> openCudaGpu(int index) {
+  return openCudaGpu(index, std::array<std::string, 1>{"libcuda.so.1"});
 }
 
 } // namespace rx

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 
 namespace rx {
 namespace {
@@ -62,12 +63,12 @@ public:
     return DeviceHandle(memory, std::free);
   }
 
-  Result<> upload(void *destination, std::string_view source) override {
+  Result<> upload(void *destination, std::string_view source, Stream) override {
     std::ranges::copy(source, static_cast<char *>(destination));
     return {};
   }
 
-  Result<> download(std::span<char> destination, const void *source) override {
+  Result<> download(std::span<char> destination, const void *source, Stream) override {
     std::copy_n(static_cast<const char *>(source), destination.size(), destination.data());
     return {};
   }
@@ -81,6 +82,8 @@ public:
     std::vector<void *> addresses;
     for (const KernelLaunch::Argument &argument : launch.arguments)
       addresses.push_back(const_cast<int64_t *>(&argument.value));
+    // One launch already uses every core.
+    std::lock_guard lock(launching);
     auto run = reinterpret_cast<RxLaunch>(launch.function);
     if (const char *fault = run(addresses.data(), 0, launch.blocks, &options))
       return fail("kernel ", launch.kernel->name, ": ", fault);
@@ -90,16 +93,16 @@ public:
   // A launch is complete when it returns.
   Result<> wait(Stream) override { return {}; }
   Result<> waitForAllStreams() override { return {}; }
+  bool isCapturing(Stream) override { return false; }
 
-  bool canReplay(Stream) override { return false; }
-  Result<DeviceHandle> capture(const std::function<Result<>(Stream)> &) override {
+  bool isGpu() const override { return false; }
+  Result<DeviceHandle> buildGraph(std::span<const KernelLaunch>) override {
     return fail(kNoGraphs);
   }
   Result<> replay(const DeviceHandle &, Stream) override { return fail(kNoGraphs); }
-
-  bool canTime() const override { return false; }
   Result<DeviceHandle> createEvent() override { return fail(kNoTimes); }
   Result<> record(const DeviceHandle &, Stream) override { return fail(kNoTimes); }
+  Result<> follow(const DeviceHandle &, Stream) override { return fail(kNoTimes); }
   Result<double> microsecondsBetween(const DeviceHandle &, const DeviceHandle &) override {
     return fail(kNoTimes);
   }
@@ -110,6 +113,7 @@ private:
 
   std::string targetName;
   std::vector<SharedLibrary> libraries;
+  std::mutex launching;
 };
 
 } // namespace

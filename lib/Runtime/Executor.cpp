@@ -3,8 +3,8 @@
 namespace rx {
 
 Executor::Executor(Device &device, const Package &package, const Program &program,
-                   std::vector<DeviceHandle> functions)
-    : device(device), program(program), functions(std::move(functions)) {
+                   std::span<const DeviceHandle> functions)
+    : device(device), program(program), functions(functions) {
   resetDimensions(package.dimensions);
 }
 
@@ -38,6 +38,17 @@ Result<> Executor::run(std::span<const Step> steps, Stream stream, const Observe
   return {};
 }
 
+Result<std::vector<KernelLaunch>> Executor::trace(std::span<const Step> steps) {
+  std::vector<KernelLaunch> launches;
+  Executor tracer = *this;
+  tracer.isTracing = true;
+  RX_TRY(tracer.run(steps, nullptr, [&](const LaunchStep &, const KernelLaunch &made) {
+    launches.push_back(made);
+    return Result<>();
+  }));
+  return launches;
+}
+
 Result<> Executor::run(const LaunchStep &step, Stream stream, const Observer &afterLaunch) {
   launch.blocks = step.grid.evaluate(dimensionValues);
   if (launch.blocks <= 0)
@@ -55,7 +66,8 @@ Result<> Executor::run(const LaunchStep &step, Stream stream, const Observer &af
       launch.arguments.push_back({std::get<SizeExpr>(argument).evaluate(dimensionValues)});
     }
   }
-  RX_TRY(device.launch(launch, stream));
+  if (!isTracing)
+    RX_TRY(device.launch(launch, stream));
   return afterLaunch ? afterLaunch(step, launch) : Result<>();
 }
 
@@ -64,10 +76,10 @@ Result<> Executor::run(const IfStep &step, Stream stream, const Observer &afterL
              stream, afterLaunch);
 }
 
-Result<> Executor::requireNoFault() {
+Result<> Executor::requireNoFault(Stream stream) {
   std::array<char, kFaultFlagBytes> flags = {}, clear = {};
   for (const Buffer &buffer : buffersIn(BufferSlice::Space::FaultFlag))
-    RX_TRY(device.download(flags, buffer.address));
+    RX_TRY(device.download(flags, buffer.address, stream));
   if (flags != clear)
     return fail("a kernel raised the fault flag");
   return {};
@@ -82,7 +94,7 @@ Result<> Executor::run(const LoopStep &step, Stream stream, const Observer &afte
     RX_TRY(run(step.body, stream, afterLaunch));
     // After a fault, what would have ended the loop may never come.
     if (hasWaited && (trip + 1) % kTripsPerFaultCheck == 0)
-      RX_TRY(requireNoFault());
+      RX_TRY(requireNoFault(stream));
   }
   return {};
 }
@@ -91,7 +103,7 @@ Result<> Executor::run(const ReadSizeStep &step, Stream stream, const Observer &
   int64_t size = 0;
   Buffer source = RX_TRY(resolve(step.source, sizeof size));
   RX_TRY(device.wait(stream));
-  RX_TRY(device.download({reinterpret_cast<char *>(&size), sizeof size}, source.address));
+  RX_TRY(device.download({reinterpret_cast<char *>(&size), sizeof size}, source.address, stream));
   if (const Dimension &dimension = ranges[step.dimension]; size > dimension.max)
     return fail("the size of '", dimension.name, "' is ", size, ", past its bound of ",
                 dimension.max, "; compile the model with a larger --bound");

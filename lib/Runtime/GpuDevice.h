@@ -1,7 +1,12 @@
 #pragma once
 
+#include "VendorApi.h"
 #include "rx/Runtime/Device.h"
 #include "rx/Support/SharedLibrary.h"
+
+/// For the tables of VendorApi.h, in a `GpuDevice`.
+#define RX_DECLARE_FUNCTION(ours, theirs, type) Function<type> ours{#theirs};
+#define RX_BIND_FUNCTION(ours, ...) RX_TRY(library.bind(ours.pointer, ours.name));
 
 namespace rx {
 
@@ -13,28 +18,30 @@ public:
   std::string target() const override { return targetName; }
   std::string description() const override { return toText(modelName, " (", targetName, ")"); }
   std::string busId() const override { return pciBusId; }
+  std::string runtime() const override { return runtimeName; }
 
   Result<std::vector<DeviceHandle>> loadKernels(const Program &program) override;
   Result<DeviceHandle> allocate(int64_t bytes) override;
-  Result<> upload(void *destination, std::string_view source) override;
-  Result<> download(std::span<char> destination, const void *source) override;
+  Result<> upload(void *destination, std::string_view source, Stream stream) override;
+  Result<> download(std::span<char> destination, const void *source, Stream stream) override;
   Result<> launch(const KernelLaunch &launch, Stream stream) override;
-  Result<> wait(Stream stream) override { return call(api.streamSynchronize, stream); }
-  Result<> waitForAllStreams() override { return call(api.synchronize); }
-  bool canReplay(Stream stream) override;
-  Result<DeviceHandle> capture(const std::function<Result<>(Stream)> &enqueue) override;
+  Result<> wait(Stream stream) override { return call(streamSynchronize, stream); }
+  Result<> waitForAllStreams() override { return call(synchronize); }
+  bool isCapturing(Stream stream) override;
+
+  bool isGpu() const override { return true; }
+  Result<DeviceHandle> buildGraph(std::span<const KernelLaunch> launches) override;
   Result<> replay(const DeviceHandle &graph, Stream stream) override;
-  bool canTime() const override { return true; }
   Result<DeviceHandle> createEvent() override;
   Result<> record(const DeviceHandle &event, Stream stream) override;
+  Result<> follow(const DeviceHandle &event, Stream stream) override;
   Result<double> microsecondsBetween(const DeviceHandle &start, const DeviceHandle &end) override;
 
 protected:
-  /// A function of the vendor's library that returns a status, which is 0 for success.
-  template <class... Parameters>
+  template <class Type>
   struct Function {
-    int (*pointer)(Parameters...) = nullptr;
     const char *name = nullptr;
+    Type *pointer = nullptr;
   };
 
   explicit GpuDevice(Vendor vendor) : vendor(vendor) {}
@@ -45,67 +52,47 @@ protected:
   Result<int> findDevice(int index);
 
   template <class... Parameters>
-  Result<> bind(Function<Parameters...> &function, const char *name) {
-    function.name = name;
-    return library.bind(function.pointer, name);
-  }
-
-  template <class... Parameters>
-  Result<> call(const Function<Parameters...> &function,
+  Result<> call(const Function<int(Parameters...)> &function,
                 std::type_identity_t<Parameters>... arguments) const {
-    if (int status = function.pointer(arguments...))
+    if (int status = function.pointer(arguments...); status != kVendorSuccess)
       return fail(function.name, " failed: ", describeStatus(status), " (error ", status, ")");
     return {};
   }
 
   virtual std::string describeStatus(int status) const = 0;
+  virtual std::string describeVersion(int version) const = 0;
   /// Whatever the vendor needs before `function` can be launched.
   virtual Result<> configure(void * /*function*/, const KernelInfo &) { return {}; }
 
   SharedLibrary library;
-  std::string targetName, modelName, pciBusId;
+  std::string targetName;
   unsigned eventFlags = 0;
   /// The most threads in one launch.
   int64_t mostThreads = INT64_MAX;
 
 private:
-  struct Api {
-    Function<unsigned> init;
-    Function<int *, int> deviceGet;
-    Function<char *, int, int> deviceGetName, deviceGetPciBusId;
-    Function<> synchronize;
-    Function<void **, const void *> moduleLoadData;
-    Function<void **, void *, const char *> moduleGetFunction;
-    Function<void **, size_t> memAlloc;
-    Function<void *, const void *, size_t> memcpyHtoD, memcpyDtoH;
-    Function<void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,
-             void **, void **>
-        launchKernel;
-    Function<void **, unsigned> streamCreate, eventCreate;
-    Function<void *, int> streamBeginCapture;
-    Function<void *, void **> streamEndCapture;
-    Function<void *, int *> streamIsCapturing;
-    Function<void **, void *, unsigned long long> graphInstantiate;
-    Function<void *, void *> graphLaunch, eventRecord;
-    Function<float *, void *, void *> eventElapsedTime;
-    Function<void *> streamSynchronize, eventSynchronize;
-    Function<void *> moduleUnload, memFree, streamDestroy, graphDestroy, graphExecDestroy,
-        eventDestroy;
-  };
-
   /// Calls `make` with the address of a handle, then `arguments`. `destroy` will release it.
   template <class Make, class... Arguments>
-  Result<DeviceHandle> create(const Make &make, const Function<void *> &destroy,
+  Result<DeviceHandle> create(const Make &make, const Function<int(void *)> &destroy,
                               Arguments... arguments) {
     void *handle = nullptr;
     RX_TRY(call(make, &handle, arguments...));
     return DeviceHandle(handle, destroy.pointer);
   }
 
+  /// Checks the grid, and returns the arguments' addresses. They last until this thread's next
+  /// call.
+  Result<void **> prepareLaunch(const KernelLaunch &launch) const;
+  /// Adds a node after `last`, which it replaces.
+  template <class Node>
+  Result<> appendNode(void *graph, void *&last, const KernelLaunch &launch);
+
   Vendor vendor;
-  Api api;
-  /// Kept between launches so that they allocate nothing.
-  std::vector<void *> argumentAddresses;
+  std::string modelName, pciBusId, runtimeName;
+#define RX_DECLARE_SHARED(ours, hip, cuda, type)                                                   \
+  Function<type> ours{vendor == Vendor::Amd ? #hip : #cuda};
+  RX_SHARED_FUNCTIONS(RX_DECLARE_SHARED)
+#undef RX_DECLARE_SHARED
 };
 
 } // namespace rx

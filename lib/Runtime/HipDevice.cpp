@@ -5,31 +5,21 @@
 namespace rx {
 namespace {
 
-/// Where `gcnArchName` lies in the `hipDeviceProp_t` that `hipGetDevicePropertiesR0600` fills.
-/// ROCm 6.0 fixed that layout, of 1472 bytes, and named the function after it.
-constexpr size_t kArchNameOffset = 1160;
-/// Keeps a cache flush out of timings.
-constexpr unsigned kEventDisableSystemFence = 0x20000000;
-
 class HipDevice final : public GpuDevice {
 public:
   explicit HipDevice(int index) : GpuDevice(Vendor::Amd), index(index) {
-    eventFlags = kEventDisableSystemFence;
+    eventFlags = hip::kEventDisableSystemFence;
     mostThreads = UINT32_MAX;
   }
 
   Result<> open(std::span<const std::string> libraries) {
     RX_TRY(openLibrary(libraries));
-    RX_TRY(library.bind(getErrorString, "hipGetErrorString"));
-    RX_TRY(bind(setDevice, "hipSetDevice"));
-    Function<void *, int> getProperties;
-    RX_TRY(bind(getProperties, "hipGetDevicePropertiesR0600"));
-
+    RX_HIP_FUNCTIONS(RX_BIND_FUNCTION)
     RX_TRY(findDevice(index));
-    alignas(16) std::array<char, 4096> properties{};
-    RX_TRY(call(getProperties, properties.data(), index));
+    hip::DeviceProperties properties{};
+    RX_TRY(call(getProperties, &properties, index));
     // Our code objects suit any setting of the features in "gfx942:sramecc+:xnack-".
-    std::string_view archName = &properties[kArchNameOffset];
+    std::string_view archName = properties.gcnArchName;
     targetName = archName.substr(0, archName.find(':'));
     return activate();
   }
@@ -37,11 +27,15 @@ public:
   Result<> activate() override { return call(setDevice, index); }
 
 private:
-  std::string describeStatus(int status) const override { return getErrorString(status); }
+  std::string describeStatus(int status) const override { return getErrorString.pointer(status); }
+
+  std::string describeVersion(int version) const override {
+    return toText("HIP ", version / hip::kMajorVersion, '.',
+                  version % hip::kMajorVersion / hip::kMinorVersion);
+  }
 
   int index;
-  Function<int> setDevice;
-  const char *(*getErrorString)(int) = nullptr;
+  RX_HIP_FUNCTIONS(RX_DECLARE_FUNCTION)
 };
 
 } // namespace
@@ -50,6 +44,13 @@ Result<std::shared_ptr<Device>> openHipGpu(int index, std::span<const std::strin
   auto device = std::make_shared<HipDevice>(index);
   RX_TRY(device->open(libraries));
   return device;
+}
+
+Result<std::shared_ptr<Device>> openHipGpu(int index) {
+  // ROCm's packages leave it to the user to put their folder on the loader's path.
+  return openHipGpu(
+      index, std::to_array<std::string>({"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6",
+                                         "/opt/rocm/lib/libamdhip64.so"}));
 }
 
 } // namespace rx

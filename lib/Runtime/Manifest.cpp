@@ -72,7 +72,16 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlobPlace, offset, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dimension, name, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeExpr::Range, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostType, element, shape)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, name, element, shape, sampleMin, sampleMax)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CachePlace, axis, capacity, partner)
+
+static void to_json(Json &json, const std::optional<CachePlace> &cache) {
+  json = cache ? Json(*cache) : Json();
+}
+static void from_json(const Json &json, std::optional<CachePlace> &cache) {
+  cache = json.is_null() ? std::nullopt : std::optional(json.get<CachePlace>());
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, name, element, shape, sampleMin, sampleMax, cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlice, space, index, offset, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchFacts, label, skeleton, nodes, flops, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadSizeStep, source, dimension)

@@ -20,6 +20,12 @@ HostType Port::largestType(std::span<const Dimension> dimensions) const {
   return type;
 }
 
+HostType Port::inBuffer(HostType type) const {
+  if (cache)
+    type.shape[cache->axis] = cache->capacity;
+  return type;
+}
+
 std::vector<int64_t> Package::inputDimensions() const {
   std::set<int64_t> indices;
   for (const Port &port : inputs)
@@ -149,6 +155,28 @@ Result<> checkBucket(const Package &package, const Program &program, const Bucke
   return checker.check(bucket.main);
 }
 
+/// Each cache among `ports` must have a partner among `others` that agrees with it.
+Result<> checkCaches(const Package &package, std::span<const Port> ports,
+                     std::span<const Port> others) {
+  for (const Port &port : ports) {
+    if (!port.cache)
+      continue;
+    auto [axis, capacity, partner] = *port.cache;
+    RX_TRY(checkIndex(axis, port.shape.size(), "axis"));
+    RX_TRY(checkIndex(partner, others.size(), "port"));
+    const Port &other = others[partner];
+    std::vector<SizeExpr> shape = other.shape;
+    if (shape.size() == port.shape.size())
+      shape[axis] = port.shape[axis];
+    if (other.cache != CachePlace{axis, capacity, &port - ports.data()} || shape != port.shape ||
+        other.element != port.element || port.element.isPacked() ||
+        !port.shape[axis].usesOnly(package.inputDimensions()) ||
+        !port.inBuffer(port.largestType(package.dimensions)).isValid())
+      return fail("'", port.name, "' cannot share a buffer with '", other.name, "'");
+  }
+  return {};
+}
+
 Result<> checkProgram(const Package &package, const Program &program) {
   for (const KernelInfo &kernel : program.kernels) {
     RX_TRY(checkIndex(kernel.codeObject, program.codeObjects.size(), "code object"));
@@ -176,6 +204,8 @@ Result<> validatePackage(const Package &package) {
   for (const auto *ports : {&package.inputs, &package.outputs})
     for (const Port &port : *ports)
       RX_TRY(checkPort(port, package.dimensions));
+  RX_TRY(checkCaches(package, package.inputs, package.outputs));
+  RX_TRY(checkCaches(package, package.outputs, package.inputs));
   for (const auto &[name, tensor, replaceable] : package.weights)
     if (!tensor.type.isValid() || std::cmp_not_equal(tensor.type.bytes(), tensor.data.view.size()))
       return fail("weight '", name, "' does not have the size of its type");

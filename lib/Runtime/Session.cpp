@@ -1,7 +1,6 @@
 #include "rx/Runtime/Session.h"
 
-#include "Executor.h"
-#include "LoadedBucket.h"
+#include "LoadedPackage.h"
 #include "rx/Runtime/Inputs.h"
 
 #include <algorithm>
@@ -11,17 +10,6 @@ using Space = BufferSlice::Space;
 
 /// Callers that rotate among more sets of buffers than this get plain launches.
 constexpr size_t kMostGraphs = 32;
-
-/// Which of the `count` buffers in `space` the routines name.
-static std::vector<bool> usedBy(std::span<const Routine *const> routines, Space space,
-                                size_t count) {
-  std::vector<bool> used(count);
-  for (const Routine *routine : routines)
-    for (const BufferSlice *slice : slicesOf(*routine))
-      if (slice->space == space)
-        used[slice->index] = true;
-  return used;
-}
 
 /// The kernels that can raise the fault flag, which they share.
 static std::string describeFaulting(const Plan &plan, const Bucket &bucket) {
@@ -42,8 +30,26 @@ static std::string describeFaulting(const Plan &plan, const Bucket &bucket) {
   return toText("one of these nodes: ", listOf(names, std::identity()));
 }
 
-Session::Session(Package package, std::shared_ptr<Device> device)
-    : contents(std::move(package)), ownedDevice(std::move(device)) {}
+/// The GPU time of what `enqueue` puts on the default stream; 0 on the emulator.
+static Result<double> timeOf(Device &device, const std::function<Result<>()> &enqueue) {
+  if (!device.isGpu())
+    return enqueue().map([] { return 0.0; });
+  DeviceHandle start = RX_TRY(device.createEvent());
+  DeviceHandle end = RX_TRY(device.createEvent());
+  RX_TRY(device.record(start, nullptr));
+  RX_TRY(enqueue());
+  RX_TRY(device.record(end, nullptr));
+  return device.microsecondsBetween(start, end);
+}
+
+Session::Session(std::shared_ptr<LoadedPackage> shared)
+    : loaded(std::move(shared)),
+      executor(std::make_unique<Executor>(device(), package(), program(), loaded->functions)),
+      current(&loaded->buckets.front()) {
+  executor->resetDimensions(current->dimensions);
+  executor->buffersIn(Space::Weight) = loaded->weights.buffers;
+  executor->buffersIn(Space::Prepared) = loaded->prepared.buffers;
+}
 
 Session::~Session() {
   // Queued runs still use the memory and the graphs.
@@ -51,42 +57,36 @@ Session::~Session() {
     (void)device().waitForAllStreams();
 }
 
+const Package &Session::package() const { return loaded->package; }
+const Program &Session::program() const { return *loaded->program; }
+Device &Session::device() { return *loaded->device; }
+double Session::prepareMicroseconds() const { return loaded->prepareMicroseconds; }
+const Bucket &Session::bucket() const { return *current->plan; }
+std::span<const int64_t> Session::dimensions() const { return executor->dimensions(); }
+
 Result<std::unique_ptr<Session>> Session::create(Package package, std::shared_ptr<Device> device) {
-  std::unique_ptr<Session> session(new Session(std::move(package), std::move(device)));
-  RX_TRY(session->load());
+  std::unique_ptr<Session> session =
+      RX_TRY(share(RX_TRY(LoadedPackage::create(std::move(package), std::move(device))), nullptr));
+  RX_TRY(session->prepare());
+  RX_TRY(session->growArena(session->current->arenaBytes));
   return session;
 }
 
-Result<> Session::load() {
-  targetProgram = RX_TRY(contents.programFor(device().target()));
-  const Plan &plan = program().plan;
-  RX_TRY(device().activate());
-  executor = std::make_unique<Executor>(device(), contents, program(),
-                                        RX_TRY(device().loadKernels(program())));
-  inputDimensions = contents.inputDimensions();
-  for (const Bucket &bucket : plan.buckets)
-    buckets.emplace_back(contents, bucket);
-  current = &buckets.front();
-  executor->resetDimensions(current->dimensions);
-  mayFault = usedBy(plan.routines(), Space::FaultFlag, 1)[0];
-  if (mayFault)
-    faultFlag = RX_TRY(allocateBuffer(Space::FaultFlag, 0, kFaultFlagBytes));
-  for (int64_t bytes : plan.exchangeBytes)
-    exchanges.push_back(RX_TRY(allocateBuffer(Space::Exchange, exchanges.size(), bytes)));
-  RX_TRY(clear(Space::FaultFlag));
-  RX_TRY(clear(Space::Exchange));
-  for (int64_t bytes : plan.preparedBytes)
-    prepared.push_back(RX_TRY(allocateBuffer(Space::Prepared, prepared.size(), bytes)));
-  weights.resize(contents.weights.size());
-  return prepare();
-}
-
-Result<DeviceHandle> Session::allocateBuffer(Space space, size_t index, int64_t bytes) {
-  DeviceHandle memory = RX_TRY(device().allocate(bytes));
-  std::vector<Executor::Buffer> &buffers = executor->buffersIn(space);
-  buffers.resize(std::max(buffers.size(), index + 1));
-  buffers[index] = {memory.get(), bytes};
-  return memory;
+Result<std::unique_ptr<Session>> Session::share(std::shared_ptr<LoadedPackage> loaded,
+                                                Stream stream) {
+  std::unique_ptr<Session> session(new Session(std::move(loaded)));
+  auto allocateZeros = [&](Space space, std::span<const int64_t> sizes) -> Result<DeviceHandle> {
+    Slab slab = RX_TRY(Slab::allocate(session->device(), sizes));
+    session->executor->buffersIn(space) = slab.buffers;
+    RX_TRY(session->clear(space, stream));
+    return slab.memory;
+  };
+  RX_TRY(session->device().activate());
+  if (session->loaded->mayFault)
+    session->faultFlag = RX_TRY(allocateZeros(Space::FaultFlag, {&kFaultFlagBytes, 1}));
+  session->exchanges =
+      RX_TRY(allocateZeros(Space::Exchange, session->program().plan.exchangeBytes));
+  return session;
 }
 
 Result<> Session::growArena(int64_t bytes) {
@@ -100,120 +100,82 @@ Result<> Session::growArena(int64_t bytes) {
   if (mayBeCaptured)
     outgrownArenas.push_back(arena);
   arena.reset();
-  arena = RX_TRY(allocateBuffer(Space::Arena, 0, bytes));
+  arena = RX_TRY(device().allocate(bytes));
+  executor->buffersIn(Space::Arena) = {{arena.get(), bytes}};
   arenaBytes = bytes;
   return {};
 }
 
 Result<> Session::prepare() {
-  isPrepared = hasUnreadSizes = false;
-  graphs.clear();
-  arena.reset();
-
-  const Plan &plan = program().plan;
-  std::vector<const Routine *> routines = plan.routines();
-  std::vector<bool> neededNow = usedBy(routines, Space::Weight, weights.size());
-  std::vector<bool> neededLater =
-      usedBy(std::span(routines).subspan(1), Space::Weight, weights.size());
-  for (size_t i = 0; i < weights.size(); ++i)
-    if (!weights[i] && neededNow[i]) {
-      const HostTensor &weight = contents.weights[i].tensor;
-      DeviceHandle memory = RX_TRY(allocateBuffer(Space::Weight, i, weight.type.bytes()));
-      RX_TRY(device().upload(memory.get(), weight.data.view));
-      weights[i] = memory;
-    }
-  if (!plan.prepare.steps.empty())
-    RX_TRY(runPrepareRoutine());
-  for (size_t i = 0; i < weights.size(); ++i)
-    if (!neededLater[i])
-      weights[i].reset();
-
-  isPrepared = true;
-  return growArena(current->arenaBytes);
+  const Routine &routine = program().plan.prepare;
+  hasUnreadSizes = false;
+  if (!routine.steps.empty()) {
+    Slab weights = RX_TRY(loaded->weightsToPrepare());
+    int64_t bytes = std::max<int64_t>(routine.arenaBytes.rangeOver(package().dimensions)->max, 0);
+    DeviceHandle scratch = RX_TRY(device().allocate(bytes));
+    Executor preparer = *executor;
+    preparer.buffersIn(Space::Weight) = weights.buffers;
+    preparer.buffersIn(Space::Arena) = {{scratch.get(), bytes}};
+    loaded->prepareMicroseconds =
+        RX_TRY(timeOf(device(), [&] { return preparer.run(routine.steps, nullptr); }));
+    RX_TRY(wait(nullptr));
+  }
+  loaded->isPrepared = true;
+  return {};
 }
 
-Result<> Session::runPrepareRoutine() {
-  const Routine &routine = program().plan.prepare;
-  int64_t bytes = RX_TRY(routine.arenaBytes.rangeOver(contents.dimensions)).max;
-  DeviceHandle scratch = RX_TRY(allocateBuffer(Space::Arena, 0, std::max<int64_t>(bytes, 0)));
-  auto enqueue = [&] { return executor->run(routine.steps, nullptr); };
-  if (device().canTime()) {
-    DeviceHandle start = RX_TRY(device().createEvent());
-    DeviceHandle end = RX_TRY(device().createEvent());
-    RX_TRY(device().record(start, nullptr));
-    RX_TRY(enqueue());
-    RX_TRY(device().record(end, nullptr));
-    prepareTime = RX_TRY(device().microsecondsBetween(start, end));
-  } else {
-    RX_TRY(enqueue());
-  }
-  return wait(nullptr);
+Result<> Session::replaceWeights(const NamedTensors &tensors) {
+  RX_TRY(device().activate());
+  RX_TRY(device().waitForAllStreams());
+  RX_TRY(loaded->replaceWeights(tensors));
+  return prepare();
 }
 
 Result<> Session::adaptTo(const NamedTensors &inputs) {
-  std::vector<int64_t> dimensions = RX_TRY(checkInputs(contents, inputs));
-  if (inputs.size() > contents.inputs.size()) {
-    RX_TRY(device().activate());
-    RX_TRY(device().waitForAllStreams());
-    for (size_t i = 0; i < weights.size(); ++i) {
-      PackageWeight &weight = contents.weights[i];
-      if (auto fed = inputs.find(weight.name); weight.replaceable && fed != inputs.end()) {
-        weight.tensor = fed->second;
-        weights[i].reset();
-      }
-    }
-    RX_TRY(prepare());
-  }
+  std::vector<int64_t> dimensions = RX_TRY(checkInputs(package(), inputs));
+  if (inputs.size() > package().inputs.size())
+    RX_TRY(replaceWeights(inputs));
   return resize(dimensions);
 }
 
 Result<> Session::resize(std::span<const int64_t> dimensions) {
-  for (int64_t index : inputDimensions)
-    RX_TRY(contents.dimensions[index].admit(dimensions[index]));
-  auto chosen = std::ranges::find_if(buckets, [&](const LoadedBucket &bucket) {
-    return std::ranges::all_of(inputDimensions, [&](int64_t index) {
-      return dimensions[index] >= bucket.dimensions[index].min &&
-             dimensions[index] <= bucket.dimensions[index].max;
-    });
-  });
-  if (chosen == buckets.end())
-    return fail("the package has no plan for these sizes; compile the model again");
+  const LoadedBucket *chosen = RX_TRY(loaded->bucketFor(dimensions));
   RX_TRY(growArena(chosen->arenaBytes));
-  if (&*chosen == current && std::ranges::all_of(inputDimensions, [&](int64_t index) {
+  if (chosen == current && std::ranges::all_of(loaded->inputDimensions, [&](int64_t index) {
         return dimensions[index] == executor->dimensions()[index];
       }))
     return {};
-  current = &*chosen;
+  current = chosen;
   isSetUp = hasUnreadSizes = false;
   executor->resetDimensions(current->dimensions);
-  for (int64_t index : inputDimensions)
+  for (int64_t index : loaded->inputDimensions)
     RX_TRY(executor->setDimension(index, dimensions[index]));
   return {};
 }
 
-const Bucket &Session::bucket() const { return *current->plan; }
-
 HostType Session::outputRoom(size_t index) const {
-  const Port &port = contents.outputs[index];
-  bool isKnown = std::ranges::all_of(
-      port.shape, [&](const SizeExpr &extent) { return extent.usesOnly(inputDimensions); });
-  return isKnown ? outputType(index) : port.largestType(current->dimensions);
+  const Port &port = package().outputs[index];
+  return port.inBuffer(loaded->roomFor(port, *current, dimensions()));
 }
 
-/// Binds the caller's pointers, with the size that `bytesOf` each port gives.
-template <class Pointer, class BytesOf>
-static Result<> bindPorts(std::vector<Executor::Buffer> &buffers, std::span<const Port> ports,
-                          std::span<Pointer> pointers, BytesOf bytesOf) {
+Result<> Session::bindPorts(Space space, std::span<const Port> ports,
+                            std::span<const void *const> pointers) {
   if (pointers.size() != ports.size())
     return fail("a run was given ", pointers.size(), " buffers for ", ports.size(), " tensors (",
                 listOf(ports, &Port::name), ")");
+  std::vector<Executor::Buffer> &buffers = executor->buffersIn(space);
   buffers.resize(ports.size());
   for (size_t i = 0; i < ports.size(); ++i) {
-    int64_t bytes = bytesOf(i);
+    const Port &port = ports[i];
+    int64_t bytes = port.inBuffer(loaded->roomFor(port, *current, dimensions())).bytes();
     auto address = reinterpret_cast<uintptr_t>(pointers[i]);
     if (bytes > 0 && (address == 0 || address % kBufferAlignment != 0))
-      return fail("the buffer of '", ports[i].name, "' is null or not aligned to ",
-                  kBufferAlignment, " bytes; copy the tensor to an allocation of its own");
+      return fail("the buffer of '", port.name, "' is null or not aligned to ", kBufferAlignment,
+                  " bytes; copy the tensor to an allocation of its own");
+    if (space == Space::Output && port.cache &&
+        pointers[i] != executor->buffersIn(Space::Input)[port.cache->partner].address)
+      return fail("'", port.name, "' extends '", package().inputs[port.cache->partner].name,
+                  "' in place; give both the same buffer");
     buffers[i] = {const_cast<void *>(pointers[i]), bytes};
   }
   return {};
@@ -221,63 +183,59 @@ static Result<> bindPorts(std::vector<Executor::Buffer> &buffers, std::span<cons
 
 Result<> Session::run(Stream stream, std::span<const void *const> inputs,
                       std::span<void *const> outputs, const Observer &afterLaunch) {
-  if (!isPrepared)
+  if (!loaded->isPrepared)
     return fail("the weights last given could not be prepared; give others");
-  RX_TRY(bindPorts(executor->buffersIn(Space::Input), contents.inputs, inputs, [&](size_t index) {
-    return contents.inputs[index].typeAt(executor->dimensions()).bytes();
-  }));
-  RX_TRY(bindPorts(executor->buffersIn(Space::Output), contents.outputs, outputs,
-                   [&](size_t index) { return outputRoom(index).bytes(); }));
+  RX_TRY(bindPorts(Space::Input, package().inputs, inputs));
+  RX_TRY(bindPorts(Space::Output, package().outputs, outputs));
   RX_TRY(device().activate());
   // A resize that ran out of memory left no arena.
   RX_TRY(growArena(current->arenaBytes));
   Result<> queued = enqueue(stream, afterLaunch);
   hasUnreadSizes = queued.has_value();
   // A fault may be why it stopped, and must not be blamed on the next run.
-  if (!queued && mayFault)
+  if (!queued && faultFlag)
     RX_TRY(wait(stream));
   return queued;
 }
 
 Result<> Session::enqueue(Stream stream, const Observer &afterLaunch) {
-  bool canReplay = device().canReplay(stream);
-  mayBeCaptured |= !canReplay;
+  bool isCapturing = device().isCapturing(stream);
+  mayBeCaptured |= isCapturing;
   if (!isSetUp || mayBeCaptured)
     RX_TRY(executor->run(bucket().setup, stream));
   isSetUp = true;
-  return current->suitsGraph && !afterLaunch && canReplay
+  return current->suitsGraph && !afterLaunch && device().isGpu() && !isCapturing
              ? replayOrRun(stream)
              : executor->run(current->queuedSteps, stream, afterLaunch);
 }
 
 Result<> Session::replayOrRun(Stream stream) {
-  graphKey = {current - buckets.data()};
+  graphKey = {current - loaded->buckets.data()};
   for (const SizeExpr &size : current->launchSizes)
     graphKey.push_back(size.evaluate(executor->dimensions()));
   for (Space space : {Space::Input, Space::Output})
     for (const Executor::Buffer &buffer : executor->buffersIn(space))
       graphKey.push_back(reinterpret_cast<int64_t>(buffer.address));
 
-  auto launchAll = [&](Stream on) { return executor->run(current->queuedSteps, on); };
   if (auto found = graphs.find(graphKey); found != graphs.end()) {
     if (!found->second)
-      found->second = RX_TRY(device().capture(launchAll));
+      found->second = RX_TRY(device().buildGraph(RX_TRY(executor->trace(current->queuedSteps))));
     return device().replay(found->second, stream);
   }
 
   // Building a graph costs far more than a run's launches, so it waits for a second use.
   if (graphs.size() == kMostGraphs) {
     if (std::ranges::any_of(graphs, [](const auto &entry) { return entry.second != nullptr; }))
-      RX_TRY(device().waitForAllStreams());
+      RX_TRY(device().wait(stream));
     graphs.clear();
   }
   graphs[graphKey] = nullptr;
-  return launchAll(stream);
+  return executor->run(current->queuedSteps, stream);
 }
 
-Result<> Session::clear(Space space) {
+Result<> Session::clear(Space space, Stream stream) {
   for (const Executor::Buffer &buffer : executor->buffersIn(space))
-    RX_TRY(device().upload(buffer.address, std::string(buffer.bytes, 0)));
+    RX_TRY(device().upload(buffer.address, std::string(buffer.bytes, 0), stream));
   return {};
 }
 
@@ -286,21 +244,22 @@ Result<> Session::wait(Stream stream) {
   RX_TRY(device().wait(stream));
   Result<> sizes = std::exchange(hasUnreadSizes, false) ? executor->run(current->finalReads, stream)
                                                         : Result<>();
-  Result<> faults = checkFaults();
+  Result<> faults = checkFaults(stream);
   // A size past its bound raises the flag too, but says more.
   return sizes ? faults : sizes;
 }
 
-Result<> Session::checkFaults() {
+Result<> Session::checkFaults(Stream stream) {
   struct {
     uint64_t badIndex, stalled;
   } flags = {};
   static_assert(sizeof flags == kFaultFlagBytes);
-  if (mayFault)
-    RX_TRY(device().download({reinterpret_cast<char *>(&flags), sizeof flags}, faultFlag.get()));
+  if (faultFlag)
+    RX_TRY(device().download({reinterpret_cast<char *>(&flags), sizeof flags}, faultFlag.get(),
+                             stream));
   if (!flags.badIndex && !flags.stalled)
     return {};
-  RX_TRY(clear(Space::FaultFlag));
+  RX_TRY(clear(Space::FaultFlag, stream));
   if (flags.stalled)
     return fail("a kernel's blocks waited too long for one another; give the run a GPU, or a part "
                 "of one, with 32 free processors");
@@ -309,39 +268,7 @@ Result<> Session::checkFaults() {
 }
 
 HostType Session::outputType(size_t index) const {
-  return contents.outputs[index].typeAt(executor->dimensions());
-}
-
-Result<DeviceTensors> Session::stage(const NamedTensors &inputs) {
-  RX_TRY(adaptTo(inputs));
-  RX_TRY(device().activate());
-  DeviceTensors tensors;
-  auto allocate = [&](const HostType &type) -> Result<void *> {
-    return tensors.memory.emplace_back(RX_TRY(device().allocate(type.bytes()))).get();
-  };
-  for (const Port &port : contents.inputs) {
-    const HostTensor &input = inputs.at(port.name);
-    tensors.inputs.push_back(RX_TRY(allocate(input.type)));
-    RX_TRY(device().upload(tensors.inputs.back(), input.data.view));
-  }
-  for (size_t index = 0; index < contents.outputs.size(); ++index)
-    tensors.outputs.push_back(RX_TRY(allocate(outputRoom(index))));
-  return tensors;
-}
-
-Result<std::vector<HostTensor>> Session::runOnHost(const NamedTensors &inputs) {
-  DeviceTensors tensors = RX_TRY(stage(inputs));
-  RX_TRY(run(nullptr, tensors.inputs, tensors.outputs));
-  RX_TRY(wait(nullptr));
-
-  std::vector<HostTensor> outputs;
-  for (const void *pointer : tensors.outputs) {
-    HostType type = outputType(outputs.size());
-    std::vector<char> bytes(type.bytes());
-    RX_TRY(device().download(bytes, pointer));
-    outputs.push_back({type, Bytes::own(std::move(bytes))});
-  }
-  return outputs;
+  return package().outputs[index].typeAt(dimensions());
 }
 
 } // namespace rx

@@ -1,6 +1,7 @@
 #include "rx/Support/SharedLibrary.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
 namespace rx {
 
@@ -21,6 +22,11 @@ Result<SharedLibrary> SharedLibrary::open(std::span<const std::string> names, Li
         cause = error;
     }
   return fail(cause);
+}
+
+std::string SharedLibrary::path() const {
+  link_map *entry = nullptr;
+  return dlinfo(handle.get(), RTLD_DI_LINKMAP, &entry) == 0 ? entry->l_name : name;
 }
 
 void *SharedLibrary::find(const std::string &symbol) const {

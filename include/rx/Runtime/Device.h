@@ -27,7 +27,7 @@ struct KernelLaunch {
   bool exchanges = false;
 };
 
-/// A GPU, or the emulation of one.
+/// A GPU, or the emulation of one. Any number of threads may use it at once.
 class Device {
 public:
   virtual ~Device() = default;
@@ -38,6 +38,8 @@ public:
   virtual std::string description() const = 0;
   /// Tells it from the machine's other GPUs, whichever of them a process can see.
   virtual std::string busId() const { return {}; }
+  /// For people: the vendor's library, with its version and path.
+  virtual std::string runtime() const { return {}; }
 
   /// Makes it the calling thread's device, which every call below requires.
   virtual Result<> activate() = 0;
@@ -46,24 +48,26 @@ public:
 
   /// The handle points at the memory, which is aligned to 256 bytes.
   virtual Result<DeviceHandle> allocate(int64_t bytes) = 0;
-  /// Both copies are complete on return.
-  virtual Result<> upload(void *destination, std::string_view source) = 0;
-  virtual Result<> download(std::span<char> destination, const void *source) = 0;
+  /// Both copies follow the work on `stream`, and are complete on return.
+  virtual Result<> upload(void *destination, std::string_view source, Stream stream = nullptr) = 0;
+  virtual Result<> download(std::span<char> destination, const void *source,
+                            Stream stream = nullptr) = 0;
 
   virtual Result<> launch(const KernelLaunch &launch, Stream stream) = 0;
   virtual Result<> wait(Stream stream) = 0;
   virtual Result<> waitForAllStreams() = 0;
+  /// Whether the caller is capturing `stream` into a graph of its own.
+  virtual bool isCapturing(Stream stream) = 0;
 
-  /// Whether a graph may be replayed on `stream`; not while the caller is capturing it.
-  virtual bool canReplay(Stream stream) = 0;
-  /// A graph of the launches that `enqueue` makes on the stream that it is given. None of them
-  /// runs.
-  virtual Result<DeviceHandle> capture(const std::function<Result<>(Stream)> &enqueue) = 0;
+  /// The emulator has none of the graphs and events below.
+  virtual bool isGpu() const = 0;
+  /// A graph that makes these launches, one after another.
+  virtual Result<DeviceHandle> buildGraph(std::span<const KernelLaunch> launches) = 0;
   virtual Result<> replay(const DeviceHandle &graph, Stream stream) = 0;
-
-  virtual bool canTime() const = 0;
   virtual Result<DeviceHandle> createEvent() = 0;
   virtual Result<> record(const DeviceHandle &event, Stream stream) = 0;
+  /// Holds later work on `stream` until the GPU reaches where `event` was last recorded.
+  virtual Result<> follow(const DeviceHandle &event, Stream stream) = 0;
   /// Waits for `end`.
   virtual Result<double> microsecondsBetween(const DeviceHandle &start,
                                              const DeviceHandle &end) = 0;
@@ -71,6 +75,9 @@ public:
 
 /// GPU number `index` of the HIP runtime, or else of the CUDA driver.
 Result<std::shared_ptr<Device>> openGpu(int index = 0);
+
+Result<std::shared_ptr<Device>> openHipGpu(int index);
+Result<std::shared_ptr<Device>> openCudaGpu(int index);
 
 /// `libraries` are the names to try for the vendor's library.
 Result<std::shared_ptr<Device>> openHipGpu(int index, std::span<const std::string> libraries);

@@ -8,6 +8,16 @@ namespace rx {
 
 inline constexpr uint64_t kPackageVersion = 2;
 
+/// How an input, and the output that extends it, lie in their one buffer: row-major, with `axis` at
+/// `capacity`.
+struct CachePlace {
+  int64_t axis = 0, capacity = 0;
+  /// The index of the other port.
+  int64_t partner = 0;
+
+  bool operator==(const CachePlace &) const = default;
+};
+
 /// An input or an output of the model.
 struct Port {
   std::string name;
@@ -15,11 +25,14 @@ struct Port {
   std::vector<SizeExpr> shape;
   /// For an integer input: inclusive bounds on values that suit its uses, to draw test data from.
   int64_t sampleMin = 0, sampleMax = 1;
+  std::optional<CachePlace> cache;
 
   /// Its type when the dimensions have these values.
   HostType typeAt(std::span<const int64_t> dimensions) const;
   /// A type at least as large as any that it can have. Requires a validated package.
   HostType largestType(std::span<const Dimension> dimensions) const;
+  /// The dense type whose layout a value of `type` has in this port's buffer.
+  HostType inBuffer(HostType type) const;
 };
 
 struct PackageWeight {

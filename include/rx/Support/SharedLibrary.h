@@ -19,6 +19,9 @@ public:
   /// Opens the first of `names` that the process already holds, or else the first that loads.
   static Result<SharedLibrary> open(std::span<const std::string> names, Lifetime lifetime);
 
+  /// Where the loader found it.
+  std::string path() const;
+
   /// Null if there is no such symbol.
   void *find(const std::string &symbol) const;
 

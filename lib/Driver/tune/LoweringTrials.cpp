@@ -101,10 +101,10 @@ Result<Session *> LoweringTrials::sessionOf(const std::shared_ptr<const Package>
 
 Result<std::vector<double>> LoweringTrials::time(const Launches &launches, int samples) {
   Device &device = *rig->device;
-  if (!device.canReplay(nullptr))
+  if (!device.isGpu())
     return rig->time([&] { return rig->run(launches); }, {}, samples);
   // Models run as graphs, where a further launch costs less. The first replay is slow.
-  DeviceHandle graph = RX_TRY(device.capture([&](Stream on) { return rig->run(launches, on); }));
+  DeviceHandle graph = RX_TRY(device.buildGraph(launches));
   auto replay = [&] { return device.replay(graph, nullptr); };
   RX_TRY(replay());
   return rig->time(replay, {}, samples);

@@ -4,6 +4,7 @@
 
 #include "MockGpu.h"
 
+#include "../../../lib/Runtime/VendorApi.h"
 #include "emulator/abi.h"
 
 #include <dlfcn.h>
@@ -11,10 +12,12 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <fstream>
 #include <functional>
 #include <list>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -25,7 +28,11 @@ MockGpu mockGpu = {std::getenv("MOCK_GPU_ARCH") ? std::getenv("MOCK_GPU_ARCH")
 
 namespace {
 using Arguments = std::vector<int64_t>;
-using Queue = std::vector<std::function<void()>>;
+using Work = std::function<int()>;
+using Graph = std::vector<Work>;
+
+/// Guards the bookkeeping. Kernels run outside it, so that a sanitizer sees their races.
+std::mutex mutex;
 
 struct Kernel {
   size_t argumentCount;
@@ -45,6 +52,7 @@ void *openLibraryOf(const void *image) {
 
 const Kernel *findEmulated(void *library, const std::string &name) {
   static std::list<Kernel> kernels;
+  std::lock_guard lock(mutex);
   return &kernels.emplace_back(
       *static_cast<int *>(dlsym(library, ("arguments_" + name).c_str())), nullptr,
       reinterpret_cast<RxLaunch>(dlsym(library, ("rx_launch_" + name).c_str())),
@@ -62,14 +70,21 @@ const std::map<std::string, Kernel> kKernels = {
                          }}}};
 const Kernel kUnknownKernel = {0, [](const Arguments &, int64_t) {}};
 
-constexpr int kInvalidValue = 1, kOutOfMemory = 2, kCaptureUnsupported = 900;
+constexpr int kInvalidValue = 1, kOutOfMemory = 2, kNotReady = 600;
+
+struct Event {
+  double microseconds = 0;
+  /// How often it was recorded, and how many of those the GPU has reached.
+  int recorded = 0, reached = 0;
+};
 
 std::map<void *, size_t> allocations;
-std::map<void *, Queue> captures;
-double clockMicroseconds = 0;
+std::map<void *, std::deque<Work>> queues;
+thread_local double clockMicroseconds = 0;
 
 template <class T>
 int create(void **handle, T value = {}) {
+  std::lock_guard lock(mutex);
   ++mockGpu.liveObjects;
   *handle = new T(std::move(value));
   return 0;
@@ -77,8 +92,67 @@ int create(void **handle, T value = {}) {
 
 template <class T>
 int destroy(void *handle) {
+  std::lock_guard lock(mutex);
   --mockGpu.liveObjects;
   delete static_cast<T *>(handle);
+  return 0;
+}
+
+void count(int &counter, void *stream) {
+  std::lock_guard lock(mutex);
+  ++counter;
+  mockGpu.lastStream = stream;
+}
+
+int enqueue(void *stream, const Work &work) {
+  if (!mockGpu.interleaves)
+    return work();
+  queues[stream].push_back(work);
+  return 0;
+}
+
+int drain() {
+  while (!queues.empty()) {
+    for (auto &[stream, queue] : queues)
+      if (queue.front()() != kNotReady)
+        queue.pop_front();
+    std::erase_if(queues, [](const auto &entry) { return entry.second.empty(); });
+  }
+  return 0;
+}
+
+/// Empty if the launch is not one that the runtime should make.
+Work workOf(const void *function, rx::Extent3 grid, rx::Extent3 block, void **parameters,
+            void **extra) {
+  if (grid.x == 0 || block.x == 0 || grid.y * grid.z * block.y * block.z != 1 || extra)
+    return {};
+  const auto *kernel = static_cast<const Kernel *>(function);
+  Arguments arguments;
+  for (size_t i = 0; i < kernel->argumentCount; ++i)
+    arguments.push_back(*static_cast<int64_t *>(parameters[i]));
+  return [=]() mutable {
+    clockMicroseconds += kernel->emulated ? kernel->microseconds : 5;
+    if (!kernel->emulated) {
+      for (unsigned index = 0; index < grid.x; ++index)
+        kernel->runBlock(arguments, index);
+      return 0;
+    }
+    std::vector<void *> addresses;
+    for (int64_t &argument : arguments)
+      addresses.push_back(&argument);
+    RxLaunchOptions options{.hostThreads = 1};
+    return kernel->emulated(addresses.data(), 0, grid.x, &options) ? kInvalidValue : 0;
+  };
+}
+
+/// A node's handle is its number, from 1. Each must follow the one before.
+template <class Node>
+int addNode(size_t *handle, Graph *graph, const size_t *before, size_t count, const Node *node) {
+  Work work = workOf(node->function, node->grid, node->block, node->arguments, node->extra);
+  if (!work || count != (graph->empty() ? 0 : 1) || (count && *before != graph->size()))
+    return kInvalidValue;
+  graph->push_back(work);
+  *handle = graph->size();
   return 0;
 }
 } // namespace
@@ -91,7 +165,12 @@ int destroy(void *handle) {
 extern "C" {
 SHARED(hipInit, cuInit, unsigned) { return 0; }
 SHARED(hipDeviceGet, cuDeviceGet, int *device, int index) {
-  return (*device = index) >= (kEmulates ? 2 : 1);
+  *device = index;
+  return 0;
+}
+SHARED(hipGetDeviceCount, cuDeviceGetCount, int *count) {
+  *count = kEmulates ? 2 : 1;
+  return 0;
 }
 SHARED(hipDeviceGetName, cuDeviceGetName, char *name, int size, int) {
   std::strncpy(name, "Mock GPU", size);
@@ -101,7 +180,7 @@ SHARED(hipDeviceGetPCIBusId, cuDeviceGetPCIBusId, char *id, int size, int device
   std::snprintf(id, size, "mock:%d", device);
   return 0;
 }
-SHARED(hipDeviceSynchronize, cuCtxSynchronize) { return 0; }
+SHARED(hipDeviceSynchronize, cuCtxSynchronize) { return drain(); }
 SHARED(hipModuleLoadData, cuModuleLoadData, void **module, const void *image) {
   // HIP reopens the file behind a mapped image by name, which fails once it is deleted or replaced.
   std::ifstream maps("/proc/self/maps");
@@ -123,6 +202,7 @@ SHARED(hipModuleGetFunction, cuModuleGetFunction, const void **function, void **
 SHARED(hipMalloc, cuMemAlloc_v2, void **memory, size_t bytes) {
   if (bytes == 0)
     return kInvalidValue;
+  std::lock_guard lock(mutex);
   if (mockGpu.liveBytes + static_cast<int64_t>(bytes) > mockGpu.memoryLimit)
     return kOutOfMemory;
   *memory = std::calloc(bytes, 1);
@@ -133,92 +213,86 @@ SHARED(hipMalloc, cuMemAlloc_v2, void **memory, size_t bytes) {
   return 0;
 }
 SHARED(hipFree, cuMemFree_v2, void *memory) {
+  std::lock_guard lock(mutex);
   mockGpu.liveBytes -= static_cast<int64_t>(allocations.extract(memory).mapped());
   std::free(memory);
   return 0;
 }
-SHARED(hipMemcpyHtoD, cuMemcpyHtoD_v2, void *to, const void *from, size_t bytes) {
-  std::memcpy(to, from, bytes);
-  return 0;
+SHARED(hipMemcpyHtoDAsync, cuMemcpyHtoDAsync_v2, void *to, const void *from, size_t bytes,
+       void *stream) {
+  return enqueue(stream, [=] { return std::memcpy(to, from, bytes) ? 0 : kInvalidValue; });
 }
-SHARED(hipMemcpyDtoH, cuMemcpyDtoH_v2, void *to, const void *from, size_t bytes) {
-  return hipMemcpyHtoD(to, from, bytes);
+SHARED(hipMemcpyDtoHAsync, cuMemcpyDtoHAsync_v2, void *to, const void *from, size_t bytes,
+       void *stream) {
+  return hipMemcpyHtoDAsync(to, from, bytes, stream);
 }
-SHARED(hipModuleLaunchKernel, cuLaunchKernel, const Kernel *kernel, unsigned gridX, unsigned gridY,
+SHARED(hipModuleLaunchKernel, cuLaunchKernel, const void *function, unsigned gridX, unsigned gridY,
        unsigned gridZ, unsigned blockX, unsigned blockY, unsigned blockZ, unsigned, void *stream,
        void **parameters, void **extra) {
-  if (gridX == 0 || blockX == 0 || gridY * gridZ * blockY * blockZ != 1 || extra)
-    return kInvalidValue;
-  Arguments arguments;
-  for (size_t i = 0; i < kernel->argumentCount; ++i)
-    arguments.push_back(*static_cast<int64_t *>(parameters[i]));
-  auto run = [=]() mutable {
-    clockMicroseconds += kernel->emulated ? kernel->microseconds : 5;
-    if (!kernel->emulated) {
-      for (unsigned block = 0; block < gridX; ++block)
-        kernel->runBlock(arguments, block);
-      return 0;
-    }
-    std::vector<void *> addresses;
-    for (int64_t &argument : arguments)
-      addresses.push_back(&argument);
-    RxLaunchOptions options{.hostThreads = 1};
-    return kernel->emulated(addresses.data(), 0, gridX, &options) ? kInvalidValue : 0;
-  };
-  if (captures.contains(stream)) {
-    captures[stream].emplace_back(run);
-    return 0;
-  }
-  ++mockGpu.launches;
-  mockGpu.lastStream = stream;
-  return run();
+  Work work = workOf(function, {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, parameters, extra);
+  count(mockGpu.launches, stream);
+  return work ? enqueue(stream, work) : kInvalidValue;
 }
 SHARED(hipStreamCreateWithFlags, cuStreamCreate, void **stream, unsigned) {
   return create<int>(stream);
 }
 SHARED(hipStreamDestroy, cuStreamDestroy_v2, void *stream) { return destroy<int>(stream); }
-SHARED(hipStreamSynchronize, cuStreamSynchronize, void *stream) {
-  return captures.contains(stream) ? kCaptureUnsupported : 0;
-}
-SHARED(hipStreamBeginCapture, cuStreamBeginCapture_v2, void *stream, int) {
-  return stream && captures.try_emplace(stream).second ? 0 : kCaptureUnsupported;
-}
-SHARED(hipStreamEndCapture, cuStreamEndCapture, void *stream, void **graph) {
-  return create(graph, captures.extract(stream).mapped());
-}
+SHARED(hipStreamSynchronize, cuStreamSynchronize, void *) { return drain(); }
 SHARED(hipStreamIsCapturing, cuStreamIsCapturing, void *, int *status) {
   *status = mockGpu.callerIsCapturing;
   return 0;
 }
-SHARED(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, void **executable, Queue *graph,
+SHARED(hipStreamWaitEvent, cuStreamWaitEvent, void *stream, Event *event, unsigned) {
+  count(mockGpu.follows, stream);
+  return enqueue(
+      stream, [event, goal = event->recorded] { return event->reached >= goal ? 0 : kNotReady; });
+}
+SHARED(hipGraphCreate, cuGraphCreate, void **graph, unsigned) { return create<Graph>(graph); }
+SHARED(hipGraphInstantiateWithFlags, cuGraphInstantiateWithFlags, void **executable, Graph *graph,
        unsigned long long) {
-  ++mockGpu.instantiations;
+  count(mockGpu.instantiations, nullptr);
   return create(executable, *graph);
 }
-SHARED(hipGraphLaunch, cuGraphLaunch, Queue *executable, void *stream) {
-  ++mockGpu.replays;
-  mockGpu.lastStream = stream;
-  for (const auto &run : *executable)
-    run();
+SHARED(hipGraphLaunch, cuGraphLaunch, Graph *executable, void *stream) {
+  count(mockGpu.replays, stream);
+  for (const Work &work : *executable)
+    enqueue(stream, work);
   return 0;
 }
-SHARED(hipGraphDestroy, cuGraphDestroy, void *graph) { return destroy<Queue>(graph); }
-SHARED(hipGraphExecDestroy, cuGraphExecDestroy, void *graph) { return destroy<Queue>(graph); }
+SHARED(hipGraphDestroy, cuGraphDestroy, void *graph) { return destroy<Graph>(graph); }
+SHARED(hipGraphExecDestroy, cuGraphExecDestroy, void *graph) { return destroy<Graph>(graph); }
 SHARED(hipEventCreateWithFlags, cuEventCreate, void **event, unsigned) {
-  return create<double>(event);
+  return create<Event>(event);
 }
-SHARED(hipEventDestroy, cuEventDestroy_v2, void *event) { return destroy<double>(event); }
-SHARED(hipEventRecord, cuEventRecord, double *event, void *) {
-  *event = clockMicroseconds;
+SHARED(hipEventDestroy, cuEventDestroy_v2, void *event) { return destroy<Event>(event); }
+SHARED(hipEventRecord, cuEventRecord, Event *event, void *stream) {
+  return enqueue(stream, [event, number = ++event->recorded] {
+    event->microseconds = clockMicroseconds;
+    event->reached = number;
+    return 0;
+  });
+}
+SHARED(hipEventSynchronize, cuEventSynchronize, void *) { return drain(); }
+SHARED(hipEventElapsedTime, cuEventElapsedTime, float *time, const Event *start, const Event *end) {
+  *time = static_cast<float>((end->microseconds - start->microseconds) / 1000);
   return 0;
 }
-SHARED(hipEventSynchronize, cuEventSynchronize, void *) { return 0; }
-SHARED(hipEventElapsedTime, cuEventElapsedTime, float *time, const double *start,
-       const double *end) {
-  *time = static_cast<float>((*end - *start) / 1000);
+SHARED(hipMemGetInfo, cuMemGetInfo_v2, size_t *free, size_t *total) {
+  std::lock_guard lock(mutex);
+  *total = mockGpu.memoryLimit;
+  *free = mockGpu.memoryLimit - mockGpu.liveBytes;
   return 0;
 }
 
+int hipRuntimeGetVersion(int *version) {
+  *version = 60443483;
+  return 0;
+}
+int hipGraphAddKernelNode(size_t *handle, Graph *graph, const size_t *before, size_t count,
+                          const rx::hip::KernelNode *node) {
+  return addNode(handle, graph, before, count, node);
+}
+int hipGetDevice(int *device) { return *device = 0; }
 int hipSetDevice(int) { return 0; }
 const char *hipGetErrorString(int status) {
   return status == kOutOfMemory ? "out of memory" : "mock failure";
@@ -229,6 +303,14 @@ int hipGetDevicePropertiesR0600(char *properties, int) {
   return 0;
 }
 
+int cuDriverGetVersion(int *version) {
+  *version = 13000;
+  return 0;
+}
+int cuGraphAddKernelNode_v2(size_t *handle, Graph *graph, const size_t *before, size_t count,
+                            const rx::cuda::KernelNode *node) {
+  return addNode(handle, graph, before, count, node);
+}
 int cuGetErrorString(int status, const char **text) {
   *text = hipGetErrorString(status);
   return 0;
@@ -238,11 +320,13 @@ int cuDeviceGetAttribute(int *value, int attribute, int) {
   return 0;
 }
 int cuDevicePrimaryCtxRetain(void **context, int) {
+  std::lock_guard lock(mutex);
   ++mockGpu.liveObjects;
   *context = &mockGpu;
   return 0;
 }
 int cuDevicePrimaryCtxRelease_v2(int) {
+  std::lock_guard lock(mutex);
   --mockGpu.liveObjects;
   return 0;
 }
