@@ -40,7 +40,7 @@ tl::unexpected<std::string> Workspace::takeError() {
                                  : std::exchange(firstError, {}));
 }
 
-Result<OwningOpRef<ModuleOp>> Workspace::import(const Path &model, const ModelOptions &options,
+Result<OwningOpRef<ModuleOp>> Workspace::import(const OnnxFile &model, const ModelOptions &options,
                                                 const NamedTensors &samples) {
   Progress progress("Importing");
   ImportOptions importOptions;
@@ -50,7 +50,7 @@ Result<OwningOpRef<ModuleOp>> Workspace::import(const Path &model, const ModelOp
     importOptions.bounds[name] = size;
   importOptions.constants = RX_TRY(readNpyFiles(options.constants));
   importOptions.samples = samples;
-  OwningOpRef<ModuleOp> module = importOnnx(context(), model.string(), importOptions);
+  OwningOpRef<ModuleOp> module = importOnnx(context(), model, importOptions);
   if (!module)
     return takeError();
   return module;

@@ -26,8 +26,12 @@ public:
   }
 
   /// `samples` are as in `ImportOptions`.
-  Result<OwningOpRef<ModuleOp>> import(const Path &model, const ModelOptions &options,
+  Result<OwningOpRef<ModuleOp>> import(const OnnxFile &model, const ModelOptions &options,
                                        const NamedTensors &samples = {});
+  Result<OwningOpRef<ModuleOp>> import(const Path &model, const ModelOptions &options,
+                                       const NamedTensors &samples = {}) {
+    return import(OnnxFile(model.string()), options, samples);
+  }
 
   /// The text of a module.
   Result<OwningOpRef<ModuleOp>> parse(StringRef text);

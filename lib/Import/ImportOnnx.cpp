@@ -33,6 +33,21 @@ static std::shared_ptr<const onnx::ModelProto> readModel(StringRef path) {
   return model;
 }
 
+struct OnnxFile::Contents {
+  std::mutex mutex;
+  std::shared_ptr<const onnx::ModelProto> model;
+  std::shared_ptr<MappedFiles> external = std::make_shared<MappedFiles>();
+};
+
+OnnxFile::OnnxFile(StringRef path) : path(path), contents(std::make_shared<Contents>()) {}
+
+static std::shared_ptr<const onnx::ModelProto> modelIn(const OnnxFile &file) {
+  std::scoped_lock lock(file.contents->mutex);
+  if (!file.contents->model)
+    file.contents->model = readModel(file.path);
+  return file.contents->model;
+}
+
 static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> inputs,
                          GraphImporter &importer, Constants &constants, Scope &scope) {
   for (const GraphInput &whole : inputs)
@@ -70,18 +85,18 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> 
   main.setAllArgAttrs(attributes);
 }
 
-OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
+OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
                                  const ImportOptions &options) {
   context->loadDialect<RxDialect>();
-  FailureOr<OwningOpRef<ModuleOp>> imported = diagnose(context, path, [&] {
-    std::shared_ptr<const onnx::ModelProto> model = readModel(path);
+  FailureOr<OwningOpRef<ModuleOp>> imported = diagnose(context, file.path, [&] {
+    std::shared_ptr<const onnx::ModelProto> model = modelIn(file);
     Arithmetic b(UnknownLoc::get(context), context);
     OwningOpRef<ModuleOp> module = ModuleOp::create(b.getLoc());
     b.setInsertionPointToEnd(module->getBody());
     auto main = func::FuncOp::create(b, kMainFunction, b.getFunctionType({}, {}));
     b.setInsertionPointToEnd(main.addEntryBlock());
 
-    TensorLoader loader(context, path);
+    TensorLoader loader(context, file.path, file.contents->external);
     Constants constants(options);
     TrueSizes sizes(constants, options);
     GraphImporter importer(b, model, loader, constants, sizes);

@@ -168,7 +168,8 @@ static bool isInside(const fs::path &file, const fs::path &folder) {
 }
 
 std::shared_ptr<llvm::MemoryBuffer> TensorLoader::mapExternal(StringRef location) {
-  std::shared_ptr<llvm::MemoryBuffer> &file = files[location];
+  std::scoped_lock lock(files->mutex);
+  std::shared_ptr<llvm::MemoryBuffer> &file = files->byLocation[location];
   if (file)
     return file;
   const char *outside = "must name a file inside the model's folder; move it there";

@@ -6,6 +6,8 @@
 #include "onnx/onnx_pb.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+#include <mutex>
+
 namespace rx::import {
 
 /// An `onnx::TensorProto::DataType`.
@@ -38,10 +40,18 @@ struct StoredTensor {
   static StoredTensor owning(RankedTensorType type, DataType dataType, std::vector<char> bytes);
 };
 
+/// A model's external files, by the names that it gives them.
+struct MappedFiles {
+  std::mutex mutex;
+  llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> byLocation;
+};
+
 /// Finds the bytes of the tensors in the file at `path`, mapping each external file once.
 class TensorLoader {
 public:
-  TensorLoader(MLIRContext *context, StringRef path) : context(context), path(path) {}
+  TensorLoader(MLIRContext *context, StringRef path,
+               std::shared_ptr<MappedFiles> files = std::make_shared<MappedFiles>())
+      : context(context), path(path), files(std::move(files)) {}
 
   /// Refers to the bytes inside `proto` if `owner` keeps it alive, and copies them otherwise.
   StoredTensor load(const onnx::TensorProto &proto, std::shared_ptr<const void> owner);
@@ -52,7 +62,7 @@ private:
 
   MLIRContext *context;
   std::string path;
-  llvm::StringMap<std::shared_ptr<llvm::MemoryBuffer>> files;
+  std::shared_ptr<MappedFiles> files;
 };
 
 } // namespace rx::import

@@ -30,9 +30,22 @@ inline std::string elementName(StringRef sequence, size_t index) {
 inline std::string lengthName(StringRef input) { return (input + ":length").str(); }
 inline std::string presenceName(StringRef input) { return (input + ":present").str(); }
 
+/// A model's file. Its imports, which may run side by side, read it once and share its weights.
+struct OnnxFile {
+  explicit OnnxFile(StringRef path);
+
+  struct Contents;
+  std::string path;
+  std::shared_ptr<Contents> contents;
+};
+
 /// The model as `@main`, with static shapes. Emits one diagnostic on failure.
-OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
+OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
                                  const ImportOptions &options = {});
+inline OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, StringRef path,
+                                        const ImportOptions &options = {}) {
+  return importOnnx(context, OnnxFile(path), options);
+}
 
 /// The names by which a backend test numbers its `input_N.pb` and `output_N.pb` files.
 struct OnnxInterface {
