@@ -83,6 +83,24 @@ inline Package bucketedPackage() {
   return package;
 }
 
+/// x is [2, past], and y is [2, past + 1] in the same buffer of [2, 4]. Each row gains its first
+/// element plus 100.
+inline Package cachePackage() {
+  SizeExpr past = SizeExpr::dimension(0);
+  Package package = emptyPackage(0);
+  package.dimensions = {{"past", 1, 4}};
+  package.inputs[0].shape = {2, past};
+  package.outputs[0].shape = {2, SizeExpr::binary(Op::Add, past, 1)};
+  package.inputs[0].cache = package.outputs[0].cache = CachePlace{1, 4, 0};
+  // A slice starts at a multiple of 16 bytes, so this runs for an even `past` only.
+  for (int64_t row : {0, 32})
+    package.programs[0].plan.buckets[0].main.steps.push_back(
+        launch(kAddScalar, 1,
+               {slice(Space::Input, 1, 0, row), 100,
+                slice(Space::Output, 1, 0, SizeExpr::binary(Op::Add, past * 8, row))}));
+  return package;
+}
+
 /// y = the first x[0] of x's 4 elements, plus 1.
 inline Package readingPackage() {
   SizeExpr kept = SizeExpr::dimension(0);

@@ -1,8 +1,5 @@
 #include "rx/Runtime/Session.h"
-#include "MockGpu.h"
-#include "Packages.h"
-#include "rocm_graph.h"
-#include "rx/Support/SharedLibrary.h"
+#include "MockGpuTest.h"
 
 #include <cmath>
 
@@ -10,21 +7,12 @@ using namespace rx;
 
 namespace {
 
-const std::array<std::string, 1> kMockLibrary = {RX_MOCK_GPU};
-
 NamedTensors inputOf(const Values &values) {
   return {{"x", tensorOf("int64", {std::ssize(values)}, values)}};
 }
 
-class SessionTest : public testing::Test {
+class SessionTest : public MockGpuTest {
 protected:
-  SessionTest() { gpu = {}; }
-
-  void TearDown() override {
-    EXPECT_EQ(gpu.liveBytes, 0);
-    EXPECT_EQ(gpu.liveObjects, 0);
-  }
-
   static Result<std::unique_ptr<Session>> load(const Package &package) {
     RX_TRY(validatePackage(package));
     return Session::create(package, RX_TRY(openHipGpu(0, kMockLibrary)));
@@ -36,9 +24,6 @@ protected:
     return outputs ? valuesOf(outputs->front()) : Values();
   }
 
-  SharedLibrary library =
-      SharedLibrary::open(kMockLibrary, SharedLibrary::Lifetime::Process).value();
-  MockGpu &gpu = *static_cast<MockGpu *>(library.find("mockGpu"));
   alignas(16) std::array<int64_t, 4> x = {10, 20}, y = {};
   std::array<void *, 1> inputs = {x.data()}, outputs = {y.data()};
 };
@@ -210,51 +195,24 @@ TEST_F(SessionTest, CudaRunsTheSamePlanAndRaisesItsSharedMemoryLimit) {
   Package package = preparedPackage("sm_90");
   package.programs[0].kernels[kAdd].dynamicLdsBytes = 100000;
   auto session = Session::create(package, openCudaGpu(0, kMockLibrary).value()).value();
+  ASSERT_TRUE(session->run(nullptr, inputs, outputs) && session->run(nullptr, inputs, outputs));
+  EXPECT_EQ(gpu.replays, 1);
   EXPECT_EQ(run(*session, inputOf({10, 20})), (Values{1111, 2122}));
   EXPECT_EQ(gpu.dynamicLdsLimit, 100000);
 }
 
-// The mock has HIP's library name and is loaded already, so the C API finds it first.
-TEST_F(SessionTest, RunsThroughTheCApi) {
-  TemporaryFolder folder;
-  Path path = folder.path / "p.rxp";
-  EXPECT_EQ(rocm_graph_load(path.c_str(), 0), nullptr);
-  EXPECT_TRUE(failsWith(Result<>(fail(rocm_graph_last_error())), "p.rxp"));
-
-  StagedFiles files;
-  ASSERT_TRUE(writePackage(files, path, preparedPackage()) && files.commit());
-  rocm_graph_session *session = rocm_graph_load(path.c_str(), 0);
-  ASSERT_NE(session, nullptr) << rocm_graph_last_error();
-  EXPECT_EQ(rocm_graph_input_count(session), 1);
-  rocm_graph_tensor tensor;
-  EXPECT_NE(rocm_graph_input(session, 1, &tensor), 0);
-  ASSERT_EQ(rocm_graph_output(session, 0, &tensor), 0);
-  EXPECT_EQ(toText(tensor.name, ' ', tensor.type, ' ', tensor.shape[0], ' ', tensor.bytes),
-            "y int64 2 16");
-  EXPECT_EQ(rocm_graph_run(session, nullptr, inputs.data(), outputs.data()), 0);
-  EXPECT_EQ(rocm_graph_wait(session, nullptr), 0);
-  EXPECT_EQ(y[1], 2122);
-  rocm_graph_free(session);
+TEST_F(SessionTest, CopiesACacheInAndOutAtItsPitch) {
+  auto session = load(cachePackage()).value();
+  EXPECT_EQ(run(*session, {{"x", tensorOf("int64", {2, 2}, {1, 2, 3, 4})}}),
+            (Values{1, 2, 101, 3, 4, 103}));
 }
 
-TEST_F(SessionTest, GivesTrueShapesThroughTheCApi) {
-  TemporaryFolder folder;
-  Path path = folder.path / "p.rxp";
-  StagedFiles files;
-  ASSERT_TRUE(writePackage(files, path, readingPackage()) && files.commit());
-  rocm_graph_session *session = rocm_graph_load(path.c_str(), 0);
-  ASSERT_NE(session, nullptr) << rocm_graph_last_error();
-  rocm_graph_tensor tensor;
-  ASSERT_EQ(rocm_graph_output(session, 0, &tensor), 0);
-  EXPECT_EQ(tensor.shape[0], 4);
-  x[0] = 3;
-  EXPECT_EQ(rocm_graph_run(session, nullptr, inputs.data(), outputs.data()), 0);
-  EXPECT_EQ(rocm_graph_wait(session, nullptr), 0);
-  int64_t size = 0;
-  EXPECT_EQ(rocm_graph_output_shape(session, 0, &size), 0);
-  EXPECT_EQ(size, 3);
-  EXPECT_NE(rocm_graph_output_shape(session, 1, &size), 0);
-  rocm_graph_free(session);
+TEST_F(SessionTest, RefusesCachesThatDisagree) {
+  for (CachePlace place : {CachePlace{1, 5, 0}, {0, 4, 0}, {2, 4, 0}, {1, 4, 1}}) {
+    Package package = cachePackage();
+    package.outputs[0].cache = place;
+    EXPECT_TRUE(failsWith(load(package), "cannot share a buffer"));
+  }
 }
 
 TEST(Emulator, PoisonsFreshMemory) {
