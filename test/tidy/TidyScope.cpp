@@ -16,7 +16,8 @@ struct NarrowScope : ASTConsumer {
     const SourceManager &sources = context.getSourceManager();
     std::vector<Decl *> ours;
     for (Decl *declaration : context.getTranslationUnitDecl()->decls())
-      if (SourceLocation at = declaration->getLocation(); at.isValid() && !sources.isInSystemHeader(at))
+      if (SourceLocation at = declaration->getLocation();
+          at.isValid() && !sources.isInSystemHeader(at))
         ours.push_back(declaration);
     context.setTraversalScope(ours);
   }
@@ -26,7 +27,9 @@ struct TidyScope : PluginASTAction {
   std::unique_ptr<ASTConsumer> CreateASTConsumer(CompilerInstance &, StringRef) override {
     return std::make_unique<NarrowScope>();
   }
-  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override { return true; }
+  bool ParseArgs(const CompilerInstance &, const std::vector<std::string> &) override {
+    return true;
+  }
   ActionType getActionType() override { return AddBeforeMainAction; }
 };
 
