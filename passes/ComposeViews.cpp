@@ -247,9 +247,11 @@ void composeViews(Operation *root) {
   root->walk(joinSlices);
   RewritePatternSet patterns(root->getContext());
   populateViewPatterns(patterns);
-  // Not converging leaves correct IR.
-  (void)applyPatternsGreedily(root, std::move(patterns),
-                              GreedyRewriteConfig().setUseTopDownTraversal());
+  // Not converging leaves correct IR. Our regions have one block, and so nothing to simplify.
+  (void)applyPatternsGreedily(
+      root, std::move(patterns),
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled));
 }
 
 void populateViewPatterns(RewritePatternSet &patterns) {

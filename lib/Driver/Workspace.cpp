@@ -3,6 +3,7 @@
 #include "Progress.h"
 #include "rx/Support/Npy.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 
 namespace rx {
@@ -67,7 +68,9 @@ Result<OwningOpRef<ModuleOp>> Workspace::parse(StringRef text) {
 Result<> Workspace::run(ModuleOp module, function_ref<void(OpPassManager &)> addPasses) {
   PassManager passes(context(), ModuleOp::getOperationName());
   addPasses(passes);
-  if (failed(passes.run(module)))
+  // Verifying after every pass, as rocm-opt does, would take a quarter of the time.
+  passes.enableVerifier(false);
+  if (failed(passes.run(module)) || failed(verify(module)))
     return takeError();
   return {};
 }
