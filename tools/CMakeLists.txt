@@ -1,2 +1,3 @@
+add_subdirectory(onnxruntime)
 add_subdirectory(rocm-graph)
 add_subdirectory(rocm-opt)

@@ -1,5 +1,7 @@
 #include "Operators.h"
 
+#include "rx/Import/SupportedOperators.h"
+
 namespace rx::import {
 
 constexpr Operator kGraphOperators[] = {
@@ -75,3 +77,13 @@ StringRef exclusionOf(StringRef name) {
 }
 
 } // namespace rx::import
+
+std::map<std::string, int> rx::supportedOperators() {
+  std::map<std::string, int> opsets;
+  for (auto family : import::kFamilies)
+    for (const import::Operator &entry : family()) {
+      int &first = opsets.try_emplace(entry.name.str(), entry.firstOpset).first->second;
+      first = std::min(first, entry.firstOpset);
+    }
+  return opsets;
+}

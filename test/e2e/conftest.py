@@ -12,6 +12,7 @@ def tools():
     """The folder of the tools under test. RX_BUILD names a build other than build/."""
     build = ROOT / os.environ.get("RX_BUILD", "build")
     os.environ["XDG_CACHE_HOME"] = str(build / "test" / "cache")
+    os.environ["ROCM_GRAPH_HOME"] = str(build)
     return build / "bin"
 
 

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "Ort.h"
+#include "rx/Runtime/Device.h"
+
+#include <mutex>
+
+namespace rx::ort {
+
+/// A GPU or the emulator, as the allocator of ONNX Runtime's tensors. Every run is waited for, so
+/// memory that is freed can be reused at once.
+class Gpu : public OrtAllocator {
+public:
+  /// Without a `number`, the emulator.
+  Gpu(std::optional<int> number, std::string target);
+
+  bool holds(const OrtMemoryDevice *memory) const;
+  void upload(void *destination, const void *source, size_t bytes);
+  void download(void *destination, const void *source, size_t bytes);
+  /// By way of the host.
+  void copy(void *destination, const void *source, size_t bytes);
+  /// Memory that returns to the pool with its handle.
+  DeviceHandle borrow(size_t bytes);
+
+  const std::optional<int> number;
+  const std::string target;
+  const uint32_t vendor;
+  const Ort::MemoryInfo memoryInfo;
+
+private:
+  Device &activeDevice();
+  void *take(size_t bytes);
+  void giveBack(void *memory);
+
+  /// Opened at first use: a context takes memory on its GPU.
+  std::shared_ptr<Device> device;
+  std::once_flag opened;
+  std::mutex mutex;
+  /// By size, and by address.
+  std::multimap<size_t, DeviceHandle> spare;
+  std::map<void *, decltype(spare)::node_type> inUse;
+};
+
+/// Copies tensors between the host and `gpus`.
+class Transfer : public OrtDataTransferImpl {
+public:
+  explicit Transfer(const std::vector<std::unique_ptr<Gpu>> &gpus);
+
+private:
+  Gpu *holderOf(const OrtMemoryDevice *memory) const;
+  void copy(Ort::ConstValue source, Ort::UnownedValue destination) const;
+
+  const std::vector<std::unique_ptr<Gpu>> &gpus;
+};
+
+} // namespace rx::ort

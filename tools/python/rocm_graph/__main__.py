@@ -1,0 +1,14 @@
+"""The `rocm-graph` command, for an installation that pip made."""
+
+import os
+import sys
+
+from rocm_graph import _files
+
+
+def main() -> None:
+    os.execv(_files.program(), ["rocm-graph", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""One traced graph serves many shapes, and every instance of a module. A package does not."""
+
+import operator
+import threading
+import weakref
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from rocm_graph.dynamo._options import Options, report
+from rocm_graph.dynamo._pieces import with_pieces
+
+# For each set of frozen weights.
+MOST_SHAPES = 16
+
+_version_of = operator.attrgetter("_version")
+
+
+@dataclass
+class _Instance:
+    """What has been compiled for one set of weights."""
+
+    frozen: set[int]
+    # The places of the weights that count their changes, and the counts when they were frozen.
+    counted: list[int]
+    versions: list[int]
+    by_sizes: dict[tuple[Any, ...], Callable[..., Any]]
+
+    def is_stale(self, arguments: Sequence[Any]) -> bool:
+        return list(map(_version_of, map(arguments.__getitem__, self.counted))) != self.versions
+
+
+class Variants:
+    def __init__(self, module: torch.fx.GraphModule, frozen: set[int], options: Options) -> None:
+        self._module, self._frozen, self._options = module, sorted(frozen), options
+        values = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
+        # Dynamo passes each size and stride that varies as an argument of its own.
+        self._sizes = [i for i, x in enumerate(values) if isinstance(x, torch.types.py_sym_types)]
+        self._instances: dict[tuple[int, ...], _Instance] = {}
+        self._lock = threading.Lock()
+
+    def run(self, *arguments: Any) -> Any:
+        identity = tuple(map(id, map(arguments.__getitem__, self._frozen)))
+        sizes = tuple(map(arguments.__getitem__, self._sizes))
+        with self._lock:
+            instance = self._instances.get(identity) or self._add_instance(identity, arguments)
+            if instance.is_stale(arguments):
+                report("the weights", "they changed after freezing, and are inputs from now on")
+                instance = self._instances[identity] = _Instance(set(), [], [], {})
+            function = instance.by_sizes.get(sizes) or self._add_sizes(instance, sizes, arguments)
+        return function(*arguments)
+
+    def _add_instance(self, identity: tuple[int, ...], arguments: Sequence[Any]) -> _Instance:
+        counted = [i for i in self._frozen if not arguments[i].is_inference()]
+        versions = [_version_of(arguments[i]) for i in counted]
+        instance = self._instances[identity] = _Instance(set(self._frozen), counted, versions, {})
+        # A tensor's id is reused once it has gone.
+        for i in self._frozen:
+            weakref.finalize(arguments[i], self._instances.pop, identity, None).atexit = False
+        return instance
+
+    def _add_sizes(
+        self, instance: _Instance, sizes: tuple[Any, ...], arguments: Sequence[Any]
+    ) -> Callable[..., Any]:
+        module = self._module
+        if len(instance.by_sizes) == MOST_SHAPES:
+            report("further shapes", f"a graph has been compiled for {MOST_SHAPES}; pad its inputs")
+            return module.forward  # type: ignore[no-any-return, unused-ignore]
+        if sizes:
+            # A tensor that is passed twice here may not be next time.
+            apart = [x.detach() if isinstance(x, torch.Tensor) else x for x in arguments]
+            module = make_fx(module, tracing_mode="fake", _allow_non_fake_inputs=True)(*apart)
+        function = instance.by_sizes[sizes] = with_pieces(module, instance.frozen, self._options)
+        return function
