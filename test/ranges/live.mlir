@@ -4,7 +4,7 @@
 // A product visits batch * sequence rows, and reads its input where the caller has it.
 // CHECK-LABEL: @main
 // CHECK: rx.kernel "gemm" {{.*}}grid = {{.*}}(s0 * s1) ceildiv
-// CHECK-SAME: rx.dense = array<i64: 0{{.*}}>
+// CHECK-SAME: rx.dense = array<i64: 0
 // CHECK-SAME: rx.live_domain = array<i64: 1, 1, 128, 1, 1, 128, 8, 0>
 #b = #rx.dimension<"b" from 2 to 8>
 #s = #rx.dimension<"s" from 1 to 128>
