@@ -1,4 +1,6 @@
 #include "rx/Driver/Commands.h"
+#include "rx/Driver/ProfileCommands.h"
+#include "rx/Support/Gpus.h"
 #include "rx/Support/Target.h"
 #include "rx/Tune/Strategy.h"
 
@@ -194,6 +196,40 @@ void describe(CLI::App &app, MergeCommand &command) {
 
 void describe(CLI::App &app, TrialsCommand &command) { addDatabaseOption(app, command.database); }
 
+void describe(CLI::App &app, AnalyzeCommand &command) {
+  app.add_option("input", command.path,
+                 "A trace of torch.profiler, vLLM or rocprofv3; or an .rxp or ONNX file")
+      ->required();
+  app.add_option("-o,--output", command.outputFolder, "The folder for the JSON files and the page");
+  app.add_option("--gpu", command.gpu,
+                 toText("One of ", listOf(kGpus, &Gpu::name), "; by default, the trace's"));
+  app.add_option("--top", command.top, "Rows of each table to print")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
+  addRunOptions(app, command.inputs, command.deviceOptions);
+  app.remove_option(app.get_option("--emulate"));
+  app.get_option("--target")->description("Whose kernels; modelled unless it is the GPU's");
+  addModelOptions(app, command.modelOptions);
+}
+
+void describe(CLI::App &app, GateCommand &command) {
+  app.add_option("baseline", command.baseline, "Timings, as `bench --gate` writes them")
+      ->required();
+  app.add_option("current", command.current, "Later timings, to hold against those");
+  app.add_option("-o,--output", command.page, "Also writes a Markdown page")->type_name("FILE.md");
+  auto addThreshold = [&](const char *flag, double &value, const char *help) {
+    // Unlike CLI::Range, this refuses NaN.
+    auto check = [](const std::string &word) {
+      return std::strtod(word.c_str(), nullptr) >= 0 ? "" : "'" + word + "' is not 0 or more";
+    };
+    app.add_option(flag, value, help)->check(check)->capture_default_str();
+  };
+  profile::Thresholds &thresholds = command.thresholds;
+  addThreshold("--min-speedup", thresholds.leastSpeedup, "Fails on a lower geomean");
+  addThreshold("--warn-percent", thresholds.warnPercent, "Warns if the geomean falls by more");
+  addThreshold("--fail-percent", thresholds.failPercent, "Fails if one kernel slows by more");
+}
+
 ExitCode exitCodeOf(const Result<> &result) { return result ? kSuccess : refuse(result.error()); }
 
 ExitCode exitCodeOf(const Result<bool> &passed) {
@@ -223,6 +259,9 @@ int main(int argc, char **argv) {
   addCommand<RunCommand>(app, "run", "Runs a package on .npy files", exitCode);
   addCommand<VerifyCommand>(app, "verify", "Checks compiled results against a reference", exitCode);
   addCommand<BenchCommand>(app, "bench", "Times a package or a model on the GPU", exitCode);
+  addCommand<AnalyzeCommand>(app, "analyze", "Ranks the bottlenecks of a trace or a model",
+                             exitCode);
+  addCommand<GateCommand>(app, "gate", "Holds timings to a speed-up and a baseline", exitCode);
   addCommand<TuneCommand>(app, "tune", "Finds and stores a model's fastest kernels", exitCode);
   addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);
   addCommand<TrialsCommand>(app, "trials", "Prints a tuning database's trials as JSON lines",

@@ -5,14 +5,14 @@
 #include "rx/Passes/Spaces.h"
 
 namespace rx {
-namespace {
 
-/// How many blocks of `kernel` fit a processor.
 int64_t residentsOf(const KernelInfo &kernel, const Target &target) {
   constexpr int64_t kRegisterGranule = 8;
   int64_t registers = llvm::alignTo(std::max<int64_t>(kernel.vgprs, 1), kRegisterGranule);
   return residentBlocks(target, kernel.threads, registers, kernel.ldsBytes);
 }
+
+namespace {
 
 class Modelled : public Contender {
 public:

@@ -1,0 +1,50 @@
+#include "../Overwrite.h"
+#include "../Progress.h"
+#include "PackageProfile.h"
+#include "Reports.h"
+#include "rx/Runtime/Package.h"
+
+namespace rx {
+
+/// ONNX has no signature, but its first field is the IR version, which no text starts with.
+static bool looksLikeModel(const Path &path, const Bytes &file) {
+  return path.extension() == ".onnx" || file.view.starts_with('\x08');
+}
+
+static Result<profile::Profile> profileOf(const AnalyzeCommand &command, const Gpu *&gpu) {
+  Bytes file = RX_TRY(mapFile(command.path));
+  bool isModel = !looksLikePackage(file) && looksLikeModel(command.path, file);
+  if (!isModel && command.modelOptions != ModelOptions())
+    return fail("'", command.path.string(), "' is not an ONNX model, so options for compiling, ",
+                "such as --dim or --precision, cannot apply; drop them");
+  if (isModel || looksLikePackage(file))
+    return profilePackage(command, gpu);
+  if (!command.inputs.empty() || !command.deviceOptions.target.empty())
+    return fail("--input and --target are for a model or a package; a trace takes --gpu");
+  Progress progress("Reading the trace");
+  return profile::readTrace(command.path);
+}
+
+Result<> AnalyzeCommand::run(std::ostream &out) const {
+  const Gpu *chosen = gpu.empty() ? nullptr : RX_TRY(profile::gpuNamed(gpu));
+  profile::Profile profile = RX_TRY(profileOf(*this, chosen));
+  profile::Analysis analysis = profile::analyze(std::move(profile), chosen);
+  if (!outputFolder.empty()) {
+    RX_TRY(createFolder(outputFolder));
+    StagedFiles files;
+    for (auto [name, write] : {std::pair("bottlenecks.json", &bottlenecksJson),
+                               std::pair("analysis_summary.json", &summaryJson),
+                               std::pair("analysis.html", &analysisPage)}) {
+      RX_TRY(refuseToOverwrite(outputFolder / name, path, modelOptions, inputs));
+      RX_TRY(files.add(outputFolder / name, write(analysis, path)));
+    }
+    RX_TRY(files.commit());
+  }
+  printAnalysis(out, analysis, top);
+  if (!outputFolder.empty())
+    out << "Wrote bottlenecks.json, analysis_summary.json and analysis.html in "
+        << outputFolder.string() << '\n';
+  return {};
+}
+
+} // namespace rx
