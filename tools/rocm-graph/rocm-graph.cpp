@@ -1,5 +1,6 @@
 #include "rx/Driver/Commands.h"
 #include "rx/Driver/ProfileCommands.h"
+#include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
 #include "rx/Support/Target.h"
 #include "rx/Tune/Strategy.h"
@@ -266,6 +267,11 @@ int main(int argc, char **argv) {
   addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);
   addCommand<TrialsCommand>(app, "trials", "Prints a tuning database's trials as JSON lines",
                             exitCode);
+  app.add_subcommand("operators", "Lists the ONNX operators supported, each with its first opset")
+      ->callback([] {
+        for (const auto &[name, opset] : supportedOperators())
+          std::cout << name << ' ' << opset << '\n';
+      });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
