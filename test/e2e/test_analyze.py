@@ -132,10 +132,13 @@ def test_work_follows_from_the_arguments(analyze, name, operands, flops, size):
 
 
 def test_a_kernel_name_tells_tf32_from_fp32(analyze):
-    square = tensor(64, 64, kind=FP32)
+    square, larger = tensor(64, 64, kind=FP32), tensor(96, 96, kind=FP32)
     trace = TorchTrace().call("mm", 5, square, square, kernel="Cijk_Alik_Bljk_S_MX_B")
-    trace.call("mm", 5, square, square, kernel="Cijk_Alik_Bljk_S_B")
-    assert sorted(row["unit"] for row in analyze(trace).rows) == ["fp32", "tf32"]
+    trace.call("mm", 5, larger, larger, kernel="Cijk_Alik_Bljk_S_B")
+    assert {row["bytes"]: row["unit"] for row in analyze(trace).rows} == {
+        49152: "tf32",
+        110592: "fp32",
+    }
 
 
 def rms_norm(trace, exponent=2, stream=0, weighted=(8192, 4096)):
