@@ -11,8 +11,11 @@ add_library(RxPasses
   attention/AttentionTiles.cpp
   attention/Envelopes.cpp
   attention/FuseAttention.cpp
+  attention/GroupHeads.cpp
+  attention/Lengths.cpp
   attention/Pattern.cpp
   attention/Scores.cpp
+  attention/ThinTiles.cpp
   Configs.cpp
   contract/LowerContractions.cpp
   contract/Lowerings.cpp

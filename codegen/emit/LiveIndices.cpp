@@ -73,6 +73,13 @@ Indices LiveIndices::spread(Indices point) {
   return point;
 }
 
+void LiveIndices::assumeBelow(ExtentsAttr size, AffineExpr index) {
+  if (!liveness || !size)
+    return;
+  if (AffineExpr own = liveness->table.add(size).front(); llvm::is_contained(liveness->sizes, own))
+    certain.push_back(below(own, index));
+}
+
 Indices LiveIndices::guardOf(unsigned buffer, ArrayRef<AffineExpr> indices) {
   Indices guard;
   if (liveness)

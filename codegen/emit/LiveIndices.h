@@ -14,6 +14,8 @@ public:
   /// Where along `axis` of the domain the skeleton's `index` lies, which counts only live points.
   AffineExpr spread(int64_t axis, AffineExpr index);
   Indices spread(Indices point);
+  /// For a skeleton that discards whatever it reads where `index` is not below `size`.
+  void assumeBelow(ExtentsAttr size, AffineExpr index);
   /// The conditions for an element to be live, short of those that `spread` has made certain.
   Indices guardOf(unsigned buffer, ArrayRef<AffineExpr> indices);
   /// Of an element in memory. Where it is not live, a dense buffer's may be anywhere.

@@ -12,6 +12,16 @@ constexpr size_t kDigitFields = 4;
 /// The indices of the dense buffers.
 constexpr StringLiteral kDenseAttr = "rx.dense";
 
+ExtentsAttr hostSizeAttrOf(Value scalar) {
+  auto argument = dyn_cast_or_null<BlockArgument>(scalar);
+  Operation *owner = argument ? argument.getOwner()->getParentOp() : nullptr;
+  if (auto function = dyn_cast_or_null<func::FuncOp>(owner))
+    return function.getArgAttrOfType<ExtentsAttr>(argument.getArgNumber(), kHostSizeAttr);
+  return isa_and_nonnull<KernelOp>(owner)
+             ? hostSizeAttrOf(owner->getOperand(argument.getArgNumber()))
+             : nullptr;
+}
+
 AffineExpr LiveDigit::at(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> shape) const {
   AffineExpr upper = indices[axis].floorDiv(stride);
   return leads(shape) ? upper : upper % extent;

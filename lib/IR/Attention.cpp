@@ -52,6 +52,13 @@ LogicalResult AttentionOp::verifyRegions() {
     return emitOpError("needs a band that lies within its scores");
   if (!getScale().isFiniteNonZero() || getScale().isNegative())
     return emitOpError("needs a positive scale");
+  if (getThin() && (!getSoftmax() || getHalves() != 0))
+    return emitOpError("can be thin only with a softmax, and without halves");
+  if (OperandRange last = getLast();
+      !last.empty() && (last.size() != 2 || !getThin() || !getKeyCount() ||
+                        shapeOf(last[0]) != ArrayRef<int64_t>{scores[0], 1, depth} ||
+                        shapeOf(last[1]) != ArrayRef<int64_t>{scores[0], 1, columns}))
+    return emitOpError("can have a last key and value only if it is thin and counts its keys");
 
   SmallVector<Type> arguments = {getType().clone(scores)};
   llvm::append_range(arguments, getTerms().getTypes());

@@ -59,7 +59,11 @@ Bounds PointwiseEvaluator::attention(Operation *anchor, int64_t offset) {
   int64_t depth = shapeOf(op.getKeys())[2], columns = shapeOf(op.getValues())[2];
   int64_t line = offset / columns, row = line % shape[1];
   int64_t first = std::max<int64_t>(row + op.getLower(), 0);
-  int64_t count = std::min(row + op.getUpper() + 1, shape[2]) - first;
+  auto scalar = [&](Value size) {
+    return size ? std::clamp(at(size, strided(0, 1)).low.ints[0], -shape[1], shape[2]) : shape[2];
+  };
+  int64_t reach = std::min(op.getUpper(), scalar(op.getReach()));
+  int64_t count = std::min(row + reach + 1, scalar(op.getKeyCount())) - first;
   int64_t firstKey = line / shape[1] * shape[2] + first;
   Bounds result = zeroBounds(elementOf(op), 1);
   if (count <= 0) {
@@ -68,11 +72,23 @@ Bounds PointwiseEvaluator::attention(Operation *anchor, int64_t offset) {
     return result;
   }
 
+  // Replaces the end of `rows` by the `last` operand `index` at `offsets`, if this row sees that.
+  auto withLast = [&](Bounds rows, size_t index, const Column &offsets) {
+    if (op.getLast().empty() || first + count != scalar(op.getKeyCount()))
+      return rows;
+    Bounds last = at(op.getLast()[index], offsets);
+    std::ranges::copy_backward(last.low.floats, rows.low.floats.end());
+    std::ranges::copy_backward(last.high.floats, rows.high.floats.end());
+    return rows;
+  };
+  int64_t batch = line / shape[1];
+
   // A row's weights serve all of its columns.
   std::pair key(op.getBody()->getTerminator(), line);
   if (!combinedElements.contains(key)) {
     Bounds query = at(op.getQueries(), strided(line * depth, depth));
-    Bounds keys = at(op.getKeys(), strided(firstKey * depth, count * depth));
+    Bounds keys = withLast(at(op.getKeys(), strided(firstKey * depth, count * depth)), 0,
+                           strided(batch * depth, depth));
     SmallVector<Bounds> arguments = {zeroBounds(elementOf(op), count)};
     for (int64_t i : llvm::seq(count)) {
       auto [low, high] = boundDot(query, keys, i * depth, errorOfProducts(op));
@@ -87,7 +103,8 @@ Bounds PointwiseEvaluator::attention(Operation *anchor, int64_t offset) {
     combinedElements[key] = std::move(weights);
   }
   Bounds values =
-      at(op.getValues(), strided(firstKey * columns + offset % columns, count, columns));
+      withLast(at(op.getValues(), strided(firstKey * columns + offset % columns, count, columns)),
+               1, strided(batch * columns + offset % columns, 1));
   std::tie(result.low.floats[0], result.high.floats[0]) =
       boundDot(*combinedElements.at(key), values, 0, errorOfProducts(op));
   return result;

@@ -2,6 +2,7 @@
 
 #include "../TargetTraits.h"
 #include "../contract/Tiles.h"
+#include "rx/Analysis/Uses.h"
 
 namespace rx {
 namespace {
@@ -169,7 +170,14 @@ AttentionShape AttentionShape::of(AttentionOp op) {
           shapeOf(op.getKeys())[2],
           shapeOf(op.getValues())[2],
           {op.getLower(), op.getUpper()},
-          static_cast<int>(op.getHalves())};
+          static_cast<int>(op.getHalves()),
+          0,
+          storedBytesOf(op.getKeys())};
+}
+
+int64_t storedBytesOf(Value operand) {
+  auto widen = beneathViews(operand).getDefiningOp<arith::ExtFOp>();
+  return widen ? std::max<int64_t>(bytesOf(elementOf(widen.getIn())), 2) : 4;
 }
 
 int64_t AttentionTiles::blocks(const AttentionShape &shape) const {

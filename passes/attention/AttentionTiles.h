@@ -11,9 +11,14 @@ struct AttentionShape {
   int halves;
   /// See `spareRegistersOf`.
   int spareRegisters = 0;
+  /// Of the keys, as they are stored.
+  int64_t elementBytes = 4;
 
   static AttentionShape of(AttentionOp op);
 };
+
+/// The bytes of an element of `operand` in memory, if views and a conversion lead there.
+int64_t storedBytesOf(Value operand);
 
 /// A block's share of an attention.
 struct AttentionTiles {

@@ -3,8 +3,9 @@
 // Holds when f is elementwise. A term that a mask hides is zero even beside an infinity or NaN.
 // Pays when nothing else needs the scores, and the cost model expects one kernel to be faster.
 
-#include "AttentionTiles.h"
+#include "GroupHeads.h"
 #include "Scores.h"
+#include "ThinTiles.h"
 #include "rx/Analysis/WeightOnly.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -22,6 +23,9 @@ constexpr double kLeastGainForAccuracy = 1.25;
 /// Scores and weights larger than this are kept out of memory, even if that takes longer.
 constexpr int64_t kMaxScoreBytes = int64_t{8} << 30;
 
+/// With more queries than this, a thin kernel reads its keys too often.
+constexpr int64_t kMostThinQueries = 16;
+
 /// A pattern, and what its op will say.
 struct Plan {
   Pattern pattern;
@@ -29,6 +33,10 @@ struct Plan {
   AttentionShape shape{};
   /// Whether the model multiplies in a 16-bit type.
   bool hasNarrowFactors = false;
+  /// Whether each head has one query, before heads are grouped.
+  bool hasOneQuery = false, isThin = false;
+  Value keyCount;
+  std::optional<IntegerSum> reach;
 };
 
 /// `read` as [batch, rows, `columns`].
@@ -66,6 +74,7 @@ Value build(const Plan &plan) {
   Value queries = buildOperand(builder, pattern, pattern.queries, pattern.row, pattern.depth);
   Value keys = buildOperand(builder, pattern, pattern.keys, pattern.key, pattern.depth);
   Value values = buildOperand(builder, pattern, pattern.values, pattern.key, pattern.column);
+  Value reach = plan.reach ? buildScalar(builder, *plan.reach) : Value();
   SmallVector<Value> terms;
   for (auto [step, isLive] : llvm::zip_equal(pattern.score.steps, pattern.score.findLive()))
     if (isLive && step.isTerm())
@@ -77,18 +86,25 @@ Value build(const Plan &plan) {
 
   auto op = AttentionOp::create(
       builder, typeOf(queries).clone({shape.batch, shape.queries, shape.columns}), queries, keys,
-      values, terms, APFloat(static_cast<float>(plan.scale)), shape.band.lower, shape.band.upper,
-      pattern.hasSoftmax, pattern.zeroesNan, shape.halves,
-      APFloat(shape.halves == 0 ? 0.0F : static_cast<float>(plan.slope)));
+      values, terms, plan.keyCount, reach, ValueRange(), APFloat(static_cast<float>(plan.scale)),
+      shape.band.lower, shape.band.upper, pattern.hasSoftmax, pattern.zeroesNan, plan.isThin,
+      shape.halves, APFloat(shape.halves == 0 ? 0.0F : static_cast<float>(plan.slope)));
   buildScore(op, pattern.score);
   Value result = op;
   if (dropped)
     result = builder.make<arith::SelectOp>(dropped, builder.splatLike(result, 0), result);
+  // A softmax of no keys has no weights, rather than ones that are NaN.
+  if (pattern.weightCount && !pattern.zeroesNan) {
+    Value hasKeys = builder.make<arith::CmpIOp>(arith::CmpIPredicate::sgt, plan.keyCount,
+                                                builder.splatLike(plan.keyCount, 0));
+    result = builder.make<arith::SelectOp>(builder.broadcast(hasKeys, shapeOf(result)), result,
+                                           builder.splatLike(result, 0));
+  }
   auto batch =
-      llvm::map_to_vector(pattern.batch, [&](int64_t label) { return builder.dim(label); });
+      llvm::map_to_vector(pattern.batch, [&](int64_t label) { return pattern.place[label]; });
   return builder.view(result, shapeOf(pattern.root->getResult(0)),
                       {linearize(domain.context, batch, domain.extentsOf(pattern.batch)),
-                       builder.dim(pattern.row), builder.dim(pattern.column)});
+                       pattern.place[pattern.row], pattern.place[pattern.column]});
 }
 
 /// Whether nothing but the `covered` ops needs what `pattern` computes on its way.
@@ -102,7 +118,7 @@ bool isSelfContained(const Pattern &pattern, const DenseSet<Operation *> &covere
 struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
   using FuseAttentionPassBase::FuseAttentionPassBase;
 
-  /// Chooses the halves. Fails if no kernel would fit, or pay.
+  /// Chooses the skeleton and the halves. Fails if no kernel would fit, or pay.
   bool choose(Plan &plan) {
     const Target &target = targetOf(getOperation());
     AttentionShape shape = plan.shape;
@@ -122,9 +138,23 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
       consider(2, 1);
     if (isBounded && isNarrow)
       consider(1, kLeastGainForAccuracy);
+    if (plan.hasOneQuery && shape.queries <= kMostThinQueries)
+      best = algebra::kInfinity;
+    if (plan.pattern.hasSoftmax &&
+        (plan.hasOneQuery || (!force && shape.queries <= kMostThinQueries))) {
+      std::vector<ThinTiles> thin = listThinTiles(target, shape);
+      if (double seconds = thin.empty() ? best : modelSeconds(target, shape, thin[0]);
+          seconds < best) {
+        best = seconds;
+        plan.isThin = true;
+        plan.shape.halves = 0;
+      }
+    }
     shape.halves = isNarrow ? 1 : target.splitsFp32 ? 2 : 0;
     bool needsRoom = 8 * shape.batch * shape.queries * shape.keys > kMaxScoreBytes;
-    return best < (force || needsRoom ? algebra::kInfinity : unfusedSeconds(target, shape));
+    // The model does not know how few keys there may be.
+    bool isCertain = force || needsRoom || plan.keyCount;
+    return best < (isCertain ? algebra::kInfinity : unfusedSeconds(target, shape));
   }
 
   std::vector<Plan> findPlans(func::FuncOp function) {
@@ -142,16 +172,29 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
       Plan plan{std::move(*match)};
       Pattern &pattern = plan.pattern;
       const Domain &domain = pattern.domain;
+      plan.keyCount = extractKeyCount(pattern);
+      if (pattern.weightCount && !plan.keyCount)
+        continue;
+      TensorBuilder builder(root);
+      for (Read *operand : {&pattern.keys, &pattern.values})
+        *operand = withoutKeyMask(builder, pattern, *operand, plan.keyCount);
       plan.hasNarrowFactors =
           factorBeneath(pattern.queries.source) && factorBeneath(pattern.keys.source);
       plan.scale = extractScale(pattern);
+      plan.hasOneQuery = domain.extents[pattern.row] == 1;
+      if (plan.hasOneQuery)
+        groupHeads(pattern);
+      auto [band, reach] =
+          plan.hasOneQuery ? Visible{wholeBand(pattern)} : extractBand(pattern, envelopes);
+      plan.reach = reach;
       plan.shape = {countOf(domain.extentsOf(pattern.batch)),
                     domain.extents[pattern.row],
                     domain.extents[pattern.key],
                     countOf(domain.extentsOf(pattern.depth)),
                     domain.extents[pattern.column],
-                    extractBand(pattern, envelopes),
+                    band,
                     0};
+      plan.shape.elementBytes = storedBytesOf(pattern.keys.source);
       plan.slope = slopeOf(pattern.score, ranges);
       if (plan.shape.depth > 0 && choose(plan))
         plans.push_back(std::move(plan));

@@ -1,5 +1,7 @@
 #include "Pattern.h"
 
+#include "Lengths.h"
+#include "rx/Analysis/Narrow.h"
 #include "rx/Analysis/Relayout.h"
 
 namespace rx::attention {
@@ -30,6 +32,8 @@ private:
   bool varies(const Read &read, int64_t label) const { return found.domain.dimsOf(read)[label]; }
   /// Covers the op behind `read`, and the views through which it has its operand `position`.
   void cover(const Read &read, unsigned position);
+  Read skipRounding(const Read &weights);
+  Read skipKeyMask(const Read &weights);
   Read skipGuard(const Read &weights);
   bool reducesKeys(const Read &reduced, Combiner kind, const Read &source) const;
   std::optional<Read> skipSoftmax(const Read &weights);
@@ -53,18 +57,25 @@ bool isScaledAlike(const Read &a, const Read &b) {
          splatOf(first->getOperand(1)) == splatOf(second->getOperand(1));
 }
 
-/// The longest label that only the weights have is the row. One that only the values have is the
-/// column.
+/// The longest label that only the weights have is the row; a new one, if there is one query. One
+/// that only the values have is the column.
 bool Matcher::sortLabels(const Read &weights) {
-  const Domain &domain = found.domain;
+  Domain &domain = found.domain;
   if (domain.size() != domain.kept + 1 || domain.extents.back() == 1)
     return false;
   found.key = domain.kept;
   algebra::DimSet inWeights = domain.dimsOf(weights), inValues = domain.dimsOf(found.values);
   Shape rows = algebra::listOf(inWeights & ~inValues);
   Shape columns = algebra::listOf(inValues & ~inWeights);
-  if (rows.empty() || columns.size() != 1)
+  if (columns.size() != 1)
     return false;
+  if (rows.empty()) {
+    rows.push_back(domain.size());
+    domain.addDim(1);
+  }
+  for (int64_t label : llvm::seq(domain.size()))
+    found.place.push_back(label < domain.kept ? getAffineDimExpr(label, domain.context)
+                                              : getAffineConstantExpr(0, domain.context));
   found.row = std::ranges::max(rows, {}, [&](int64_t label) { return domain.extents[label]; });
   found.column = columns[0];
   for (int64_t label : llvm::seq(domain.kept))
@@ -80,6 +91,31 @@ void Matcher::cover(const Read &read, unsigned position) {
   for (auto view = op->getOperand(position).getDefiningOp<ViewOp>(); view && !view.getGuard();
        view = view.getSource().getDefiningOp<ViewOp>())
     found.covered.insert(view);
+}
+
+/// The weights of a 16-bit model may stay in fp32.
+Read Matcher::skipRounding(const Read &weights) {
+  if (!factorBeneath(weights.source) || weights.source.getDefiningOp<ViewOp>())
+    return weights;
+  Read narrow = operandOf(weights, 0);
+  if (!narrow.source.getDefiningOp<arith::TruncFOp>() ||
+      !elementOf(operandOf(narrow, 0).source).isF32())
+    return weights;
+  cover(weights, 0);
+  cover(narrow, 0);
+  return operandOf(narrow, 0);
+}
+
+/// The importer zeroes the weights of padding.
+Read Matcher::skipKeyMask(const Read &weights) {
+  if (!weights.source.getDefiningOp<arith::SelectOp>() || !isZero(operandOf(weights, 2).source))
+    return weights;
+  Value count = keyCountIn(found, operandOf(weights, 0));
+  if (!count || (found.weightCount && found.weightCount != count))
+    return weights;
+  found.weightCount = count;
+  cover(weights, 1);
+  return operandOf(weights, 1);
 }
 
 /// Exporters zero the weights that are NaN, or the rows that a mask hides whole.
@@ -202,10 +238,16 @@ std::optional<Pattern> Matcher::match() {
   if (found.domain.isHuge() || !sortLabels(weights))
     return std::nullopt;
   cover(result, side);
-  Read scores = skipGuard(resolve(weights));
+  Pattern bare = found;
+  Read scores = skipKeyMask(skipGuard(skipKeyMask(skipRounding(skipKeyMask(resolve(weights))))));
   if (std::optional<Read> inner = skipSoftmax(scores)) {
     found.hasSoftmax = true;
     scores = *inner;
+  } else if (found.domain.extents[found.row] == 1) {
+    return std::nullopt;
+  } else {
+    found = std::move(bare);
+    scores = skipGuard(resolve(weights));
   }
   std::optional<int> step = trace(scores);
   if (!step || hasFailed || found.domain.isHuge())

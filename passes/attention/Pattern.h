@@ -42,6 +42,10 @@ struct Pattern {
   bool hasSoftmax = false, zeroesNan = false;
   /// If it has a source: the rows whose weights are replaced by zeros.
   Read dropped;
+  /// If not null: the key from which a softmax's weights are replaced by zeros.
+  Value weightCount;
+  /// Each label, up to the row's, at an element of `root`.
+  Indices place;
   /// The ops from the first contract up to `root` that are no longer needed once it is fused.
   SetVector<Operation *> covered;
 };

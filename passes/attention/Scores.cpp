@@ -64,24 +64,48 @@ bool hidesWeight(const Pattern &pattern, int index, double value) {
   return value == (pattern.hasSoftmax ? -kInfinity : 0);
 }
 
-Band wholeBand(const Pattern &pattern) {
-  return {1 - pattern.domain.extents[pattern.row], pattern.domain.extents[pattern.key] - 1};
-}
-
 Band intersect(Band a, Band b) { return {std::max(a.lower, b.lower), std::min(a.upper, b.upper)}; }
 
-/// One addend that is -inf hides a score, whatever the others are.
-std::optional<Envelope> envelopeOfSum(const Pattern &pattern, Envelopes &envelopes,
-                                      const Read &bias, int depth = 4) {
-  auto sum = bias.source.getDefiningOp<arith::AddFOp>();
-  if (!sum || depth == 0)
-    return envelopes.of(pattern, bias, -kInfinity, 0);
-  Band band = wholeBand(pattern);
-  for (Value addend : sum->getOperands())
-    if (auto part = envelopeOfSum(pattern, envelopes,
-                                  beneathViews(pattern.domain, {addend, bias.indices}), depth - 1))
-      band = intersect(band, part->band);
-  return Envelope{band, false};
+/// A score has no weight where `read` is `hiding`, and is left as it is where that is `neutral`.
+struct Mask {
+  Read read;
+  double hiding, neutral;
+};
+
+/// The mask that step `index` applies, and the position of the operand that it applies it to.
+std::optional<std::pair<Mask, size_t>> maskAt(const Pattern &pattern, int index) {
+  const ScoreFunction::Step &step = pattern.score.steps[index];
+  auto termAt = [&](size_t position) { return pattern.score.steps[step.operands[position]].term; };
+  if (isa_and_nonnull<arith::SelectOp>(step.op) && termAt(0).source) {
+    size_t kept = termAt(1).source ? 2 : 1;
+    std::optional<double> fill = constantOf(termAt(3 - kept).source);
+    if (fill && hidesWeight(pattern, index, *fill))
+      return {{{termAt(0), 1.0 * (kept == 2), 1.0 * (kept == 1)}, kept}};
+  } else if (isa_and_nonnull<arith::AddFOp>(step.op)) {
+    size_t kept = termAt(0).source ? 1 : 0;
+    if (termAt(1 - kept).source && hidesWeight(pattern, index, -kInfinity))
+      return {{{termAt(1 - kept), -kInfinity, 0}, kept}};
+  }
+  return std::nullopt;
+}
+
+/// Adds the masks that `mask` is made of. Each of them hides a score, whatever the others are.
+void addParts(const Domain &domain, const Mask &mask, SmallVector<Mask> &parts, int depth = 4) {
+  Operation *op = mask.read.source.getDefiningOp();
+  if (!isElementwise(op) || depth == 0)
+    return;
+  auto operand = [&](unsigned position) {
+    return beneathViews(domain, {op->getOperand(position), mask.read.indices});
+  };
+  SmallVector<Mask, 2> own;
+  if (isa<arith::AddFOp>(op) || (isa<arith::AndIOp>(op) && mask.hiding == 0))
+    own = {{operand(0), mask.hiding, mask.neutral}, {operand(1), mask.hiding, mask.neutral}};
+  else if (isa<arith::SelectOp>(op) && constantOf(operand(2).source) == mask.hiding)
+    own = {{operand(0), 0, 1}};
+  for (const Mask &part : own) {
+    parts.push_back(part);
+    addParts(domain, part, parts, depth - 1);
+  }
 }
 
 } // namespace
@@ -104,32 +128,57 @@ double extractScale(Pattern &pattern) {
   return scale;
 }
 
-Band extractBand(Pattern &pattern, Envelopes &envelopes) {
+Value extractKeyCount(Pattern &pattern) {
   ScoreFunction &score = pattern.score;
-  Band band = wholeBand(pattern);
-  for (int index : llvm::seq(static_cast<int>(score.steps.size()))) {
+  Value count = pattern.weightCount;
+  bool isFound = false;
+  for (int index : llvm::reverse(llvm::seq(static_cast<int>(score.steps.size())))) {
     const Step &step = score.steps[index];
-    auto termAt = [&](size_t position) { return score.steps[step.operands[position]].term; };
-    std::optional<Envelope> envelope;
-    size_t kept = 0;
-    if (isa_and_nonnull<arith::SelectOp>(step.op) && termAt(0).source) {
-      kept = termAt(1).source ? 2 : 1;
-      std::optional<double> fill = constantOf(termAt(3 - kept).source);
-      if (fill && hidesWeight(pattern, index, *fill))
-        envelope = envelopes.of(pattern, termAt(0), kept == 2, kept == 1);
-    } else if (isa_and_nonnull<arith::AddFOp>(step.op)) {
-      kept = termAt(0).source ? 1 : 0;
-      if (termAt(1 - kept).source && hidesWeight(pattern, index, -kInfinity))
-        envelope = envelopeOfSum(pattern, envelopes, termAt(1 - kept));
-    }
-    Band narrower = envelope ? intersect(band, envelope->band) : band;
-    if (!envelope || narrower.lower > narrower.upper)
+    if (!isa_and_nonnull<arith::SelectOp>(step.op) || !score.steps[step.operands[0]].isTerm())
       continue;
-    band = narrower;
-    if (envelope->isExact)
-      score.replace(index, step.operands[kept]);
+    Value own = keyCountIn(pattern, score.steps[step.operands[0]].term);
+    auto mask = maskAt(pattern, index);
+    if (own && (!count || own == count) && (isFound || (mask && mask->second == 1))) {
+      count = own;
+      isFound = true;
+      score.replace(index, step.operands[1]);
+    }
   }
-  return band;
+  return isFound ? count : Value();
+}
+
+Band wholeBand(const Pattern &pattern) {
+  return {1 - pattern.domain.extents[pattern.row], pattern.domain.extents[pattern.key] - 1};
+}
+
+Visible extractBand(Pattern &pattern, Envelopes &envelopes) {
+  ScoreFunction &score = pattern.score;
+  Visible visible{wholeBand(pattern)};
+  // Tells whether `mask` is of no more use.
+  auto narrow = [&](const Mask &mask) {
+    if (!visible.reach && mask.hiding == 0 && (visible.reach = reachIn(pattern, mask.read)))
+      return true;
+    std::optional<Envelope> envelope = envelopes.of(pattern, mask.read, mask.hiding, mask.neutral);
+    Band band = envelope ? intersect(visible.band, envelope->band) : visible.band;
+    if (!envelope || band.lower > band.upper)
+      return false;
+    visible.band = band;
+    return envelope->isExact;
+  };
+  for (int index : llvm::seq(static_cast<int>(score.steps.size()))) {
+    auto mask = maskAt(pattern, index);
+    if (!mask)
+      continue;
+    if (narrow(mask->first)) {
+      score.replace(index, score.steps[index].operands[mask->second]);
+      continue;
+    }
+    SmallVector<Mask> parts;
+    addParts(pattern.domain, mask->first, parts);
+    for (const Mask &part : parts)
+      narrow(part);
+  }
+  return visible;
 }
 
 double slopeOf(const ScoreFunction &score, algebra::Ranges &ranges) {

@@ -3,15 +3,27 @@
 
 #include "../algebra/Ranges.h"
 #include "Envelopes.h"
+#include "Lengths.h"
 
 namespace rx::attention {
 
 /// Takes constant factors off the queries, the keys and the dots. Returns their product.
 double extractScale(Pattern &pattern);
 
-/// Finds the narrowest band outside which constant masks leave no weight. The masks that hide
-/// nothing inside it are taken out.
-Band extractBand(Pattern &pattern, Envelopes &envelopes);
+/// The scalar from which on a mask leaves no weight, if there is one. Such masks are taken out.
+Value extractKeyCount(Pattern &pattern);
+
+/// The keys outside which masks leave no weight, as `rx.attention` has them.
+struct Visible {
+  Band band;
+  std::optional<IntegerSum> reach;
+};
+
+/// All keys.
+Band wholeBand(const Pattern &pattern);
+
+/// Finds the narrowest band. The masks that hide nothing inside it are taken out.
+Visible extractBand(Pattern &pattern, Envelopes &envelopes);
 
 /// How many times as much as its dot a score can change; infinity if that is not known.
 double slopeOf(const ScoreFunction &score, algebra::Ranges &ranges);

@@ -1,7 +1,6 @@
 #include "Demand.h"
 
 #include "rx/Analysis/Relayout.h"
-#include "rx/IR/Attention.h"
 #include "rx/IR/Builder.h"
 #include "rx/IR/Overlay.h"
 #include "rx/IR/Scan.h"
@@ -141,15 +140,7 @@ void Demand::needOperands(Operation *op, const LiveDigits &digits) {
         needFactors(repair.getLhs(), 0, digits);
         needFactors(repair.getRhs(), 1, digits);
       })
-      .Case([&](AttentionOp attention) {
-        LiveDigits rows = without(digits, 2);
-        for (OpOperand &operand : op->getOpOperands()) {
-          bool hasRows = operand.getOperandNumber() == 0 ||
-                         shapeOf(operand.get()) == ArrayRef(attention.getScoreShape());
-          bool isKeyed = operand.getOperandNumber() == 1 || operand.getOperandNumber() == 2;
-          need(operand.get(), isKeyed ? without(rows, 1) : hasRows ? rows : LiveDigits());
-        }
-      })
+      .Case([&](AttentionOp attention) { needForAttention(attention, digits); })
       .Case<GatherOp, MaterializeOp, OverlayOp>([&](auto) { needAll(op->getOperands(), digits); })
       .Default(
           [&](auto) { needAll(op->getOperands(), isElementwise(op) ? digits : LiveDigits()); });
@@ -166,6 +157,21 @@ void Demand::needThroughView(ViewOp view, const LiveDigits &digits) {
       found.push_back(*same);
     }
   need(view.getSource(), found);
+}
+
+void Demand::needForAttention(AttentionOp op, const LiveDigits &digits) {
+  LiveDigits rows = without(digits, 2), batches = without(rows, 1), keys = batches, scores = rows;
+  if (AffineExpr count = op.getKeyCount() ? hostSizeOf(op.getKeyCount()) : nullptr) {
+    keys.push_back({1, 1, op.getScoreShape()[2], count});
+    scores.push_back({2, 1, op.getScoreShape()[2], count});
+  }
+  need(op.getQueries(), rows);
+  need(op.getKeys(), keys);
+  need(op.getValues(), keys);
+  for (Value term : op.getTerms())
+    need(term, scores);
+  for (Value last : op.getLast())
+    need(last, batches);
 }
 
 void Demand::needFactors(ValueRange planes, int64_t side, const LiveDigits &digits) {
@@ -210,10 +216,7 @@ LiveDigits Demand::throughWindow(MatmulOp matmul, const LiveDigits &digits) cons
 
 AffineExpr Demand::hostSizeOf(Value value) {
   Indices indices = TensorBuilder(function).dims(rankOf(value));
-  auto argument = dyn_cast<BlockArgument>(sourceOf(value, indices));
-  auto size = argument
-                  ? function.getArgAttrOfType<ExtentsAttr>(argument.getArgNumber(), kHostSizeAttr)
-                  : nullptr;
+  ExtentsAttr size = hostSizeAttrOf(sourceOf(value, indices));
   return size ? sizes.add(size).front() : nullptr;
 }
 

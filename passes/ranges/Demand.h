@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/Analysis/Liveness.h"
+#include "rx/IR/Attention.h"
 
 namespace rx {
 
@@ -21,6 +22,7 @@ private:
   void need(Value value, const LiveDigits &digits);
   void needOperands(Operation *op, const LiveDigits &digits);
   void needThroughView(ViewOp view, const LiveDigits &digits);
+  void needForAttention(AttentionOp op, const LiveDigits &digits);
   void needFactors(ValueRange planes, int64_t side, const LiveDigits &digits);
   LiveDigits throughWindow(MatmulOp matmul, const LiveDigits &digits) const;
   void addTruths(Value condition, const Indices &indices, ArrayRef<int64_t> shape,

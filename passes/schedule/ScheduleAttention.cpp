@@ -1,4 +1,4 @@
-#include "../attention/AttentionTiles.h"
+#include "../attention/ThinTiles.h"
 #include "Schedule.h"
 #include "rx/Passes/Spills.h"
 
@@ -16,6 +16,10 @@ Parameters describe(const AttentionTiles &tiles) {
 }
 
 Likeness likenessOf(const AttentionTiles &tiles) { return {tiles.waves, {tiles.rows, tiles.keys}}; }
+
+SmallVector<AxisWalk> walksOf(int64_t tileRows) {
+  return {{.axis = 0}, {.axis = 1, .span = tileRows, .onlyShortens = true}};
+}
 
 Schedule scheduleOf(const Target &target, const AttentionShape &shape,
                     const AttentionTiles &tiles) {
@@ -37,6 +41,7 @@ Schedule scheduleOf(const Target &target, const AttentionShape &shape,
                      {"width", std::gcd(shape.columns, 4)}},
                     static_cast<int64_t>(tiles.waves) * target.waveSize,
                     tiles.blocks(shape)};
+  schedule.walks = walksOf(tiles.rows);
   schedule.usesGroupMatrix = target.groupMatrix && shape.halves != 0;
   schedule.model = [&target, shape, tiles](int64_t residents) {
     AttentionTiles actual = tiles;
@@ -46,11 +51,45 @@ Schedule scheduleOf(const Target &target, const AttentionShape &shape,
   return schedule;
 }
 
+void scheduleThin(const Target &target, const AttentionShape &shape, Space &space) {
+  std::vector<ThinTiles> rows = listThinTiles(target, shape);
+  if (rows.empty())
+    return;
+  auto describe = [](const ThinTiles &tiles) -> Parameters {
+    return {{"splits", tiles.splits},
+            {"tile_rows", tiles.rows},
+            {"threads", tiles.threads},
+            {"unroll", tiles.unroll}};
+  };
+  rows.resize(std::min(rows.size(), kMostTiles));
+  space.explore(kMostTiles, [&](Choices &choices) {
+    ThinTiles tiles = choices.pickRow(rows, describe);
+    Schedule schedule{{{"tile_rows", tiles.rows},
+                       {"key_lanes", tiles.lanes},
+                       {"unroll", tiles.unroll},
+                       {"splits", tiles.splits},
+                       {"lds_bytes", tiles.ldsBytes(shape, target)},
+                       {"depth_width", tiles.depthWidth},
+                       {"value_width", tiles.valueWidth},
+                       {"width", 1}},
+                      tiles.threads,
+                      tiles.groups(shape) * tiles.splits};
+    schedule.walks = walksOf(tiles.rows);
+    schedule.model = [&target, shape, tiles](int64_t) {
+      return modelSeconds(target, shape, tiles);
+    };
+    return schedule;
+  });
+}
+
 } // namespace
 
 void scheduleAttention(KernelOp kernel, const Target &target, Space &space) {
-  AttentionShape shape = AttentionShape::of(*kernel.getBody()->getOps<AttentionOp>().begin());
+  AttentionOp op = *kernel.getBody()->getOps<AttentionOp>().begin();
+  AttentionShape shape = AttentionShape::of(op);
   shape.spareRegisters = spareRegistersOf(kernel);
+  if (op.getThin())
+    return scheduleThin(target, shape, space);
   std::optional<AttentionTiles> best = chooseTiles(target, shape);
   if (!best)
     return;

@@ -166,3 +166,35 @@ def test_sampled_blocks_of_a_launch_that_fills_the_gpu(model):
     assert "kAlternates = 1" in (model.folder / "gfx942-0.hip").read_text()
     flags = ["--target", "gfx942", "--sample-blocks", "--counters"]
     assert " 0 conflicts" in model.rocm_graph("verify", model.folder / "model.onnx", *flags).stdout
+
+
+def check_thin(model, target):
+    """Returns the kernels' text."""
+    kernels = model.compile(target, "--emit-dir", model.folder)
+    assert labels(kernels) == ["attention"] * len(model.expected)
+    assert not any(kernel["scratch_bytes"] for kernel in kernels if target != "sm_90")
+    model.check(BOUNDS["fp32"])
+    text = "".join(path.read_text() for path in model.folder.glob("*.hip"))
+    assert text.count("ThinAttention<Config> block") == len(model.expected)
+    return text
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_few_queries(model, target):
+    model.expect(*attend(model, *operands(2, 1, 1500, 64), bias=normal(2, 1, 1500)))
+    model.expect(*attend(model, *operands(3, 5, 203, 19, 7), keep=band(5, 203, 90, 131)))
+    assert "exchange, fault" in check_thin(model, target)
+
+
+def test_one_query_on_special_values(model):
+    q, k, v = operands(8, 1, 700, 16)
+    lowest = float(np.finfo(np.float32).min)
+    bias = np.zeros((8, 1, 700))
+    bias[0], bias[1, :, :690], bias[2], bias[3, :, 9] = -np.inf, -np.inf, lowest, np.inf
+    v[4, 699, 2], v[4, 4, 5] = np.inf, np.nan
+    q[5], k[5] = q[5] * 1e30, k[5] * 1e-30
+    v[6] *= np.logspace(-20, 20, 16)
+    k[7, 600, 0] = np.nan
+    for guard in (False, True):
+        model.expect(*attend(model, q, k, v, bias=bias, guard=guard))
+    check_thin(model, "gfx942")

@@ -33,7 +33,7 @@ RX_DEVICE Vec<U32, N> loadCoherentWords(const U32 *address) {
     asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(words[0]) : "l"(address));
   return words;
 }
-RX_DEVICE U64 fetchIncrement(U64 *address) { return atomicAdd(address, U64(1)); }
+RX_DEVICE U64 fetchAdd(U64 *address, U64 step) { return atomicAdd(address, step); }
 
 #else
 
@@ -64,11 +64,11 @@ RX_DEVICE void storeCoherent(T *address, T value) {
 #endif
   __scoped_atomic_store_n(address, value, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
 }
-RX_DEVICE U64 fetchIncrement(U64 *address) {
+RX_DEVICE U64 fetchAdd(U64 *address, U64 step) {
 #ifdef RX_EMULATOR
   emulator::access(address, sizeof(U64), /*isWrite=*/true);
 #endif
-  return __scoped_atomic_fetch_add(address, U64(1), __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
+  return __scoped_atomic_fetch_add(address, step, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE);
 }
 
 #endif

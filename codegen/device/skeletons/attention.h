@@ -4,6 +4,7 @@
 #pragma once
 
 #include "skeletons/attention_repair.h"
+#include "skeletons/attention_span.h"
 
 namespace rx {
 
@@ -12,15 +13,6 @@ template <class Config, class Query, class Key, class Value, class Score, class 
 struct AttentionHead {
   using Index = typename Config::Index;
   static constexpr bool kRagged = Config::kColumns % Config::kTileColumns != 0;
-
-  /// The keys that a row sees. It has none if the last is before the first.
-  RX_DEVICE static Index firstKey(Index row) {
-    return Config::kLower + Config::kQueries <= 1 ? 0 : greater<Index>(row + Config::kLower, 0);
-  }
-  RX_DEVICE static Index lastKey(Index row) {
-    constexpr Index kLast = Config::kKeys - 1;
-    return Config::kUpper >= kLast ? kLast : lesser<Index>(row + Config::kUpper, kLast);
-  }
 
   RX_DEVICE auto query(Index row, int vector) const { return queries(batch, row, vector); }
   RX_DEVICE auto key(Index row, int vector) const { return keys(batch, row, vector); }
@@ -41,6 +33,7 @@ struct AttentionHead {
   Value values;
   Score scores;
   Epilogue epilogue;
+  AttentionSpan<Config> span;
   Index batch, firstColumn;
 };
 
@@ -67,8 +60,10 @@ class AttentionBlock {
   static constexpr bool kAddsTiles = Config::kHalves == 2 && !kLoneTile;
   /// Later tiles are split either beside the weights or beside the first product.
   static constexpr bool kSplitsBesideWeights = Config::kSplitsLate != 0 || kStages == 1;
-  static constexpr bool kHasBand =
-      Config::kLower + Config::kQueries > 1 || Config::kUpper < Config::kKeys - 1;
+  /// Whether a row may end before a tile does, and whether the queries may before a block does.
+  static constexpr bool kHasBand = Config::kHasBand || Config::kHasKeyCount;
+  static constexpr bool kRaggedRows =
+      Config::kHasLiveQueries || Config::kQueries % Config::kTileRows != 0;
   static constexpr bool kHidesStart =
       Config::kLower + Config::kQueries > 1 || (!kLoneTile && Config::kKeys % kTileKeys != 0);
   /// A sum at least this, times the other factors of the terms that may have lost bits, is sound.
@@ -78,9 +73,9 @@ class AttentionBlock {
 
 public:
   RX_DEVICE AttentionBlock(const Head &head, Index firstRow) : head(head), firstRow(firstRow) {
-    Index lastRow = lesser<Index>(firstRow + Config::kTileRows, Config::kQueries) - 1;
-    begin = lesser<Index>(Head::firstKey(firstRow), Config::kKeys - 1) / kTileKeys * kTileKeys;
-    tiles = kLoneTile ? 1 : greater<Index>(Head::lastKey(lastRow) - begin, 0) / kTileKeys + 1;
+    Index lastRow = lesser<Index>(firstRow + Config::kTileRows, head.span.queries) - 1;
+    begin = lesser<Index>(head.span.firstKey(firstRow), Config::kKeys - 1) / kTileKeys * kTileKeys;
+    tiles = kLoneTile ? 1 : greater<Index>(head.span.lastKey(lastRow) - begin, 0) / kTileKeys + 1;
     lastOrigin = lesser<Index>(begin + (tiles - 1) * kTileKeys, Config::kKeys - kTileKeys);
   }
 
@@ -89,6 +84,8 @@ public:
     fetchValues(0);
     loadQueries();
     if constexpr (kScaled) {
+      discardPadding(keys, 0);
+      discardPadding(values, 0);
       keys.measure();
       values.measure();
       shareMagnitudes();
@@ -118,7 +115,7 @@ private:
   /// Rows past the end repeat the last one.
   RX_DEVICE Index ownRow(int row) const {
     Index at = rowOf(wave, lane, row);
-    return Config::kQueries % Config::kTileRows == 0 ? at : lesser<Index>(at, Config::kQueries - 1);
+    return kRaggedRows ? lesser<Index>(at, head.span.queries - 1) : at;
   }
   /// The last tile moves back to end with the keys, so that no load needs a bound. Those after
   /// it repeat it.
@@ -136,6 +133,22 @@ private:
   RX_DEVICE void fetchValues(Index tile) {
     values.fetch([&](Index key, int column) RX_LAMBDA { return head.value(key, column); },
                  originOf(tile));
+  }
+
+  /// What lies past the last key may be anything. Zeros in its place change no scale and no sum.
+  template <class Tile>
+  RX_DEVICE void discardPadding(Tile &fetched, Index tile) const {
+    if constexpr (Config::kHasKeyCount)
+      if (Index count = head.span.keys - originOf(tile); RX_RARELY(count < kTileKeys))
+        fetched.discardFrom(int(count));
+  }
+  RX_DEVICE void commitKeys(Index tile) {
+    discardPadding(keys, tile);
+    keys.commit(keysOf(tile));
+  }
+  RX_DEVICE void commitValues(Index tile) {
+    discardPadding(values, tile);
+    values.commit(valuesOf(tile));
   }
 
   RX_DEVICE void loadQueries() {
@@ -196,9 +209,9 @@ private:
       weights[e].start(dotScale[e]);
       leastDot[e] = infinity();
     }
-    keys.commit(keysOf(0));
+    commitKeys(0);
     if constexpr (kLoneTile)
-      values.commit(valuesOf(0));
+      commitValues(0);
     Unit::publish();
     fetchKeys(1);
     arch::barrier();
@@ -226,8 +239,8 @@ private:
   RX_DEVICE void advance(Index tile) {
     if (kLoneTile || (Unit::kInFlight && tile >= tiles))
       return;
-    values.commit(valuesOf(tile));
-    keys.commit(keysOf(tile + 1));
+    commitValues(tile);
+    commitKeys(tile + 1);
     Unit::publish();
     arch::pinSchedule();
     if (!Unit::kInFlight || tile + 1 < tiles) {
@@ -275,13 +288,13 @@ private:
 
   /// Whether any row of this wave's group sees a key of `tile`.
   RX_DEVICE bool needs(Index tile) const {
-    if constexpr (!kHasBand &&
+    if constexpr (!kHasBand && !Config::kHasLiveQueries &&
                   Config::kTileRows - (Config::kQueries - 1) % Config::kTileRows <= kGroupRows)
       return true;
     Index first = begin + tile * kTileKeys;
     Index top = firstRow + wave * Unit::kWaveRows / kGroupRows * kGroupRows;
-    return top < Config::kQueries && first <= Head::lastKey(top + kGroupRows - 1) &&
-           first + kTileKeys > Head::firstKey(top);
+    return top < head.span.queries && first <= head.span.lastKey(top + kGroupRows - 1) &&
+           first + kTileKeys > head.span.firstKey(top);
   }
 
   /// Adds one tile's keys to the sums.
@@ -351,14 +364,14 @@ private:
   RX_DEVICE void hide(Scores &scores, Index tile) const {
     Index first = begin + tile * kTileKeys, origin = originOf(tile), top = rowOf(wave, 0, 0);
     if ((Config::kKeys % kTileKeys == 0 || origin == first) &&
-        origin >= Head::firstKey(top + Unit::kWaveRows - 1) &&
-        origin + kTileKeys - 1 <= Head::lastKey(top))
+        origin >= head.span.firstKey(top + Unit::kWaveRows - 1) &&
+        origin + kTileKeys - 1 <= head.span.lastKey(top))
       return;
     Index own = origin + columnOfRun<Unit>(0);
 #pragma unroll
     for (int row = 0; row < kLaneRows; ++row) {
-      Index low = greater(first, Head::firstKey(ownRow(row))) - own;
-      Index high = Head::lastKey(ownRow(row)) - own;
+      Index low = greater(first, head.span.firstKey(ownRow(row))) - own;
+      Index high = head.span.lastKey(ownRow(row)) - own;
       RX_EACH(kTileKeys / Unit::kSharers) {
         int offset = e / kRun * kRun * Unit::kSharers + e % kRun;
         float &score = scores[e / kRun][row][e % kRun];
@@ -468,7 +481,7 @@ private:
     doubts = combineSharers<Unit>(doubts, [](U32 a, U32 b) RX_LAMBDA { return a | b; });
 #pragma unroll
     for (int own = 0; own < kLaneRows; ++own) {
-      if (rowOf(wave, lane, own) >= Config::kQueries)
+      if (rowOf(wave, lane, own) >= head.span.queries)
         continue;
       repairs |= doubts & 1U << own;
       if ((doubts >> own & 1) == 0)
@@ -518,18 +531,19 @@ private:
 /// `score(batch, row, vector, dots)` works in place, and `epilogue(batch, row, vector, sums)`
 /// stores.
 template <class Config, class Weights, class... Functors>
-RX_DEVICE void attend(Functors... functors) {
+RX_DEVICE void attend(const AttentionSpan<Config> &span, Functors... functors) {
   using Index = typename Config::Index;
   using Head = AttentionHead<Config, Functors...>;
-  constexpr U32 kDown = ceilDiv<Index>(Config::kQueries, Config::kTileRows);
   constexpr U32 kAcross = ceilDiv<Index>(Config::kColumns, Config::kTileColumns);
-  constexpr U32 kPerDomain = Config::kBatches * kDown * kAcross / arch::kCacheDomains;
+  U32 down = ceilDiv<Index>(span.queries, Config::kTileRows);
+  U32 perDomain = span.batches * down * kAcross / arch::kCacheDomains;
   U32 id = arch::block();
-  if (id < kPerDomain * arch::kCacheDomains)
-    id = id % arch::kCacheDomains * kPerDomain + id / arch::kCacheDomains;
-  Head head{functors..., Index(id / (kDown * kAcross)), Index(id % kAcross * Config::kTileColumns)};
+  if (id < perDomain * arch::kCacheDomains)
+    id = id % arch::kCacheDomains * perDomain + id / arch::kCacheDomains;
+  Head head{functors..., span, Index(id / (down * kAcross)),
+            Index(id % kAcross * Config::kTileColumns)};
   // Under a causal mask the last rows take longest, so they start first.
-  Index firstRow = Index(kDown - 1 - id / kAcross % kDown) * Config::kTileRows;
+  Index firstRow = Index(down - 1 - id / kAcross % down) * Config::kTileRows;
   AttentionBlock<Config, Weights, Head>(head, firstRow).run();
 }
 

@@ -16,7 +16,7 @@ class RowRepair {
 
 public:
   RX_DEVICE RowRepair(const Head &head, Index row, float *scratch)
-      : head(head), row(row), begin(Head::firstKey(row)), end(Head::lastKey(row) + 1),
+      : head(head), row(row), begin(head.span.firstKey(row)), end(head.span.lastKey(row) + 1),
         shared(scratch), partial(scratch + kThreads) {}
 
   RX_DEVICE void run() const {

@@ -164,6 +164,14 @@ public:
                            RX_LAMBDA { this->write(visit, tile, chunkOf(index), slotOf(index)); });
   }
 
+  /// Zeroes the fetched keys from the tile's `count`th on.
+  RX_DEVICE void discardFrom(int count) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      if (Unit::columnAt(slotOf(index)) >= count)
+        this->waiting[visit] = {};
+    });
+  }
+
   RX_DEVICE auto &guess() { return this->guesses[0]; }
 };
 
@@ -190,6 +198,15 @@ public:
   RX_DEVICE void commit(Chunk *tile) {
     this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
       this->write(visit, tile, int(index / kColumns), int(index % kColumns));
+    });
+  }
+
+  /// Zeroes the fetched values from the tile's `count`th key on.
+  RX_DEVICE void discardFrom(int count) {
+    this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
+      auto &chunk = this->waiting[visit];
+      RX_EACH(Unit::kChunkDepth)
+      chunk[e] = Unit::depthOf(int(index / kColumns), e) < count ? chunk[e] : 0.0f;
     });
   }
 

@@ -15,23 +15,16 @@ namespace rx {
 
 /// Each slot that is awaited must be posted once in every run. A member may start only when a block
 /// of another team ends, so `Seconds` is about how long one can run.
-template <U32 Blocks, U32 Seconds = 1>
-class Team {
-  /// The counter of started blocks has a cache line to itself.
-  static constexpr int kFirstSlot = 16;
+template <U32 Seconds = 1>
+class Exchange {
   static constexpr U32 kPollsPerCheck = 1 << 10, kMostPolls = (Seconds < 255 ? Seconds : 255) << 24;
 
 public:
-  /// All of the block's threads call this once. `word` is LDS, free again after the next barrier.
-  RX_DEVICE Team(U64 *exchange, int *fault, U64 *word)
-      : slots(exchange + kFirstSlot), stalled(reinterpret_cast<U64 *>(fault) + 1) {
-    if (arch::thread() == 0)
-      storeOne(word, arch::fetchIncrement(exchange));
-    arch::barrier();
-    U64 ticket = loadOne(word);
-    block = U32(ticket % Blocks);
-    run = U32(ticket / Blocks);
-  }
+  /// A team's counter of started blocks has a cache line to itself.
+  static constexpr int kHeaderSlots = 16;
+
+  RX_DEVICE Exchange(U64 *slots, int *fault, U32 run)
+      : run(run), slots(slots), stalled(reinterpret_cast<U64 *>(fault) + 1) {}
 
   /// A value takes one slot for every 4 bytes.
   template <class T>
@@ -78,8 +71,6 @@ public:
     return value;
   }
 
-  /// Takes the place of `arch::block()`.
-  U32 block;
   /// How many launches came before this one.
   U32 run;
   U64 *slots;
@@ -90,6 +81,25 @@ private:
 
   U64 *stalled;
   bool hasGivenUp = false;
+};
+
+/// An exchange among all `Blocks` of a launch.
+template <U32 Blocks, U32 Seconds = 1>
+class Team : public Exchange<Seconds> {
+public:
+  /// All of the block's threads call this once. `word` is LDS, free again after the next barrier.
+  RX_DEVICE Team(U64 *exchange, int *fault, U64 *word)
+      : Exchange<Seconds>(exchange + Exchange<Seconds>::kHeaderSlots, fault, 0) {
+    if (arch::thread() == 0)
+      storeOne(word, arch::fetchAdd(exchange, 1));
+    arch::barrier();
+    U64 ticket = loadOne(word);
+    block = U32(ticket % Blocks);
+    this->run = U32(ticket / Blocks);
+  }
+
+  /// Takes the place of `arch::block()`.
+  U32 block;
 };
 
 } // namespace rx

@@ -7,6 +7,9 @@
 
 namespace rx {
 
+/// The `kHostSizeAttr` of `scalar`, if that is such an argument, or a kernel's input that is one.
+ExtentsAttr hostSizeAttrOf(Value scalar);
+
 /// Holds where `index[axis] / stride % extent` is below `size`, whose symbols are named dimensions.
 struct LiveDigit {
   int64_t axis = 0, stride = 1, extent = 1;

@@ -82,7 +82,11 @@ void SyntheticInput::suitTo(Value value, DenseSet<Value> &seen) {
       limit(-6);
     } else if (isa<MatmulOp>(user)) {
       summedOver(shapeOf(value)[2]);
-    } else if (auto attention = dyn_cast<AttentionOp>(user)) {
+    } else if (auto attention = dyn_cast<AttentionOp>(user); attention && rankOf(value) == 0) {
+      // Most of the keys count.
+      least = attention.getScoreShape()[2] / 2;
+      choices = attention.getScoreShape()[2] - least + 1;
+    } else if (attention) {
       // Small scores, and values that do not cancel, keep the bounds of halves close.
       isSigned &= value != attention.getValues();
       summedOver(shapeOf(attention.getKeys())[2]);
