@@ -17,9 +17,9 @@ struct Measurement {
 };
 
 Result<Measurement> measure(const BenchCommand &command, Session &session,
-                            const NamedTensors &inputs) {
+                            const NamedTensors &inputs, const Sizes &sizes) {
   Progress progress("Timing");
-  DeviceTensors tensors = RX_TRY(stageRandomInputs(session, inputs, command.seed));
+  DeviceTensors tensors = RX_TRY(stageRandomInputs(session, inputs, command.seed, sizes));
   Measurement measurement{RX_TRY(timeRuns(session, tensors, command.warmups, command.runs))};
   if (command.perKernel)
     measurement.kernels = RX_TRY(timeKernels(session, tensors, command.runs));
@@ -27,11 +27,18 @@ Result<Measurement> measure(const BenchCommand &command, Session &session,
 }
 
 double gigabytesPerSecond(const KernelTime &time) {
-  return 1e-3 * static_cast<double>(time.launch->facts.bytes) / time.microseconds.median;
+  return 1e-3 * static_cast<double>(time.bytes) / time.microseconds.median;
 }
 
 double teraflopsPerSecond(const KernelTime &time) {
-  return 1e-6 * static_cast<double>(time.launch->facts.flops) / time.microseconds.median;
+  return 1e-6 * static_cast<double>(time.flops) / time.microseconds.median;
+}
+
+Sizes sizesOf(const Session &session) {
+  Sizes sizes;
+  for (int64_t index : session.package().inputDimensions())
+    sizes[session.package().dimensions[index].name] = session.dimensions()[index];
+  return sizes;
 }
 
 void printJson(std::ostream &out, const BenchCommand &command, Session &session,
@@ -45,13 +52,15 @@ void printJson(std::ostream &out, const BenchCommand &command, Session &session,
                {"min_us", measurement.call.min},
                {"max_us", measurement.call.max},
                {"prepare_us", session.prepareMicroseconds()}};
+  for (const auto &[name, size] : sizesOf(session))
+    json["sizes"][name] = size;
   if (command.perKernel)
     json["kernels"] = Json::array();
   for (const KernelTime &time : measurement.kernels)
     json["kernels"].push_back({{"name", session.program().kernels[time.launch->kernel].name},
                                {"median_us", time.microseconds.median},
-                               {"flops", time.launch->facts.flops},
-                               {"bytes", time.launch->facts.bytes},
+                               {"flops", time.flops},
+                               {"bytes", time.bytes},
                                {"gb_per_s", gigabytesPerSecond(time)},
                                {"tflop_per_s", teraflopsPerSecond(time)}});
   out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
@@ -60,9 +69,10 @@ void printJson(std::ostream &out, const BenchCommand &command, Session &session,
 void printText(std::ostream &out, const BenchCommand &command, Session &session,
                const Measurement &measurement) {
   const Spread &call = measurement.call;
-  out << decimal(call.median) << " us per call on " << session.device().description()
-      << " (median of " << command.runs << ", from " << decimal(call.min) << " to "
-      << decimal(call.max) << ")\n"
+  Sizes sizes = sizesOf(session);
+  out << decimal(call.median) << " us per call" << (sizes.empty() ? "" : " at " + describe(sizes))
+      << " on " << session.device().description() << " (median of " << command.runs << ", from "
+      << decimal(call.min) << " to " << decimal(call.max) << ")\n"
       << decimal(session.prepareMicroseconds()) << " us once, to prepare weights\n";
   if (!command.perKernel)
     return;
@@ -72,8 +82,8 @@ void printText(std::ostream &out, const BenchCommand &command, Session &session,
     const KernelInfo &kernel = session.program().kernels[time.launch->kernel];
     rows.push_back({kernel.name, decimal(time.microseconds.median),
                     decimal(gigabytesPerSecond(time)), decimal(teraflopsPerSecond(time)),
-                    toText(time.launch->grid.rangeOver(session.package().dimensions)->max),
-                    toText(kernel.threads), toText(kernel.vgprs), toText(kernel.scratchBytes)});
+                    toText(time.blocks), toText(kernel.threads), toText(kernel.vgprs),
+                    toText(kernel.scratchBytes)});
   }
   printTable(out, rows);
 }
@@ -82,13 +92,20 @@ void printText(std::ostream &out, const BenchCommand &command, Session &session,
 
 Result<> BenchCommand::run(std::ostream &out) const {
   std::optional<Package> package;
+  Sizes sizes = at;
+  NamedTensors given = RX_TRY(readNpyFiles(inputs));
   if (looksLikePackage(RX_TRY(mapFile(path)))) {
-    if (modelOptions != ModelOptions())
+    package = RX_TRY(readPackage(path));
+    ModelOptions forCompiling = modelOptions;
+    std::erase_if(forCompiling.dimensions, [&](const auto &entry) {
+      return !package->inputDimensions().empty() && entry.second == SizeRange(entry.second.max) &&
+             sizes.emplace(entry.first, entry.second.max).second;
+    });
+    if (forCompiling != ModelOptions())
       return fail("'", path.string(), "' is compiled already, so options for compiling, such as ",
                   "--dim or --precision, cannot apply; drop them, or give the model");
-    package = RX_TRY(readPackage(path));
+    RX_TRY(chosenSizes(*package, given, sizes));
   }
-  NamedTensors given = RX_TRY(readNpyFiles(inputs));
   Machine machine = RX_TRY(Machine::choose(deviceOptions, kTargets.front().name));
   if (!machine.gpu)
     return fail("bench does not time the emulator, and ", machine.whyEmulated,
@@ -96,8 +113,9 @@ Result<> BenchCommand::run(std::ostream &out) const {
   if (!package)
     package = RX_TRY(compileModel(path, RX_TRY(targetNamed(machine.target)), modelOptions)).package;
 
+  sizes = RX_TRY(chosenSizes(*package, given, sizes));
   std::unique_ptr<Session> session = RX_TRY(machine.load(*package));
-  Measurement measurement = RX_TRY(measure(*this, *session, given));
+  Measurement measurement = RX_TRY(measure(*this, *session, given, sizes));
   (json ? printJson : printText)(out, *this, *session, measurement);
   return {};
 }

@@ -1,14 +1,16 @@
 # The parts that need LLVM's libraries at most, and none of the compiler.
 llvm_map_components_to_libnames(driver_llvm binaryformat object support targetparser)
 add_library(RxDriverSupport
-  Cache.cpp Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp OutputNames.cpp
-  Progress.cpp RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp)
+  BucketPolicy.cpp Cache.cpp Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp
+  OutputNames.cpp
+  Progress.cpp RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp TrialSizes.cpp)
 target_include_directories(RxDriverSupport SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(RxDriverSupport
   PUBLIC RxRuntime PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json ${driver_llvm})
 
 add_library(RxDriver
   BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
+  Buckets.cpp DimensionTable.cpp KernelSet.cpp PlanBuilder.cpp
   ProgramPlanner.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
   sampled/SyntheticInput.cpp

@@ -44,7 +44,7 @@ Result<> CompileCommand::run(std::ostream &out) const {
   RX_TRY(files.commit());
 
   for (const Program &program : package.programs)
-    out << summarize(program, package.dimensions) << '\n';
+    out << summarize(package, program) << '\n';
   out << "Wrote " << output.string() << '\n';
   return {};
 }

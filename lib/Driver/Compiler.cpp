@@ -1,14 +1,15 @@
 #include "Compiler.h"
 
-#include "PackageBuilder.h"
-#include "Progress.h"
+#include "KernelSet.h"
+#include "Parallel.h"
+#include "PlanBuilder.h"
 #include "Toolchain.h"
+#include "rx/IR/Control.h"
+#include "rx/IR/Ranged.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Spills.h"
 #include "rx/Tune/Search.h"
 #include "tune/Book.h"
-
-#include "llvm/Support/Parallel.h"
 
 namespace rx {
 namespace {
@@ -26,22 +27,6 @@ std::vector<std::string> splitIntoUnits(const EmittedModule &emitted, size_t cou
   for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
     units[index % count] += kernel.text;
   return units;
-}
-
-/// `build(i)` for each `i` below `count`, on all cores.
-template <class T>
-Result<std::vector<T>> buildInParallel(const char *activity, size_t count,
-                                       function_ref<Result<T>(size_t)> build) {
-  Progress progress(activity, count);
-  std::vector<Result<T>> results(count);
-  llvm::parallelFor(0, count, [&](size_t index) {
-    results[index] = build(index);
-    progress.finishStep();
-  });
-  std::vector<T> values;
-  for (Result<T> &result : results)
-    values.push_back(RX_TRY(std::move(result)));
-  return values;
 }
 
 Result<Precision> precisionNamed(StringRef name) {
@@ -78,15 +63,100 @@ Bytes printIr(ModuleOp module) {
   return Bytes::own(std::move(text));
 }
 
+/// A bucket's kernels for one target.
+struct Scheduled {
+  /// What some passes make of `module`.
+  static Result<Scheduled> from(Workspace &workspace, ModuleOp module,
+                                function_ref<void(OpPassManager &)> addPasses) {
+    return of(workspace, RX_TRY(workspace.transform(module, addPasses)));
+  }
+
+  static Result<Scheduled> of(Workspace &workspace, OwningOpRef<ModuleOp> module) {
+    EmittedModule emitted = RX_TRY(workspace.check(emitHip(*module)));
+    return Scheduled{workspace.shared_from_this(), std::move(module), std::move(emitted)};
+  }
+
+  bool hasHostSizes() const {
+    FunctionOpInterface main = mainOf(*module);
+    return main && llvm::any_of(llvm::seq(main.getNumArguments()), [&](unsigned index) {
+             return main.getArgAttr(index, kHostSizeAttr);
+           });
+  }
+
+  std::shared_ptr<Workspace> workspace;
+  OwningOpRef<ModuleOp> module;
+  EmittedModule emitted;
+};
+
+EmittedModule joinKernelsOf(ArrayRef<Scheduled> buckets) {
+  return joinKernels(
+      llvm::map_to_vector(buckets, [](const Scheduled &bucket) { return &bucket.emitted; }),
+      std::ranges::any_of(buckets, &Scheduled::hasHostSizes));
+}
+
+Result<Plan> planOf(ArrayRef<Scheduled> buckets, const EmittedModule &emitted,
+                    PackageBuilder &shared) {
+  PlanBuilder builder(shared, emitted);
+  for (const Scheduled &bucket : buckets)
+    RX_TRY(builder.addBucket(*bucket.workspace, *bucket.module));
+  return std::move(builder.plan);
+}
+
+void addScheduling(OpPassManager &passes) { passes.addPass(createScheduleKernelsPass()); }
+
 /// One target's kernels, whose schedules may still change.
 struct Draft {
-  explicit Draft(const Target *target) : target(target) { program.target = target->name; }
+  explicit Draft(std::vector<Scheduled> scheduled)
+      : target(&targetOf(*scheduled.front().module)), buckets(std::move(scheduled)) {
+    program.target = target->name;
+    join();
+  }
+  explicit Draft(Scheduled only) : Draft(vectorOf(std::move(only))) {}
 
-  /// Takes the kernels that some passes make of `module`. A unit whose text stays keeps its code.
-  Result<> revise(Workspace &workspace, ModuleOp module,
-                  function_ref<void(OpPassManager &)> addPasses) {
-    scheduled = RX_TRY(workspace.transform(module, addPasses));
-    emitted = RX_TRY(workspace.check(emitHip(*scheduled)));
+  /// Adds one to the spills of each kernel that uses scratch memory, and gives the buckets that
+  /// have any. NVIDIA's L1 holds a few spilled registers at less cost than a smaller tile.
+  SetVector<Scheduled *> countSpills() {
+    constexpr int64_t kCheapSpillBytes = 96;
+    SetVector<Scheduled *> spilling;
+    for (Scheduled &bucket : buckets)
+      bucket.module->walk([&](KernelOp kernel) {
+        int64_t scratchBytes = program.kernels[emitted.kernelIndex.at(kernel)].scratchBytes;
+        if ((target->isAmd || kernel.getSkeleton() == Skeleton::Contract) &&
+            scratchBytes > (target->isAmd ? 0 : kCheapSpillBytes)) {
+          kernel->setAttr(kSpillsAttr, Builder(kernel).getI64IntegerAttr(spillsOf(kernel) + 1));
+          spilling.insert(&bucket);
+        }
+      });
+    return spilling;
+  }
+
+  Result<> scheduleAgain(ArrayRef<Scheduled *> some) {
+    std::vector<Scheduled> revised =
+        RX_TRY(mapInParallel<Scheduled>("Scheduling again", some.size(), [&](size_t index) {
+          return Scheduled::from(*some[index]->workspace, *some[index]->module, addScheduling);
+        }));
+    for (auto [bucket, revision] : llvm::zip_equal(some, revised))
+      *bucket = std::move(revision);
+    join();
+    return {};
+  }
+
+  const Target *target;
+  std::vector<Scheduled> buckets;
+  EmittedModule emitted;
+  std::vector<std::string> units;
+  Program program;
+
+private:
+  static std::vector<Scheduled> vectorOf(Scheduled only) {
+    std::vector<Scheduled> one;
+    one.push_back(std::move(only));
+    return one;
+  }
+
+  /// Deals the buckets' kernels into units. One whose text stays keeps its code.
+  void join() {
+    emitted = joinKernelsOf(buckets);
     // NVRTC is slow for each kernel but quick to start; clang is the reverse, but still
     // gains from a second core.
     size_t half = std::max<size_t>(llvm::divideCeil(emitted.kernels.size(), 2), 1);
@@ -101,28 +171,7 @@ struct Draft {
     for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
       program.kernels.push_back({kernel.name, static_cast<int64_t>(index % count), kernel.threads,
                                  kernel.dynamicLdsBytes});
-    return {};
   }
-
-  /// Adds one to the spills of each kernel that uses scratch memory. False if there is none.
-  /// NVIDIA's L1 holds a few spilled registers at less cost than a smaller tile.
-  bool countSpills() {
-    constexpr int64_t kCheapSpillBytes = 96;
-    bool spills = false;
-    for (auto [op, index] : emitted.kernelIndex)
-      if ((target->isAmd || cast<KernelOp>(op).getSkeleton() == Skeleton::Contract) &&
-          program.kernels[index].scratchBytes > (target->isAmd ? 0 : kCheapSpillBytes)) {
-        op->setAttr(kSpillsAttr, Builder(op).getI64IntegerAttr(spillsOf(cast<KernelOp>(op)) + 1));
-        spills = true;
-      }
-    return spills;
-  }
-
-  const Target *target;
-  OwningOpRef<ModuleOp> scheduled;
-  EmittedModule emitted;
-  std::vector<std::string> units;
-  Program program;
 };
 
 /// Builds the code objects that any draft lacks, side by side.
@@ -138,7 +187,7 @@ Result<> buildCodeObjects(MutableArrayRef<Draft> drafts) {
       if (codeObject.view.empty())
         units.push_back({draft.target, &source, &codeObject});
   std::vector<Bytes> built =
-      RX_TRY(buildInParallel<Bytes>("Building code objects", units.size(), [&](size_t index) {
+      RX_TRY(mapInParallel<Bytes>("Building code objects", units.size(), [&](size_t index) {
         return buildCodeObject(*units[index].target, *units[index].source);
       }));
   for (auto [unit, codeObject] : llvm::zip_equal(units, built))
@@ -148,25 +197,51 @@ Result<> buildCodeObjects(MutableArrayRef<Draft> drafts) {
   return {};
 }
 
-void addScheduling(OpPassManager &passes) { passes.addPass(createScheduleKernelsPass()); }
-
 /// Schedules kernels that spill again, with more room each time. One that never fits is still
 /// right.
-Result<> buildWithoutScratch(Workspace &workspace, MutableArrayRef<Draft> drafts) {
+Result<> buildWithoutScratch(MutableArrayRef<Draft> drafts) {
   constexpr int kMostRetries = 5;
   RX_TRY(buildCodeObjects(drafts));
   for (int retry = 0; retry < kMostRetries; ++retry) {
     bool spills = false;
     for (Draft &draft : drafts)
-      if (draft.countSpills()) {
+      if (SetVector<Scheduled *> spilling = draft.countSpills(); !spilling.empty()) {
         spills = true;
-        RX_TRY(draft.revise(workspace, *draft.scheduled, addScheduling));
+        RX_TRY(draft.scheduleAgain(spilling.getArrayRef()));
       }
     if (!spills)
       break;
     RX_TRY(buildCodeObjects(drafts));
   }
   return {};
+}
+
+/// `imported` gives the interface.
+Result<Compilation> packageDrafts(Workspace &workspace, ModuleOp imported,
+                                  MutableArrayRef<Draft> drafts, const std::string &precision,
+                                  bool buildsCode) {
+  PackageBuilder builder({.precision = precision});
+  RX_TRY(builder.addInterface(workspace, imported));
+  if (buildsCode)
+    RX_TRY(buildWithoutScratch(drafts));
+
+  Compilation compilation;
+  for (Draft &draft : drafts) {
+    const std::vector<std::string> &units =
+        compilation.sources.emplace_back(std::move(draft.units));
+    Program &program = builder.package.programs.emplace_back(std::move(draft.program));
+    program.plan = RX_TRY(planOf(draft.buckets, draft.emitted, builder));
+    program.scheduledIr =
+        RX_TRY(mapInParallel<Bytes>("Packaging", draft.buckets.size(), [&](size_t index) {
+          return printIr(*draft.buckets[index].module);
+        }));
+    program.codeHash = digestOf(std::vector<std::string_view>(units.begin(), units.end()));
+    program.rewrites = rewritesOf(*draft.buckets.back().module);
+  }
+  if (Result<> valid = validatePackage(builder.package); !valid)
+    return fail("cannot package the model: ", valid.error());
+  compilation.package = std::move(builder.package);
+  return compilation;
 }
 
 } // namespace
@@ -194,105 +269,92 @@ Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp importe
   return module;
 }
 
-Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported,
-                                   ArrayRef<ModuleOp> fused, const std::string &precision,
-                                   bool buildsCode) {
-  PackageBuilder builder(workspace, {.precision = precision});
-  RX_TRY(builder.addInterface(imported));
-  std::vector<Draft> drafts;
-  for (ModuleOp module : fused) {
-    Progress progress(toText("Scheduling for ", targetOf(module).name));
-    RX_TRY(drafts.emplace_back(&targetOf(module)).revise(workspace, module, buildScheduleStage));
-  }
-  if (buildsCode)
-    RX_TRY(buildWithoutScratch(workspace, drafts));
-
-  Compilation compilation;
-  for (Draft &draft : drafts) {
-    const std::vector<std::string> &units =
-        compilation.sources.emplace_back(std::move(draft.units));
-    Program &program = builder.package.programs.emplace_back(std::move(draft.program));
-    program.scheduledIr = {printIr(*draft.scheduled)};
-    program.codeHash = digestOf(std::vector<std::string_view>(units.begin(), units.end()));
-    program.rewrites = rewritesOf(*draft.scheduled);
-    program.plan = RX_TRY(builder.buildPlan(*draft.scheduled, draft.emitted));
-  }
-  if (Result<> valid = validatePackage(builder.package); !valid)
-    return fail("cannot package the model: ", valid.error());
-  compilation.package = std::move(builder.package);
-  return compilation;
+Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported, ModuleOp fused,
+                                   const std::string &precision, bool buildsCode) {
+  Draft draft(RX_TRY(Scheduled::from(workspace, fused, buildScheduleStage)));
+  return packageDrafts(workspace, imported, draft, precision, buildsCode);
 }
 
-Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
-                                    ArrayRef<const Target *> targets, const ModelOptions &options,
-                                    bool buildsCode) {
-  Book book = RX_TRY(Book::open(options));
-  std::vector<OwningOpRef<ModuleOp>> fused;
-  for (const Target *target : targets)
-    fused.push_back(
-        RX_TRY(fuseKernels(workspace, imported, RX_TRY(pipelineFor(*target, options)), book)));
-  RX_TRY(book.checkConfigWasUsed());
-  Compilation compilation = RX_TRY(packageKernels(
-      workspace, imported, llvm::map_to_vector(fused, [](auto &module) { return *module; }),
-      options.precision, buildsCode));
+Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const Target *> targets,
+                                    const ModelOptions &options, bool buildsCode) {
+  // A database connection serves one thread.
+  std::vector<Book> books;
+  while (books.size() < model.buckets.size())
+    books.push_back(RX_TRY(Book::open(options)));
+  SmallVector<Draft, 0> drafts;
+  for (const Target *target : targets) {
+    PipelineOptions pipeline = RX_TRY(pipelineFor(*target, options));
+    auto schedule = [&](size_t index) -> Result<Scheduled> {
+      Workspace &workspace = *model.buckets[index]->workspace;
+      OwningOpRef<ModuleOp> fused =
+          RX_TRY(fuseKernels(workspace, *model.buckets[index]->module, pipeline, books[index]));
+      return Scheduled::from(workspace, *fused, buildScheduleStage);
+    };
+    drafts.emplace_back(RX_TRY(
+        mapInParallel<Scheduled>(toText("Optimising for ", target->name), books.size(), schedule)));
+  }
+  for (const Book &book : llvm::drop_begin(books))
+    books.front().absorb(book);
+  RX_TRY(books.front().checkConfigWasUsed());
+  Compilation compilation = RX_TRY(packageDrafts(*model.whole->workspace, *model.whole->module,
+                                                 drafts, options.precision, buildsCode));
   for (Program &program : compilation.package.programs)
-    for (const Record &record : book.used)
+    for (const Record &record : books.front().used)
       if (record.key.target == program.target && !record.config.empty())
         program.tuning.push_back(choiceOf(record));
   return compilation;
 }
 
 Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool maySpill) {
-  Draft draft(&targetOf(module));
-  RX_TRY(draft.revise(workspace, module, addScheduling));
-  RX_TRY(maySpill ? buildWithoutScratch(workspace, draft) : buildCodeObjects(draft));
-  if (!maySpill && draft.countSpills())
+  Draft draft(RX_TRY(Scheduled::from(workspace, module, addScheduling)));
+  RX_TRY(maySpill ? buildWithoutScratch(draft) : buildCodeObjects(draft));
+  if (!maySpill && !draft.countSpills().empty())
     return fail(kSpills, draft.program.kernels.front().scratchBytes, " bytes a thread");
-  draft.program.scheduledIr = {printIr(*draft.scheduled)};
-  AffineMap grid = cast<KernelOp>(subjectOf(*draft.scheduled)).getGridAttr().getSizes().getValue();
+  ModuleOp scheduled = *draft.buckets.front().module;
+  draft.program.scheduledIr = {printIr(scheduled)};
+  AffineMap grid = cast<KernelOp>(subjectOf(scheduled)).getGridAttr().getSizes().getValue();
   return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult()};
 }
 
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
                                  const ModelOptions &options) {
-  std::shared_ptr<Workspace> workspace = Workspace::create();
-  OwningOpRef<ModuleOp> imported = RX_TRY(workspace->import(model, options));
-  return generateKernels(*workspace, *imported, targets, options, /*buildsCode=*/true);
+  return generateKernels(RX_TRY(importInBuckets(OnnxFile(model.string()), options)), targets,
+                         options, /*buildsCode=*/true);
 }
 
-/// Whether `emitted` has the kernels of `program`, and they can run on its plan.
-static Result<bool> matches(Workspace &workspace, ModuleOp scheduled, const EmittedModule &emitted,
-                            const Package &package, const Program &program) {
-  Plan plan = RX_TRY(PackageBuilder(workspace, package).buildPlan(scheduled, emitted));
-  return plan == program.plan && std::ranges::equal(emitted.kernels, program.kernels, {},
-                                                    &EmittedKernel::name, &KernelInfo::name);
+/// The kernels that `program`'s IR gives, if they are its own and can run on its plan.
+static Result<EmittedModule> emitAgain(const Package &package, const Program &program) {
+  auto parse = [&](size_t index) -> Result<Scheduled> {
+    std::shared_ptr<Workspace> workspace = Workspace::create();
+    return Scheduled::of(*workspace, RX_TRY(workspace->parse(program.scheduledIr[index].view)));
+  };
+  std::vector<Scheduled> buckets =
+      RX_TRY(mapInParallel<Scheduled>("Reading kernels", program.scheduledIr.size(), parse));
+  EmittedModule emitted = joinKernelsOf(buckets);
+  PackageBuilder shared(package);
+  if (Result<Plan> plan = planOf(buckets, emitted, shared);
+      !plan || *plan != program.plan ||
+      !std::ranges::equal(emitted.kernels, program.kernels, {}, &EmittedKernel::name,
+                          &KernelInfo::name))
+    return fail("its plan is not the one that its IR gives");
+  emitted.kernelIndex.clear();
+  return emitted;
+}
+
+Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program) {
+  Result<EmittedModule> emitted = emitAgain(package, program);
+  if (!emitted)
+    return fail("cannot emulate the package: ", emitted.error(),
+                "; compile the model again with this rocm-graph");
+  std::vector<std::string> units = splitIntoUnits(*emitted, unitCountFor(*emitted, 10),
+                                                  deviceHeaderText({"emulator/emulator.h"}));
+  return mapInParallel<Path>("Building kernels for the emulator", units.size(), [&](size_t index) {
+    return buildEmulatorLibrary(units[index], isWorthOptimizing(program.plan));
+  });
 }
 
 Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program) {
-  auto cannotEmulate = [](const std::string &cause) {
-    return fail("cannot emulate the package: ", cause,
-                "; compile the model again with this rocm-graph");
-  };
-  if (program.scheduledIr.empty())
-    return cannotEmulate("it has no IR");
-  std::shared_ptr<Workspace> workspace = Workspace::create();
-  Result<OwningOpRef<ModuleOp>> parsed = workspace->parse(program.scheduledIr.front().view);
-  if (!parsed)
-    return cannotEmulate(parsed.error());
-  OwningOpRef<ModuleOp> &scheduled = *parsed;
-  Result<EmittedModule> emitted = workspace->check(emitHip(*scheduled));
-  if (!emitted)
-    return cannotEmulate(emitted.error());
-  if (!matches(*workspace, *scheduled, *emitted, package, program).value_or(false))
-    return cannotEmulate("its plan is not the one that its IR gives");
-
-  std::vector<std::string> units = splitIntoUnits(*emitted, unitCountFor(*emitted, 10),
-                                                  deviceHeaderText({"emulator/emulator.h"}));
-  std::vector<Path> libraries = RX_TRY(
-      buildInParallel<Path>("Building kernels for the emulator", units.size(), [&](size_t index) {
-        return buildEmulatorLibrary(units[index], isWorthOptimizing(program.plan));
-      }));
-  return openEmulator(program.target, libraries);
+  return openEmulator(program.target, RX_TRY(buildEmulatorLibraries(package, program)));
 }
 
 } // namespace rx

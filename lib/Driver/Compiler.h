@@ -1,6 +1,6 @@
 #pragma once
 
-#include "Workspace.h"
+#include "Buckets.h"
 #include "rx/Emit/EmitHip.h"
 #include "rx/Passes/Pipeline.h"
 #include "rx/Runtime/Device.h"
@@ -24,17 +24,15 @@ Result<PipelineOptions> pipelineFor(const Target &target, const ModelOptions &op
 Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp imported,
                                           const PipelineOptions &options, Book &book);
 
-/// Schedules such a module for each target. Unless it `buildsCode`, the code objects are left
+/// Schedules such a module, and packages it. Unless it `buildsCode`, the code objects are left
 /// empty: that is enough to emulate. Building them changes the schedule of a kernel that would
 /// spill registers.
-Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported,
-                                   ArrayRef<ModuleOp> fused, const std::string &precision,
-                                   bool buildsCode);
+Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported, ModuleOp fused,
+                                   const std::string &precision, bool buildsCode);
 
-/// Both of those.
-Result<Compilation> generateKernels(Workspace &workspace, ModuleOp imported,
-                                    ArrayRef<const Target *> targets, const ModelOptions &options,
-                                    bool buildsCode);
+/// Both of those, for each target and bucket.
+Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const Target *> targets,
+                                    const ModelOptions &options, bool buildsCode);
 
 struct LoneKernel {
   /// Has no plan.
@@ -51,8 +49,11 @@ Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool m
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
                                  const ModelOptions &options);
 
-/// An emulator that holds `program`'s kernels. Their text is generated anew from its scheduled IR,
-/// so no code that a package carries runs on the host.
+/// `program`'s kernels, built for the host. Their text is generated anew from its scheduled IR, so
+/// no code that a package carries runs there.
+Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program);
+
+/// An emulator that holds those.
 Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program);
 
 } // namespace rx

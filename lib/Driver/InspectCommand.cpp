@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <numeric>
+
 namespace rx {
 namespace {
 using Json = nlohmann::ordered_json;
@@ -18,18 +20,34 @@ int64_t weightBytesOf(const Package &package) {
   return bytes;
 }
 
+int64_t preparedBytesOf(const Plan &plan) {
+  return std::reduce(plan.preparedBytes.begin(), plan.preparedBytes.end());
+}
+
 Json tensorJson(const std::string &name, const HostType &type) {
   return {{"name", name}, {"type", type.element.name()}, {"shape", type.shape}};
 }
 
 Json portsJson(const Package &package, const std::vector<Port> &ports) {
   Json json = Json::array();
-  for (const Port &port : ports)
+  for (const Port &port : ports) {
     json.push_back(tensorJson(port.name, port.largestType(package.dimensions)));
+    for (const SizeExpr &extent : port.shape)
+      if (!package.inputDimensions().empty())
+        json.back()["sizes"].push_back(describeSize(extent, package.dimensions));
+  }
   return json;
 }
 
-Json kernelsJson(const Package &package, const Program &program, const Routine &routine) {
+Json rangesJson(const Package &package, std::span<const Dimension> dimensions) {
+  Json json = Json::object();
+  for (int64_t index : package.inputDimensions())
+    json[dimensions[index].name] = {{"min", dimensions[index].min}, {"max", dimensions[index].max}};
+  return json;
+}
+
+Json kernelsJson(const Program &program, const Routine &routine,
+                 std::span<const Dimension> dimensions) {
   Json json = Json::array();
   for (const LaunchStep *launch : launchesOf(routine)) {
     const KernelInfo &kernel = program.kernels[launch->kernel];
@@ -39,7 +57,7 @@ Json kernelsJson(const Package &package, const Program &program, const Routine &
                     {"nodes", launch->facts.nodes},
                     {"flops", launch->facts.flops},
                     {"bytes", launch->facts.bytes},
-                    {"blocks", launch->grid.rangeOver(package.dimensions)->max},
+                    {"blocks", launch->grid.rangeOver(dimensions)->max},
                     {"threads", kernel.threads},
                     {"vgprs", kernel.vgprs},
                     {"lds_bytes", ldsBytesOf(kernel)},
@@ -74,21 +92,36 @@ Json tuningJson(const Program &program) {
   return json;
 }
 
+Json bucketJson(const Package &package, const Program &program, const Bucket &bucket) {
+  std::vector<Dimension> dimensions = bucket.narrow(package.dimensions);
+  return {{"dimensions", rangesJson(package, dimensions)},
+          {"arena_bytes", arenaBytesOf(package, bucket)},
+          {"kernels", kernelsJson(program, bucket.main, dimensions)}};
+}
+
 Json programJson(const Package &package, const Program &program) {
-  return {{"target", program.target},
-          {"code_hash", program.codeHash},
-          {"arena_bytes",
-           program.plan.buckets.back().main.arenaBytes.rangeOver(package.dimensions)->max},
-          {"rewrites", rewritesJson(program, true)},
-          {"declined_rewrites", rewritesJson(program, false)},
-          {"tuning", tuningJson(program)},
-          {"kernels", kernelsJson(package, program, program.plan.buckets.back().main)},
-          {"prepare_kernels", kernelsJson(package, program, program.plan.prepare)}};
+  const Plan &plan = program.plan;
+  Json buckets = Json::array();
+  for (const Bucket &bucket : plan.buckets)
+    buckets.push_back(bucketJson(package, program, bucket));
+  Json json = {{"target", program.target},
+               {"code_hash", program.codeHash},
+               {"arena_bytes", buckets.back()["arena_bytes"]},
+               {"prepared_bytes", preparedBytesOf(plan)},
+               {"rewrites", rewritesJson(program, true)},
+               {"declined_rewrites", rewritesJson(program, false)},
+               {"tuning", tuningJson(program)},
+               {"kernels", buckets.back()["kernels"]},
+               {"prepare_kernels", kernelsJson(program, plan.prepare, package.dimensions)}};
+  if (!package.inputDimensions().empty())
+    json["buckets"] = buckets;
+  return json;
 }
 
 Json packageJson(const Package &package) {
   Json json = {{"format_version", kPackageVersion},
                {"precision", package.precision},
+               {"dimensions", rangesJson(package, package.dimensions)},
                {"inputs", portsJson(package, package.inputs)},
                {"optional_inputs", Json::array()},
                {"outputs", portsJson(package, package.outputs)},
@@ -106,6 +139,10 @@ void printInterface(std::ostream &out, const Package &package) {
   out << "Precision " << package.precision << ", " << withUnit(weightBytesOf(package), "B")
       << " of weights\n";
   Rows rows;
+  for (int64_t index : package.inputDimensions()) {
+    const auto &[name, min, max] = package.dimensions[index];
+    rows.push_back({"dimension", name, toText(min, "..", max)});
+  }
   for (const Port &port : package.inputs)
     rows.push_back({"input", port.name, describeType(port, package.dimensions)});
   for (const PackageWeight &weight : package.weights)
@@ -139,7 +176,7 @@ void printTuning(std::ostream &out, const Program &program) {
   printChoices(out, program.tuning);
 }
 
-void printKernels(std::ostream &out, const char *title, const Program &program,
+void printKernels(std::ostream &out, const std::string &title, const Program &program,
                   const Routine &routine) {
   Rows rows = {
       {"kernel", "skeleton", "arithmetic", "traffic", "VGPRs", "LDS", "scratch", "fused nodes"}};
@@ -170,10 +207,16 @@ Result<> InspectCommand::run(std::ostream &out) const {
   }
   printInterface(out, contents);
   for (const Program &program : contents.programs) {
-    out << '\n' << summarize(program, contents.dimensions) << '\n';
+    out << '\n' << summarize(contents, program) << '\n';
     printRewrites(out, program);
     printTuning(out, program);
-    printKernels(out, "Kernels run per call", program, program.plan.buckets.back().main);
+    for (const Bucket &bucket : program.plan.buckets) {
+      std::string title = "Kernels run per call";
+      if (!contents.inputDimensions().empty())
+        title += toText(" for ", describe(contents, bucket), ", with an arena of ",
+                        withUnit(arenaBytesOf(contents, bucket), "B"));
+      printKernels(out, title, program, bucket.main);
+    }
     printKernels(out, "Kernels run at load", program, program.plan.prepare);
   }
   return {};

@@ -1,5 +1,8 @@
 #include "ProgramPlanner.h"
 
+#include "KernelSet.h"
+#include "rx/IR/Ranged.h"
+
 namespace rx {
 namespace {
 using Space = BufferSlice::Space;
@@ -24,28 +27,40 @@ ReadSizeStep readFirstElement(BufferSlice buffer, int64_t dimension) {
 
 class ProgramPlanner {
 public:
-  ProgramPlanner(int64_t scratchBytes, std::vector<Dimension> &dimensions, PlanCall planCall)
+  ProgramPlanner(int64_t scratchBytes, DimensionTable &dimensions, PlanCall planCall)
       : arenaBytes(scratchBytes), dimensions(dimensions), planCall(planCall) {}
 
-  Result<Routine> plan(FunctionOpInterface main) {
+  Result<Bucket> plan(FunctionOpInterface main, int64_t sizesKernel) {
     Slices inputs, results;
-    for (BlockArgument input : main.getArguments())
-      inputs.push_back({Space::Input, input.getArgNumber(), 0, bytesOf(input)});
+    std::vector<SizeExpr> hostSizes;
+    for (BlockArgument input : main.getArguments()) {
+      unsigned index = input.getArgNumber();
+      auto shape = main.getArgAttrOfType<ExtentsAttr>(index, kRangedShapeAttr);
+      if (auto size = main.getArgAttrOfType<ExtentsAttr>(index, kHostSizeAttr))
+        llvm::append_range(hostSizes, dimensions.convert(size));
+      else
+        inputs.push_back({Space::Input, index, 0, bytesOfPort(input, shape)});
+    }
+    Steps setup = placeHostSizes(hostSizes, sizesKernel, inputs);
+    if (inputs.size() != main.getNumArguments())
+      return fail("internal error: a host size is not one expression");
     Steps steps, reads;
     for (OpOperand &result : main.front().getTerminator()->getOpOperands()) {
       unsigned index = result.getOperandNumber();
       auto size = main.getResultAttrOfType<DimensionAttr>(index, kSizeAttr);
-      int64_t bytes = bytesOf(result.get());
-      results.push_back(size ? allocate(bytes) : BufferSlice{Space::Output, index, 0, bytes});
+      auto shape = main.getResultAttrOfType<ExtentsAttr>(index, kRangedShapeAttr);
+      results.push_back(
+          size ? allocate(bytesOf(result.get()))
+               : BufferSlice{Space::Output, index, 0, bytesOfPort(result.get(), shape)});
       if (size)
-        reads.push_back({readFirstElement(results.back(), numberOf(size))});
+        reads.push_back({readFirstElement(results.back(), dimensions.numberOf(size))});
     }
     if (auto function = dyn_cast<func::FuncOp>(*main))
       RX_TRY(planCall(function, inputs, results, steps));
     else
       steps = RX_TRY(plan(main.getFunctionBody(), inputs, results));
     llvm::append_range(steps, reads);
-    return Routine{std::move(steps), arenaBytes};
+    return Bucket{{std::move(steps), arenaBytes}, std::move(setup)};
   }
 
 private:
@@ -53,9 +68,26 @@ private:
     return {Space::Arena, 0, std::exchange(arenaBytes, arenaBytes + roomFor(bytes)), bytes};
   }
 
-  int64_t numberOf(DimensionAttr dimension) {
-    return findOrAdd(dimensions,
-                     {dimension.getName().str(), dimension.getMin(), dimension.getMax()});
+  /// A ranged port has no padding in memory.
+  SizeExpr bytesOfPort(Value port, ExtentsAttr rangedShape) {
+    return rangedShape ? dimensions.bytesOf(rangedShape, elementOf(port)) : bytesOf(port);
+  }
+
+  /// Appends a place for each of `sizes`, and gives the launches that write them there.
+  Steps placeHostSizes(ArrayRef<SizeExpr> sizes, int64_t sizesKernel, Slices &places) {
+    Steps setup;
+    for (; !sizes.empty(); sizes = sizes.drop_front(sizes.take_front(kSizesPerLaunch).size())) {
+      BufferSlice all = allocate(kSizesPerLaunch * kBufferAlignment);
+      LaunchStep launch{sizesKernel, 1, {all}, {kSizesKernel.str()}};
+      for (auto [index, size] : llvm::enumerate(sizes.take_front(kSizesPerLaunch))) {
+        launch.arguments.emplace_back(size);
+        places.push_back(
+            pieceOf(all, static_cast<int64_t>(index), kBufferAlignment, sizeof(int64_t)));
+      }
+      launch.arguments.resize(1 + kSizesPerLaunch, SizeExpr(0));
+      setup.push_back({launch});
+    }
+    return setup;
   }
 
   /// Has the call that makes each of `values` write it to its place.
@@ -124,7 +156,7 @@ private:
 
   Result<> plan(IfOp branch, Steps &steps) {
     // A condition is used as soon as it is read, so all can share a dimension.
-    int64_t condition = findOrAdd(dimensions, {"rx.condition", 0, 1});
+    int64_t condition = dimensions.numberOf({"rx.condition", 0, 1});
     steps.push_back({readFirstElement(slicesOf(branch.getCondition()).front(), condition)});
     Slices results = slicesOf(branch.getResults());
     Steps taken = RX_TRY(plan(branch.getTaken(), {}, results));
@@ -135,10 +167,11 @@ private:
 
   Result<> plan(LoopOp loop, Steps &steps) {
     int64_t most = loop.getTrips().getMax();
-    int64_t counter = findOrAdd(dimensions, {"rx.trip of " + loop.getTrips().getName().str(), 0,
-                                             std::max<int64_t>(most - 1, 0)});
+    int64_t counter = dimensions.numberOf(
+        {"rx.trip of " + loop.getTrips().getName().str(), 0, std::max<int64_t>(most - 1, 0)});
     SizeExpr trip = SizeExpr::dimension(counter);
-    SizeExpr trips = loop.getOpen() ? SizeExpr::dimension(numberOf(loop.getTrips())) : most;
+    SizeExpr trips =
+        loop.getOpen() ? SizeExpr::dimension(dimensions.numberOf(loop.getTrips())) : most;
 
     Slices taken = rowsOf(loop.getScanned(), trip);
     taken.append(statesAfter(loop, trip));
@@ -156,24 +189,16 @@ private:
   }
 
   int64_t arenaBytes;
-  std::vector<Dimension> &dimensions;
+  DimensionTable &dimensions;
   PlanCall planCall;
   DenseMap<Value, BufferSlice> slices, statePairs;
 };
 
 } // namespace
 
-int64_t findOrAdd(std::vector<Dimension> &dimensions, const Dimension &dimension) {
-  int64_t index =
-      std::ranges::find(dimensions, dimension.name, &Dimension::name) - dimensions.begin();
-  if (index == std::ssize(dimensions))
-    dimensions.push_back(dimension);
-  return index;
-}
-
-Result<Routine> planProgram(FunctionOpInterface main, int64_t scratchBytes,
-                            std::vector<Dimension> &dimensions, PlanCall planCall) {
-  return ProgramPlanner(scratchBytes, dimensions, planCall).plan(main);
+Result<Bucket> planProgram(FunctionOpInterface main, int64_t scratchBytes, int64_t sizesKernel,
+                           DimensionTable &dimensions, PlanCall planCall) {
+  return ProgramPlanner(scratchBytes, dimensions, planCall).plan(main, sizesKernel);
 }
 
 } // namespace rx

@@ -34,16 +34,17 @@ Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generato
   return {};
 }
 
-NamedTensors withAllInputs(const Package &package, NamedTensors given) {
+NamedTensors withAllInputs(const Package &package, NamedTensors given, const Sizes &sizes) {
+  std::vector<int64_t> dimensions = largestBut(package, sizes);
   for (const Port &port : package.inputs)
-    given.try_emplace(port.name, HostTensor{port.largestType(package.dimensions)});
+    given.try_emplace(port.name, HostTensor{port.typeAt(dimensions)});
   return given;
 }
 
-Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given,
-                                        uint64_t seed) {
+Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given, uint64_t seed,
+                                        const Sizes &sizes) {
   const Package &package = session.package();
-  NamedTensors inputs = withAllInputs(package, given);
+  NamedTensors inputs = withAllInputs(package, given, sizes);
   DeviceTensors tensors = RX_TRY(session.stage(inputs));
   std::mt19937_64 generator(seed);
   for (size_t index = 0; index < package.inputs.size(); ++index) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "TrialSizes.h"
 #include "rx/Runtime/Session.h"
 
 #include <random>
@@ -14,10 +15,12 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
 Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generator,
                       const std::function<Result<>(int64_t, std::string_view)> &write);
 
-/// `given`, and the package's other inputs at their largest, with no data.
-NamedTensors withAllInputs(const Package &package, NamedTensors given);
+/// `given`, and the package's other inputs, with no data. Dimensions are at their largest, unless
+/// `sizes` has them.
+NamedTensors withAllInputs(const Package &package, NamedTensors given, const Sizes &sizes = {});
 
 /// Puts the given inputs on the device, and random values in the others.
-Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given, uint64_t seed);
+Result<DeviceTensors> stageRandomInputs(Session &session, const NamedTensors &given, uint64_t seed,
+                                        const Sizes &sizes = {});
 
 } // namespace rx

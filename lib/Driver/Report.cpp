@@ -43,15 +43,37 @@ void printChoices(std::ostream &out, std::span<const TunedChoice> choices) {
   printTable(out, rows);
 }
 
-std::string summarize(const Program &program, std::span<const Dimension> dimensions) {
+std::string describe(const std::map<std::string, int64_t> &sizes) {
+  return listOf(sizes, [](const auto &size) { return toText(size.first, '=', size.second); });
+}
+
+std::string describe(const Package &package, const Bucket &bucket) {
+  std::vector<Dimension> dimensions = bucket.narrow(package.dimensions);
+  return listOf(package.inputDimensions(), [&](int64_t index) {
+    const auto &[name, min, max] = dimensions[index];
+    return toText(name, '=', min, min == max ? "" : toText("..", max));
+  });
+}
+
+int64_t arenaBytesOf(const Package &package, const Bucket &bucket) {
+  return bucket.main.arenaBytes.rangeOver(bucket.narrow(package.dimensions))->max;
+}
+
+std::string summarize(const Package &package, const Program &program) {
   const Plan &plan = program.plan;
+  size_t launches = 0;
+  int64_t arenaBytes = 0;
+  for (const Bucket &bucket : plan.buckets) {
+    launches = std::max(launches, launchesOf(bucket.main).size());
+    arenaBytes = std::max(arenaBytes, arenaBytesOf(package, bucket));
+  }
+  std::string upTo = plan.buckets.size() > 1 ? "up to " : "";
   return toText(
-      program.target, ": ", counted(launchesOf(plan.buckets.back().main).size(), "kernel"),
-      " per call and ", launchesOf(plan.prepare).size(), " at load, ",
+      program.target, ": ", upTo.empty() ? "" : counted(plan.buckets.size(), "bucket") + ", ", upTo,
+      counted(launches, "kernel"), " per call and ", launchesOf(plan.prepare).size(), " at load, ",
       counted(std::ranges::count(program.rewrites, true, &RewriteRecord::fired), "rewrite"),
       program.tuning.empty() ? "" : ", " + counted(program.tuning.size(), "tuning record"),
-      ", an arena of ",
-      withUnit(plan.buckets.back().main.arenaBytes.rangeOver(dimensions)->max, "B"));
+      ", an arena of ", upTo, withUnit(arenaBytes, "B"));
 }
 
 } // namespace rx

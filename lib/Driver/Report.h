@@ -19,7 +19,15 @@ std::string decimal(double value);
 /// A table of what tuning chose, and gained.
 void printChoices(std::ostream &out, std::span<const TunedChoice> choices);
 
+/// "batch=3, sequence=17".
+std::string describe(const std::map<std::string, int64_t> &sizes);
+
+/// "batch=1, sequence=2..16": the inputs' dimensions in that bucket.
+std::string describe(const Package &package, const Bucket &bucket);
+
+int64_t arenaBytesOf(const Package &package, const Bucket &bucket);
+
 /// One line: the kernels, the rewrites and the memory of a program.
-std::string summarize(const Program &program, std::span<const Dimension> dimensions);
+std::string summarize(const Package &package, const Program &program);
 
 } // namespace rx

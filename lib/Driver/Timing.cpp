@@ -56,9 +56,17 @@ Result<std::vector<KernelTime>> timeKernels(Session &session, const DeviceTensor
   for (size_t i = 0; i < launched.size(); ++i)
     samples[launched[i]].push_back(RX_TRY(device.microsecondsBetween(events[i], events[i + 1])));
   std::vector<KernelTime> times;
-  for (const LaunchStep *launch : planned)
-    if (samples.contains(launch))
-      times.push_back({launch, Spread::of(samples[launch])});
+  std::vector<Dimension> ranges = session.bucket().narrow(session.package().dimensions);
+  for (const LaunchStep *launch : planned) {
+    if (!samples.contains(launch))
+      continue;
+    int64_t blocks = launch->grid.evaluate(session.dimensions());
+    auto scaled = [&, most = launch->grid.rangeOver(ranges)->max](__int128 fact) {
+      return static_cast<int64_t>(fact * blocks / most);
+    };
+    times.push_back({launch, Spread::of(samples[launch]), blocks, scaled(launch->facts.flops),
+                     scaled(launch->facts.bytes)});
+  }
   return times;
 }
 

@@ -17,6 +17,8 @@ Result<Spread> timeRuns(Session &session, const DeviceTensors &tensors, int warm
 struct KernelTime {
   const LaunchStep *launch;
   Spread microseconds;
+  /// The launch's facts hold for its largest grid. These are scaled to the grid that ran.
+  int64_t blocks = 0, flops = 0, bytes = 0;
 };
 
 /// Times each launch that runs, in the plan's order. Every figure includes one event's overhead.

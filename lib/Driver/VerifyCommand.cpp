@@ -5,6 +5,7 @@
 #include "Progress.h"
 #include "RandomInputs.h"
 #include "Report.h"
+#include "TrialSizes.h"
 #include "rx/IR/Control.h"
 #include "rx/Passes/Pipeline.h"
 #include "rx/Reference/Model.h"
@@ -22,26 +23,31 @@ using Outputs = std::vector<HostTensor>;
 
 /// A model as it was imported, with one run's inputs.
 struct Subject {
-  std::shared_ptr<Workspace> workspace;
-  OwningOpRef<ModuleOp> imported;
+  ImportedModel model;
   /// Its ports and replaceable weights, without code.
   Package interface;
   NamedTensors inputs;
+  /// Null until its kernels first run.
+  std::unique_ptr<Session> session;
 
-  /// Runs `module`, which is `imported` or a rewriting of it, on the reference interpreter.
-  Result<Outputs> interpret(ModuleOp module, bool plainFloat32 = false) const {
+  Result<Outputs> interpret(bool plainFloat32 = false) const {
+    return interpret(*model.whole->workspace, *model.whole->module, plainFloat32);
+  }
+
+  /// Runs `module`, which is some form of the model, on the reference interpreter.
+  Result<Outputs> interpret(Workspace &workspace, ModuleOp module, bool plainFloat32) const {
     Progress progress("Running the reference");
     reference::Options options{.plainFloat32 = plainFloat32};
     for (const auto &[name, tensor] : inputs)
-      options.overrides[name] = reference::Tensor::fromBytes(
-          irTypeOf(workspace->context(), tensor.type), bytesIn(tensor));
+      options.overrides[name] =
+          reference::Tensor::fromBytes(irTypeOf(workspace.context(), tensor.type), bytesIn(tensor));
     std::vector<reference::Tensor> arguments;
     for (const Port &port : interface.inputs) {
       arguments.push_back(std::move(options.overrides[port.name]));
       options.overrides.erase(port.name);
     }
     std::vector<reference::Tensor> results =
-        RX_TRY(workspace->check(reference::evaluateModel(module, arguments, options)));
+        RX_TRY(workspace.check(reference::evaluateModel(module, arguments, options)));
     Outputs outputs;
     for (auto [index, result] : llvm::enumerate(results))
       outputs.push_back({hostTypeOf(result.type, mainOf(module).getResultAttrDict(index)),
@@ -81,25 +87,20 @@ public:
   /// Fails only if the model or its inputs are unusable.
   Result<> verifyModel(const Path &model) {
     NamedTensors given = RX_TRY(readNpyFiles(command.inputs));
+    OnnxFile file(model.string());
     Outcome outcome;
-    Subject subject =
-        RX_TRY(import(Workspace::create(), model, command.modelOptions, given, outcome));
+    Subject subject = RX_TRY(import(file, command.modelOptions, given, outcome));
+    Sizes chosen = RX_TRY(chosenSizes(subject.interface, subject.inputs, command.at));
+    std::mt19937_64 generator(command.seed);
     if (command.sampleBlocks) {
       outcome.verdict = judgeBlocks(subject, outcome);
-      report(model, outcome);
-      return {};
+    } else if (!subject.model.whole->ranges.empty()) {
+      return verifyRanges(file, subject, chosen, generator);
+    } else {
+      Outputs expected = RX_TRY(drawCase(file, subject, generator));
+      outcome.verdict = judgeModel(subject, expected, execute(subject, outcome));
     }
-    std::mt19937_64 generator(command.seed);
-    for (const Port &port : subject.interface.inputs)
-      if (HostType type = port.typeAt({}); !subject.inputs.contains(port.name))
-        subject.inputs[port.name] = {type, randomElements(port, type.count(), generator)};
-    RX_TRY(checkInputs(subject.interface, subject.inputs));
-    Result<Outputs> expected = subject.interpret(*subject.imported);
-    if (!expected)
-      return fail("the reference cannot run '", model.string(), "': ", expected.error(),
-                  "; give valid inputs with --input");
-    outcome.verdict = judgeModel(subject, *expected, outcome);
-    report(model, outcome);
+    report(file.path, outcome);
     return {};
   }
 
@@ -117,7 +118,7 @@ public:
       std::scoped_lock lock(mutex);
       outcomes[index] = std::move(outcome);
       for (; reported < tests.size() && outcomes[reported]; ++reported)
-        report(tests[reported], *outcomes[reported]);
+        report(tests[reported].string(), *outcomes[reported]);
     };
     if (machine.gpu || tests.size() == 1)
       llvm::for_each(llvm::seq(tests.size()), verify);
@@ -137,16 +138,63 @@ public:
   }
 
 private:
+  /// Gives `subject` the inputs that it lacks, at random, and returns what they should lead to.
+  static Result<Outputs> drawCase(const OnnxFile &file, Subject &subject,
+                                  std::mt19937_64 &generator) {
+    for (const Port &port : subject.interface.inputs)
+      if (HostType type = port.typeAt({}); !subject.inputs.contains(port.name))
+        subject.inputs[port.name] = {type, randomElements(port, type.count(), generator)};
+    RX_TRY(checkInputs(subject.interface, subject.inputs));
+    Result<Outputs> expected = subject.interpret();
+    if (!expected)
+      return fail("the reference cannot run '", file.path, "': ", expected.error(),
+                  "; give valid inputs with --input");
+    return expected;
+  }
+
+  /// Compiles `ranged` once, and compares it at several sizes with the model imported for each.
+  Result<> verifyRanges(const OnnxFile &file, Subject &ranged, const Sizes &chosen,
+                        std::mt19937_64 &generator) {
+    std::vector<SizeRanges> buckets;
+    for (const auto &bucket : ranged.model.buckets)
+      buckets.push_back(bucket->ranges);
+    NamedTensors given = ranged.inputs;
+    std::string whySkipped;
+    bool hasChecked = false;
+    for (const Sizes &sizes : sizesToCheck(buckets, chosen, generator)) {
+      std::string name = toText(file.path, " at ", describe(sizes));
+      ModelOptions options = command.modelOptions;
+      for (auto [dimension, size] : sizes)
+        options.dimensions[dimension] = size;
+      Outcome outcome;
+      Result<Subject> exact = import(file, options, given, outcome);
+      if (!exact) {
+        out << "SKIP " << name << ": the model does not take these sizes\n";
+        whySkipped = exact.error();
+        continue;
+      }
+      hasChecked = true;
+      Outputs expected = RX_TRY(drawCase(file, *exact, generator));
+      ranged.inputs = exact->inputs;
+      outcome.verdict = judgeModel(*exact, expected, execute(ranged, outcome));
+      report(name, outcome);
+      if (!command.irOnly && !ranged.session)
+        break;
+    }
+    if (!hasChecked)
+      return fail(whySkipped, "; choose sizes that suit the model with --at");
+    return {};
+  }
+
   /// Drops the inputs that the importer had to fix as constants.
-  Result<Subject> import(const std::shared_ptr<Workspace> &workspace, const Path &model,
-                         const ModelOptions &options, NamedTensors inputs, Outcome &outcome) const {
-    OwningOpRef<ModuleOp> module =
-        RX_TRY(outcome.compiled(workspace->import(model, options, inputs)));
-    PackageBuilder builder(*workspace);
-    RX_TRY(builder.addInterface(*module));
+  Result<Subject> import(const OnnxFile &file, const ModelOptions &options, NamedTensors inputs,
+                         Outcome &outcome) const {
+    ImportedModel model = RX_TRY(outcome.compiled(importInBuckets(file, options, inputs)));
+    Workspace *workspace = model.whole->workspace.get();
+    PackageBuilder builder;
+    RX_TRY(builder.addInterface(*workspace, *model.whole->module));
     if (!inputs.empty()) {
-      auto graph =
-          RX_TRY(workspace->check(readOnnxInterface(workspace->context(), model.string())));
+      auto graph = RX_TRY(workspace->check(readOnnxInterface(workspace->context(), file.path)));
       std::set<std::string> fixed(graph.inputs.begin(), graph.inputs.end());
       for (const std::string &sequence : graph.sequences)
         if (auto length = options.dimensions.find(lengthName(sequence));
@@ -160,33 +208,40 @@ private:
       outcome.fixedInputs = static_cast<int64_t>(
           std::erase_if(inputs, [&](const auto &input) { return fixed.contains(input.first); }));
     }
-    return Subject{workspace, std::move(module), std::move(builder.package), std::move(inputs)};
+    return Subject{std::move(model), std::move(builder.package), std::move(inputs)};
   }
 
   Result<Compilation> compile(const Subject &subject, bool buildsCode, Outcome &outcome) const {
-    return outcome.compiled(generateKernels(*subject.workspace, *subject.imported,
-                                            findTarget(machine.target), command.modelOptions,
-                                            buildsCode));
+    return outcome.compiled(generateKernels(subject.model, findTarget(machine.target),
+                                            command.modelOptions, buildsCode));
   }
 
-  Result<Outputs> execute(const Subject &subject, Outcome &outcome) {
-    Workspace &workspace = *subject.workspace;
-    if (command.irOnly) {
-      OwningOpRef<ModuleOp> rewritten =
-          RX_TRY(workspace.transform(*subject.imported, [&](OpPassManager &passes) {
-            buildAlgebraPipeline(passes, command.modelOptions.forceRewrites);
-          }));
-      return subject.interpret(*rewritten);
-    }
+  /// Runs the algebra's result for the bucket that holds the inputs' sizes.
+  Result<Outputs> interpretRewritten(const Subject &subject) const {
+    Sizes sizes = RX_TRY(chosenSizes(subject.interface, subject.inputs, {}));
+    const ImportedModule &bucket = **llvm::find_if(
+        subject.model.buckets, [&](const auto &some) { return holds(some->ranges, sizes); });
+    OwningOpRef<ModuleOp> rewritten =
+        RX_TRY(bucket.workspace->transform(*bucket.module, [&](OpPassManager &passes) {
+          buildAlgebraPipeline(passes, command.modelOptions.forceRewrites);
+        }));
+    return subject.interpret(*bucket.workspace, *rewritten, /*plainFloat32=*/false);
+  }
+
+  Result<Outputs> execute(Subject &subject, Outcome &outcome) {
+    if (command.irOnly)
+      return interpretRewritten(subject);
     std::call_once(announced, [&] { machine.announce(); });
-    Compilation compilation =
-        RX_TRY(compile(subject, /*buildsCode=*/machine.gpu != nullptr, outcome));
-    return machine.runOnce(compilation.package, subject.inputs);
+    if (!subject.session)
+      subject.session = RX_TRY(machine.load(
+          RX_TRY(compile(subject, /*buildsCode=*/machine.gpu != nullptr, outcome)).package));
+    Progress progress("Running");
+    return subject.session->runOnHost(subject.inputs);
   }
 
   Result<std::string> judgeModel(const Subject &subject, const Outputs &expected,
-                                 Outcome &outcome) {
-    Outputs actual = RX_TRY(execute(subject, outcome));
+                                 Result<Outputs> executed) {
+    Outputs actual = RX_TRY(std::move(executed));
     std::optional<Outputs> plain;
     double worst = 0;
     std::string remarks;
@@ -198,7 +253,7 @@ private:
       // Where the model itself cancels, the promise is to be about as close as plain arithmetic.
       if (!verdict && !command.tolerance && port.element.isFloat()) {
         if (!plain)
-          plain = RX_TRY(subject.interpret(*subject.imported, /*plainFloat32=*/true));
+          plain = RX_TRY(subject.interpret(/*plainFloat32=*/true));
         if ((*plain)[index].type != wanted.type)
           return fail("output '", port.name, "': ", verdict.error(),
                       "; rounding decides its shape");
@@ -220,7 +275,7 @@ private:
 
   Result<std::string> judgeBlocks(const Subject &subject, Outcome &outcome) {
     Compilation compilation = RX_TRY(compile(subject, /*buildsCode=*/true, outcome));
-    return checkSampledBlocks(*subject.workspace, compilation.package.programs.front(),
+    return checkSampledBlocks(*subject.model.whole->workspace, compilation.package.programs.front(),
                               command.seed, command.counters, out);
   }
 
@@ -230,8 +285,8 @@ private:
       DataSet set = RX_TRY(outcome.compiled(readDataSet(*workspace, folder)));
       ModelOptions options = command.modelOptions;
       options.dimensions.merge(set.dimensions);
-      Subject subject =
-          RX_TRY(import(workspace, test / kBackendTestModel, options, set.inputs, outcome));
+      Subject subject = RX_TRY(
+          import(OnnxFile((test / kBackendTestModel).string()), options, set.inputs, outcome));
       RX_TRY(checkInputs(subject.interface, subject.inputs));
       Outputs actual = RX_TRY(execute(subject, outcome));
       if (!std::ranges::equal(subject.interface.outputs, set.outputs, {}, &Port::name,
@@ -249,14 +304,14 @@ private:
     return std::string();
   }
 
-  void report(const Path &path, const Outcome &outcome) {
+  void report(const std::string &name, const Outcome &outcome) {
     const Result<std::string> &verdict = outcome.verdict;
     ++(verdict ? passes : failures);
     refusals += outcome.isRefused;
     fixedInputs += outcome.fixedInputs;
     casesWithFixedInputs += outcome.fixedInputs > 0;
     const std::string &detail = verdict ? *verdict : verdict.error();
-    out << (verdict ? "PASS " : "FAIL ") << path.string() << (detail.empty() ? "" : ": ")
+    out << (verdict ? "PASS " : "FAIL ") << name << (detail.empty() ? "" : ": ")
         << (outcome.isRefused ? "refused: " : "") << detail << std::endl;
   }
 
@@ -275,6 +330,8 @@ private:
 Result<bool> VerifyCommand::run(std::ostream &out) const {
   if (tolerance && !(*tolerance >= 0 && *tolerance <= 1))
     return fail("--tolerance is ", *tolerance, "; give a number from 0 to 1");
+  if (sampleBlocks && !rangesOf(modelOptions).empty())
+    return fail("--sample-blocks checks kernels of one size; give --dim without a range");
   struct Case {
     Path model;
     /// Neighbouring folders' tests, in place of a model.

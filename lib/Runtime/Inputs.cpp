@@ -1,16 +1,42 @@
 #include "rx/Runtime/Inputs.h"
 
 #include <algorithm>
+#include <array>
 
 namespace rx {
 
-std::string describeType(const Port &port, std::span<const Dimension> dimensions) {
-  auto describeExtent = [&](const SizeExpr &extent) {
-    if (std::optional<int64_t> index = extent.asDimension())
-      return dimensions[*index].name;
-    auto [min, max] = *extent.rangeOver(dimensions);
-    return min == max ? toText(min) : toText(min, "..", max);
+std::string describeSize(const SizeExpr &size, std::span<const Dimension> dimensions) {
+  using Op = SizeExpr::Op;
+  constexpr std::array kFunctions = {"floordiv", "ceildiv", "mod", "min", "max"};
+  struct Operand {
+    std::string text;
+    bool isSum = false;
+
+    std::string asFactor() const { return isSum ? '(' + text + ')' : text; }
   };
+  std::vector<Operand> pending;
+  for (auto [op, value] : size.terms) {
+    if (op == Op::Constant || op == Op::Dimension) {
+      pending.push_back({op == Op::Constant ? toText(value) : dimensions[value].name});
+      continue;
+    }
+    Operand rhs = pending.back();
+    pending.pop_back();
+    Operand &lhs = pending.back();
+    if (op == Op::Add)
+      lhs = {lhs.text + (rhs.text.starts_with('-') ? " - " + rhs.text.substr(1) : " + " + rhs.text),
+             true};
+    else if (op == Op::Mul)
+      lhs = {lhs.asFactor() + " * " + rhs.asFactor()};
+    else
+      lhs = {toText(kFunctions[static_cast<int>(op) - static_cast<int>(Op::FloorDiv)], '(',
+                    lhs.text, ", ", rhs.text, ')')};
+  }
+  return pending.front().text;
+}
+
+std::string describeType(const Port &port, std::span<const Dimension> dimensions) {
+  auto describeExtent = [&](const SizeExpr &extent) { return describeSize(extent, dimensions); };
   return toText(port.element.name(), '[', listOf(port.shape, describeExtent), ']');
 }
 

@@ -85,6 +85,9 @@ Result<const LoadedBucket *> LoadedPackage::bucketFor(std::span<const int64_t> d
   });
   if (chosen == buckets.end())
     return fail("the package has no plan for these sizes; compile the model again");
+  for (const auto &[condition, complaint] : chosen->plan->requirements)
+    if (condition.evaluate(dimensions) <= 0)
+      return fail(complaint);
   return &*chosen;
 }
 

@@ -84,6 +84,7 @@ static void from_json(const Json &json, std::optional<CachePlace> &cache) {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Port, name, element, shape, sampleMin, sampleMax, cache)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BufferSlice, space, index, offset, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchFacts, label, skeleton, nodes, flops, bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Requirement, condition, complaint)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReadSizeStep, source, dimension)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelInfo, name, codeObject, threads, dynamicLdsBytes, vgprs,
                                    ldsBytes, scratchBytes)
@@ -130,8 +131,11 @@ struct StepPrinter {
 
   Json operator()(const std::vector<Bucket> &buckets) const {
     Json json = Json::array();
-    for (const auto &[main, setup, ranges] : buckets)
-      json.push_back({{"main", (*this)(main)}, {"setup", (*this)(setup)}, {"ranges", ranges}});
+    for (const auto &[main, setup, ranges, requirements] : buckets)
+      json.push_back({{"main", (*this)(main)},
+                      {"setup", (*this)(setup)},
+                      {"ranges", ranges},
+                      {"requirements", requirements}});
     return json;
   }
 };
@@ -193,7 +197,8 @@ Program parseProgram(const Json &json, const Bytes &data) {
   for (const Json &bucket : itemsOf(json.at("buckets")))
     program.plan.buckets.push_back({parseRoutine(bucket.at("main")),
                                     parseSteps(bucket.at("setup"), 0),
-                                    bucket.at("ranges").get<decltype(Bucket::ranges)>()});
+                                    bucket.at("ranges").get<decltype(Bucket::ranges)>(),
+                                    bucket.at("requirements").get<std::vector<Requirement>>()});
   for (const Json &module : itemsOf(json.at("scheduledIr")))
     program.scheduledIr.push_back(parseBlob(module, data));
   for (const Json &codeObject : itemsOf(json.at("codeObjects")))

@@ -147,6 +147,11 @@ Result<> checkBucket(const Package &package, const Program &program, const Bucke
   }
   std::vector<Dimension> dimensions = bucket.narrow(package.dimensions);
   RoutineChecker checker{package, program, dimensions, /*isPrepare=*/false};
+  for (const Requirement &requirement : bucket.requirements) {
+    RX_TRY(checker.check(requirement.condition));
+    if (!requirement.condition.usesOnly(package.inputDimensions()))
+      return fail("it requires something of a size that no input gives");
+  }
   RX_TRY(checker.check(bucket.setup));
   Routine setup{bucket.setup};
   for (const BufferSlice *slice : slicesOf(setup))

@@ -65,6 +65,10 @@ void addDatabaseOption(CLI::App &app, Path &database) {
 void addModelOptions(CLI::App &app, ModelOptions &options) {
   addBindings(app, "--dim", "NAME=N|A..B", options.dimensions,
               "The size of a named dimension, or the range of its sizes");
+  constexpr int kMostBuckets = 64;
+  app.add_option("--buckets", options.mostBuckets, "The most sets of kernels to build for ranges")
+      ->check(CLI::Range(1, kMostBuckets))
+      ->capture_default_str();
   addBindings(app, "--bound", "NAME=N", options.bounds,
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
@@ -114,6 +118,7 @@ void describe(CLI::App &app, VerifyCommand &command) {
       ->required();
   addRunOptions(app, command.inputs, command.deviceOptions);
   addModelOptions(app, command.modelOptions);
+  addBindings(app, "--at", "NAME=N", command.at, "The size to run at, in a dimension's range");
   app.add_option("--seed", command.seed, "For random inputs")->capture_default_str();
   app.add_option_function<double>(
       "--tolerance", [&](double bound) { command.tolerance = bound; },
@@ -132,6 +137,7 @@ void describe(CLI::App &app, BenchCommand &command) {
   app.add_option("path", command.path, "An .rxp or ONNX file")->required();
   addRunOptions(app, command.inputs, command.deviceOptions);
   addModelOptions(app, command.modelOptions);
+  addBindings(app, "--at", "NAME=N", command.at, "The size to run at, in a dimension's range");
   app.add_option("--seed", command.seed, "For random inputs")->capture_default_str();
   app.add_option("--warmups", command.warmups, "Runs before timing starts")
       ->check(CLI::Range(0, kMostRuns))
@@ -163,6 +169,7 @@ void describe(CLI::App &app, TuneCommand &command) {
   app.add_option("-o,--output", command.output, "Also writes the best configs, as JSON");
   addModelOptions(app, command.modelOptions);
   app.remove_option(app.get_option("--config"));
+  app.remove_option(app.get_option("--buckets"));
   addBindings(app, "--input", "NAME=FILE.npy", command.inputs, "The value of an input");
   app.add_option("--target", command.target, "With --static; otherwise it is the GPU's");
   app.add_flag("--static", command.isStatic, "Ranks by a model of the compiled code, with no GPU");

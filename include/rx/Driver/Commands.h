@@ -11,10 +11,13 @@
 namespace rx {
 
 using NamedFiles = std::map<std::string, Path>;
+using Sizes = std::map<std::string, int64_t>;
 
 /// How a model is read and compiled.
 struct ModelOptions {
   std::map<std::string, SizeRange> dimensions;
+  /// The most parts that ranges are cut into, each with kernels of its own.
+  int mostBuckets = 12;
   std::map<std::string, int64_t> bounds;
   /// Inputs that become constants, as .npy files.
   NamedFiles constants;
@@ -67,6 +70,8 @@ struct VerifyCommand {
   NamedFiles inputs;
   ModelOptions modelOptions;
   DeviceOptions deviceOptions;
+  /// Where in their ranges dimensions are checked; the others are checked at several sizes.
+  Sizes at;
   uint64_t seed = 0;
   /// Replaces the bound on a model's error that the precision implies.
   std::optional<double> tolerance;
@@ -86,6 +91,8 @@ struct BenchCommand {
   NamedFiles inputs;
   ModelOptions modelOptions;
   DeviceOptions deviceOptions;
+  /// Where in their ranges dimensions are timed; the others are timed at their largest.
+  Sizes at;
   uint64_t seed = 0;
   int warmups = 3, runs = 30;
   bool perKernel = false, json = false;

@@ -4,6 +4,9 @@
 
 namespace rx {
 
+/// Prints "past + sequence".
+std::string describeSize(const SizeExpr &size, std::span<const Dimension> dimensions);
+
 /// Prints "float32[batch, 3]".
 std::string describeType(const Port &port, std::span<const Dimension> dimensions);
 

@@ -100,6 +100,15 @@ struct Routine {
   bool operator==(const Routine &) const = default;
 };
 
+/// Something that the inputs' sizes must satisfy together.
+struct Requirement {
+  /// Above 0 if they do.
+  SizeExpr condition;
+  std::string complaint;
+
+  bool operator==(const Requirement &) const = default;
+};
+
 /// What runs for some of the inputs' sizes.
 struct Bucket {
   /// Runs on every call.
@@ -107,8 +116,9 @@ struct Bucket {
   /// Launches that put sizes in the arena, where `main` reads them and never writes. They run
   /// before it unless those sizes are there already, and are no part of its graph.
   Steps setup;
-  /// By index, the dimensions whose ranges are narrower here than in the package.
+  /// By index, the dimensions that have ranges of their own here, inside the package's.
   std::map<int64_t, SizeExpr::Range> ranges;
+  std::vector<Requirement> requirements;
 
   /// The package's `dimensions`, with those ranges.
   std::vector<Dimension> narrow(std::span<const Dimension> dimensions) const;

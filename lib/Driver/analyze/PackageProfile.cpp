@@ -85,13 +85,14 @@ Result<profile::Profile> describe(const Program &program, const Bucket &bucket,
     for (times.emplace(); const LaunchStep *launch : launchesOf(bucket.main))
       times->push_back({launch});
   const Target &target = targetOf(**module);
-  for (const auto &[launch, spread] : *times) {
+  for (const KernelTime &timed : *times) {
+    const LaunchStep *launch = timed.launch;
     const LaunchFacts &facts = launch->facts;
     const KernelInfo &kernel = program.kernels[launch->kernel];
     KernelOp op = kernelOps[{facts.label, facts.flops, facts.bytes}];
     if (!op)
       return fail("the package's IR lacks its kernel '", kernel.name, "'", kRemedy);
-    profile::Time time{1, spread.median};
+    profile::Time time{1, timed.microseconds.median};
     if (isModelled)
       time.microseconds =
           1e6 * modelledSeconds(op, target, configOn(op), residentsOf(kernel, target));

@@ -73,6 +73,15 @@ Result<> Book::apply(ArrayRef<Site> sites, const PipelineOptions &options) {
   return {};
 }
 
+void Book::absorb(const Book &other) {
+  hasUsedConfig |= other.hasUsedConfig;
+  for (const Record &record : other.used)
+    if (llvm::none_of(used, [&](const Record &own) {
+          return own.key.site == record.key.site && own.key.target == record.key.target;
+        }))
+      used.push_back(record);
+}
+
 Result<> Book::checkConfigWasUsed() const {
   if (!configured.empty() && !hasUsedConfig)
     return fail("no record in '", configFile.string(),

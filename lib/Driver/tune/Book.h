@@ -24,6 +24,9 @@ public:
   /// Gives each site's ops the config of its record, and adds that to `used`.
   Result<> apply(ArrayRef<Site> sites, const PipelineOptions &options);
 
+  /// Counts what `other`, which was opened alike, has used.
+  void absorb(const Book &other);
+
   /// Fails if the config file has records, and none was used.
   Result<> checkConfigWasUsed() const;
 

@@ -12,6 +12,10 @@ namespace rx {
 
 static Result<> checkOptions(const TuneCommand &command) {
   RX_TRY(strategyNamed(command.strategy));
+  if (SizeRanges ranges = rangesOf(command.modelOptions); !ranges.empty())
+    return fail("tune times kernels at one size, and '", ranges.begin()->first,
+                "' has a range; give --dim ", ranges.begin()->first,
+                "=N, and compile for that size");
   if (command.isStatic && command.target.empty())
     return fail("--static needs --target, with an AMD target such as gfx942");
   if (!command.target.empty() && !RX_TRY(targetNamed(command.target))->isAmd && command.isStatic)
