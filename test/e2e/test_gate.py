@@ -1,8 +1,12 @@
 """rocm-graph gate."""
 
 import json
+from pathlib import Path
 
 import pytest
+
+import benchmarks
+from benchmarks.kernelbench.gate import timings_of
 
 
 def kernel(name, before, after, applied=True, suite="ops"):
@@ -102,3 +106,14 @@ def test_the_page_is_written_even_on_failure_and_names_stay_text(gate, tmp_path)
     assert "| ops | a | 1000.00 | 700.00 | 1.429x | +0.0% |" in text
     assert r"| ops | x\|\<b\>? | 1000.00 | 2000.00 | 0.500x | added |" in text
     assert "holds timings" in gate(KERNELS, flags=["-o", tmp_path / "0.json"], expect=2)
+
+
+def test_our_own_results_pass(gate):
+    saved = json.loads((Path(benchmarks.__file__).parent / "results/kernelbench.json").read_text())
+    current = [row for row in saved["problems"] if row["build"] == saved["build"]]
+    assert f"over {sum(row['correct'] for row in current)} applied" in gate(timings_of(saved))
+    # A wrong answer has no speed-up.
+    fastest = max(current, key=lambda row: row.get("torch_us", 0) / row.get("ours_us", 1))
+    before = timings_of(saved)
+    fastest["correct"] = False
+    assert f"{fastest['name']} is " in gate(before, timings_of(saved), expect=1)
