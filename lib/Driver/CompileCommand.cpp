@@ -1,4 +1,5 @@
 #include "Compiler.h"
+#include "Launcher.h"
 #include "Overwrite.h"
 #include "Report.h"
 
@@ -23,12 +24,12 @@ static Result<> emitFiles(StagedFiles &files, const Path &folder, const Compilat
   RX_TRY(createFolder(folder));
   for (auto [program, sources] : llvm::zip_equal(compilation.package.programs, compilation.sources))
     for (auto [index, source, codeObject] : llvm::enumerate(sources, program.codeObjects)) {
-      std::string stem = toText(program.target, '-', index);
+      std::string stem = unitName(program, index);
       RX_TRY(files.add(folder / (stem + ".hip"), source));
       RX_TRY(files.add(folder / (stem + (findTarget(program.target)->isAmd ? ".hsaco" : ".cubin")),
                        codeObject.view));
     }
-  return {};
+  return writeLauncher(files, folder / "launcher", compilation.package);
 }
 
 Result<> CompileCommand::run(std::ostream &out) const {

@@ -34,6 +34,10 @@ def clang(source, *flags):
         sys.exit(code)
 
 
+def count_parameters(source, kernel):
+    return re.search(rf" {kernel}\((.*?)\) {{", source, re.S)[1].count(",") + 1
+
+
 def main():
     source, flags = sys.stdin.read(), sys.argv[1:]
     if (HERE / "broken").exists():
@@ -62,7 +66,10 @@ def main():
         planted += "\nnamespace rx {\nstruct " + kernel.replace(
             start, start + FAULTS.get(fault, "")
         )
-        facts[kernel.split("_config")[0]] = microseconds, kernel.split(start)[0].count("*")
+        name = kernel.split("_config")[0]
+        facts[name] = microseconds, count_parameters(source, name)
+    for name in re.findall(r"^RX_KERNEL\(.*?\) (\w+)\(I64 \*sizes", source, re.M):
+        facts[name] = 0, count_parameters(source, name)
     if flags[0] != "-xhip":
         return clang(planted, *flags)
 

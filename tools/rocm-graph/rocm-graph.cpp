@@ -1,4 +1,5 @@
 #include "rx/Driver/Commands.h"
+#include "rx/Driver/MachineCommands.h"
 #include "rx/Driver/ProfileCommands.h"
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
@@ -97,7 +98,7 @@ void describe(CLI::App &app, CompileCommand &command) {
       ->delimiter(',')
       ->allow_extra_args(false);
   addModelOptions(app, command.modelOptions);
-  app.add_option("--emit-dir", command.emitFolder, "Also writes kernel text and code objects here");
+  app.add_option("--emit-dir", command.emitFolder, "Also writes a stand-alone HIP project here");
 }
 
 void describe(CLI::App &app, InspectCommand &command) {
@@ -238,6 +239,15 @@ void describe(CLI::App &app, GateCommand &command) {
   addThreshold("--fail-percent", thresholds.failPercent, "Fails if one kernel slows by more");
 }
 
+void describe(CLI::App &, DevicesCommand &) {}
+
+void describe(CLI::App &app, EmulatorLibrariesCommand &command) {
+  // Only the runtime library calls it, so the help leaves it out.
+  app.group("");
+  app.add_option("package", command.package, "An .rxp file")->required();
+  app.add_option("--target", command.target, "Whose kernels to build")->required();
+}
+
 ExitCode exitCodeOf(const Result<> &result) { return result ? kSuccess : refuse(result.error()); }
 
 ExitCode exitCodeOf(const Result<bool> &passed) {
@@ -279,6 +289,10 @@ int main(int argc, char **argv) {
         for (const auto &[name, opset] : supportedOperators())
           std::cout << name << ' ' << opset << '\n';
       });
+  addCommand<DevicesCommand>(app, "devices", "Shows the GPUs, runtimes and compilers found",
+                             exitCode);
+  addCommand<EmulatorLibrariesCommand>(app, "emulator-libraries",
+                                       "Builds a package for the emulator", exitCode);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
