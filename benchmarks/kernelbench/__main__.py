@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.compiler import DEFAULT_BUILD, Compiler
-from benchmarks.kernelbench import catalog, method, page, schedule, table
+from benchmarks.kernelbench import catalog, gate, method, page, schedule, table
 from benchmarks.kernelbench.job import Job, Mode, Row, Variant, work
 from benchmarks.kernelbench.results import Results
 from benchmarks.pool import Pool
@@ -129,6 +129,7 @@ def main() -> int:
     if not profiling and results.rows:
         print(table.format_summary(results.summary()))
         page.write(results.as_json(), options.out)
+        gate.write(results.as_json(), options.out.with_suffix(".gate.json"))
     return 0 if all(row["correct"] for row in rows.values()) else 1
 
 
