@@ -6,67 +6,84 @@
 namespace rx {
 namespace {
 
-/// With this much arithmetic a run fills the GPU, and kernels made for more suit it as well.
+/// With this much arithmetic a run fills the GPU, and kernels made for more suit it nearly as well.
 constexpr double kSaturatingFlops = 5e11;
-/// Added to each product of sizes that is compared, since a few rows cost about as much as one.
-constexpr double kFewRows = 4;
-/// A box whose work varies by no more than this factor is left whole.
+/// Up to this many rows cost about as much as one, unless they have more than this arithmetic.
+constexpr double kFewRows = 32, kFewFlops = 5e9;
+/// A box whose ends differ by no more than this factor is left whole.
 constexpr double kWidestSpread = 3;
 
-/// Ends the lower half of a box where dimension `name` is `last`.
-struct Cut {
-  std::string name;
-  int64_t last = 0;
-  /// The most urgent cut is made first, and one of 0 never.
-  double urgency = 0;
-};
-
-double productOf(const SizeRanges &box, int64_t SizeRange::*end) {
+double rowsOf(const SizeRanges &box, int64_t SizeRange::*end) {
   double product = 1;
   for (const auto &[name, range] : box)
     product *= static_cast<double>(std::max<int64_t>(range.*end, 1));
   return product;
 }
 
-/// The policy. `saturation` is the product of sizes that fills the GPU.
-Cut chooseCut(const SizeRanges &box, double saturation) {
-  double least = productOf(box, &SizeRange::min);
-  double most = std::min(productOf(box, &SizeRange::max), saturation);
-  double spread = (most + kFewRows) / (least + kFewRows), widest = 1;
-  Cut cut;
+/// How badly kernels for the largest sizes of `box` suit its least: 1 if they are the same.
+double spreadOf(const SizeRanges &box, double flopsPerRow) {
+  auto scaleOf = [&](double rows) {
+    // Past saturation, it is mostly the arena that grows.
+    double fullGpus = std::max(rows * flopsPerRow / kSaturatingFlops, 1.0);
+    return rows / std::sqrt(fullGpus) + std::min(kFewRows, kFewFlops / flopsPerRow);
+  };
+  return scaleOf(rowsOf(box, &SizeRange::max)) / scaleOf(rowsOf(box, &SizeRange::min));
+}
+
+struct Cut {
+  SizeRanges lower, upper;
+  /// The most urgent cut is made first, and one of 0 never.
+  double urgency = 0;
+
+  static Cut after(int64_t last, const std::string &name, const SizeRanges &box, double urgency) {
+    Cut cut{box, box, urgency};
+    cut.lower[name].max = last;
+    cut.upper[name].min = last + 1;
+    return cut;
+  }
+};
+
+/// The policy.
+Cut chooseCut(const SizeRanges &box, double flopsPerRow) {
+  double openDimensions = 0;
   for (const auto &[name, range] : box) {
     // An axis of one lowers differently.
     if (range.min <= 1 && range.max > 1)
-      return {name, 1, INFINITY};
-    auto first = static_cast<double>(std::max<int64_t>(range.min, 1));
-    double ratio = std::min(static_cast<double>(range.max) / first, most / least);
-    if (spread <= kWidestSpread || range.isFixed() || ratio <= widest)
-      continue;
-    widest = ratio;
-    // Powers of two are the usual sizes, and a bucket is at its best at its largest.
-    double middle = std::exp2(std::round(std::log2(first * std::sqrt(ratio))));
-    cut = {name, std::clamp(static_cast<int64_t>(middle), range.min, range.max - 1), spread};
+      return Cut::after(1, name, box, INFINITY);
+    openDimensions += !range.isFixed();
   }
-  return cut;
+  double spread = spreadOf(box, flopsPerRow), narrowest = INFINITY;
+  Cut best;
+  if (spread <= kWidestSpread)
+    return best;
+  // Powers of two are the usual sizes, and a bucket is at its best at its largest.
+  for (const auto &[name, range] : box)
+    for (int64_t last = 1; last < range.max && last <= INT64_MAX / 2; last *= 2) {
+      if (last < range.min)
+        continue;
+      Cut cut = Cut::after(last, name, box, std::pow(spread, 1 / openDimensions));
+      double wider = std::max(spreadOf(cut.lower, flopsPerRow), spreadOf(cut.upper, flopsPerRow));
+      if (wider < narrowest) {
+        narrowest = wider;
+        best = cut;
+      }
+    }
+  return best;
 }
 
 } // namespace
 
 std::vector<SizeRanges> cutIntoBuckets(const SizeRanges &ranges, double largestFlops, int most) {
-  double saturation = largestFlops > 0
-                          ? productOf(ranges, &SizeRange::max) * kSaturatingFlops / largestFlops
-                          : INFINITY;
-  auto urgencyOf = [&](const SizeRanges &box) { return chooseCut(box, saturation).urgency; };
+  double flopsPerRow = std::max(largestFlops / rowsOf(ranges, &SizeRange::max), 1.0);
+  auto urgencyOf = [&](const SizeRanges &box) { return chooseCut(box, flopsPerRow).urgency; };
   std::vector<SizeRanges> boxes = {ranges};
   while (std::ssize(boxes) < most) {
-    auto lower = std::ranges::max_element(boxes, {}, urgencyOf);
-    Cut cut = chooseCut(*lower, saturation);
+    auto box = std::ranges::max_element(boxes, {}, urgencyOf);
+    Cut cut = chooseCut(*box, flopsPerRow);
     if (cut.urgency == 0)
       break;
-    SizeRanges upper = *lower;
-    (*lower)[cut.name].max = cut.last;
-    upper[cut.name].min = cut.last + 1;
-    boxes.insert(lower + 1, upper);
+    *box = cut.upper;
+    boxes.insert(box, cut.lower);
   }
   return boxes;
 }

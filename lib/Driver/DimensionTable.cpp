@@ -32,7 +32,12 @@ SizeExpr DimensionTable::convert(AffineExpr expr, ArrayRef<DimensionAttr> dimens
       {AffineExprKind::CeilDiv, SizeExpr::Op::CeilDiv}};
   auto binary = cast<AffineBinaryOpExpr>(expr);
   SizeExpr lhs = convert(binary.getLHS(), dimensions);
-  return SizeExpr::binary(kOps.at(expr.getKind()), lhs, convert(binary.getRHS(), dimensions));
+  SizeExpr rhs = convert(binary.getRHS(), dimensions);
+  // A run whose divisor is less than 1 is refused, but a plan must be safe at any sizes.
+  bool divides = expr.getKind() != AffineExprKind::Add && expr.getKind() != AffineExprKind::Mul;
+  if (divides && !isa<AffineConstantExpr>(binary.getRHS()))
+    rhs = SizeExpr::binary(SizeExpr::Op::Max, rhs, 1);
+  return SizeExpr::binary(kOps.at(expr.getKind()), lhs, rhs);
 }
 
 std::vector<SizeExpr> DimensionTable::convert(ExtentsAttr extents) {

@@ -1,10 +1,12 @@
 #include "../support/Testing.h"
+#include "BucketPolicy.h"
 #include "Compare.h"
 #include "OutputNames.h"
 #include "RandomInputs.h"
 #include "Timing.h"
 #include "Toolchain.h"
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -60,6 +62,30 @@ TEST(RandomInputs, IntegersCoverTheirRangeAndNoMore) {
   std::mt19937_64 generator(1);
   Values values = valuesOf({{port.element, {200}}, randomElements(port, 200, generator)});
   EXPECT_EQ(std::set(values.begin(), values.end()), (std::set<ElementType::Number>{0, 1, 2, 3}));
+}
+
+TEST(BucketPolicy, EverySizeIsInExactlyOneBucket) {
+  for (int most : {1, 2, 5, 12, 64}) {
+    std::vector<SizeRanges> buckets = cutIntoBuckets({{"a", {0, 9}}, {"b", {3, 300}}}, 0, most);
+    EXPECT_LE(std::ssize(buckets), most);
+    for (int64_t a = 0; a <= 9; ++a)
+      for (int64_t b = 3; b <= 300; ++b)
+        ASSERT_EQ(std::ranges::count_if(
+                      buckets, [&](auto &bucket) { return holds(bucket, {{"a", a}, {"b", b}}); }),
+                  1);
+  }
+}
+
+TEST(BucketPolicy, OneStandsAloneAndSizesThatFillTheGpuAreCutCoarsely) {
+  auto ends = [](double flopsPerRow) {
+    std::vector<int64_t> largest;
+    for (const SizeRanges &bucket : cutIntoBuckets({{"n", {1, 256}}}, 256 * flopsPerRow, 12))
+      largest.push_back(bucket.at("n").max);
+    return largest;
+  };
+  EXPECT_EQ(ends(8e9), (std::vector<int64_t>{1, 4, 16, 32, 64, 256}));
+  EXPECT_EQ(ends(1e12), (std::vector<int64_t>{1, 16, 64, 256}));
+  EXPECT_EQ(ends(1e3), (std::vector<int64_t>{1, 64, 256}));
 }
 
 TEST(Timing, TakesTheMedian) {
