@@ -34,11 +34,16 @@ WORKER_ENVIRONMENT = {
 
 
 class Turn(enum.Enum):
-    """One job at a time has each, in order of asking. A job asks in the order listed here."""
+    """Jobs have each in order of asking. A job asks in the order listed here."""
 
     DISK = enum.auto()  # For weights so large that several jobs' files would fill the disk.
     GPU_MEMORY = enum.auto()  # For full-size tensors, held across several turns on the GPU.
     GPU = enum.auto()
+
+    @property
+    def holders(self) -> int:
+        """How many jobs have it at a time."""
+        return 2 if self is Turn.DISK else 1
 
 
 @dataclass(frozen=True)
@@ -167,7 +172,7 @@ class Pool(Generic[Job]):
         self._work, self._size, self._step_seconds = work, size, step_seconds
         self._queue: deque[Job] = deque()
         self._workers: list[_Worker[Job]] = []
-        # The first in each line has the turn.
+        # The first in each line have the turn.
         self._lines: dict[Turn, list[_Worker[Job]]] = {turn: [] for turn in Turn}
 
     def run(self, jobs: Sequence[Job], deadline: float) -> Iterator[tuple[Job, object]]:
@@ -221,28 +226,29 @@ class Pool(Generic[Job]):
                     worker.step, worker.since = message, time.monotonic()
                 case _Claim(turn):
                     self._lines[turn].append(worker)
-                    if len(self._lines[turn]) == 1:
+                    if len(self._lines[turn]) <= turn.holders:
                         worker.send(None)
                 case _Release(turn):
-                    self._leave(worker, self._lines[turn])
+                    self._leave(worker, turn)
                 case _:
                     yield worker.job, message
         limit = worker.step.seconds or self._step_seconds
-        waiting = any(worker in line[1:] for line in self._lines.values())
+        waiting = any(worker in line[turn.holders :] for turn, line in self._lines.items())
         if not waiting and time.monotonic() - worker.since > limit:
             yield worker.job, self._retire(worker, f"not done in {limit:g} s")
 
     def _retire(self, worker: _Worker[Job], failure: str | None) -> Ended:
         worker.kill()
         self._workers.remove(worker)
-        for line in self._lines.values():
+        for turn, line in self._lines.items():
             if worker in line:
                 worker.process.join()  # Until then, its work may still be on the GPU.
-                self._leave(worker, line)
+                self._leave(worker, turn)
         return Ended(failure and f"{worker.step.name}: {failure}")
 
-    def _leave(self, worker: _Worker[Job], line: list[_Worker[Job]]) -> None:
-        had_turn = line[0] is worker
+    def _leave(self, worker: _Worker[Job], turn: Turn) -> None:
+        line = self._lines[turn]
+        had_turn = worker in line[: turn.holders]
         line.remove(worker)
-        if had_turn and line:
-            line[0].send(None)
+        if had_turn and len(line) >= turn.holders:
+            line[turn.holders - 1].send(None)

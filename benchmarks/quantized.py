@@ -67,7 +67,9 @@ def run_ours(options: argparse.Namespace, model: Path, inputs: Arrays) -> tuple[
     sizes = {
         axis.dim_param: extent
         for port in graph.input
-        for axis, extent in zip(port.type.tensor_type.shape.dim, inputs[port.name].shape, strict=True)
+        for axis, extent in zip(
+            port.type.tensor_type.shape.dim, inputs[port.name].shape, strict=True
+        )
         if axis.dim_param
     }
     with tempfile.TemporaryDirectory() as name:

@@ -74,7 +74,7 @@ class NoShortcuts(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, _: Any, arguments: Any = (), options: Any = None
     ) -> Any:
-        if function is torch.Tensor.__bool__ and arguments[0].is_meta:
+        if function in (torch.Tensor.__bool__, torch.Tensor.__contains__) and arguments[0].is_meta:
             return False
         return function(*arguments, **(options or {}))
 

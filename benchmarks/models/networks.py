@@ -1,12 +1,12 @@
 """Well-known architectures at their published sizes, as `transformers` builds them."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 import transformers
 from transformers.cache_utils import Cache, DynamicLayer
 
-Tensor = torch.Tensor
+Tensor: TypeAlias = torch.Tensor
 
 SENTENCE_TOKENS = 256
 DECODED_TOKENS = 64

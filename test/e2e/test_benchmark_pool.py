@@ -48,6 +48,17 @@ def overlap(job, link):
             (folder / name).touch()
 
 
+def share_the_disk(job, link):
+    """Waits for a second holder, and reports how many there were."""
+    folder, name = job
+    with link.turn(Turn.DISK):
+        (folder / f"came {name}").touch()
+        while len(list(folder.glob("came *"))) < 2:
+            time.sleep(0.01)
+        link.report(len(list(folder.glob("came *"))) - len(list(folder.glob("left *"))))
+        (folder / f"left {name}").touch()
+
+
 def name_process(job, link):
     link.report(os.getpid())
     link.reusable = job != "spoil"
@@ -67,6 +78,12 @@ def test_a_failure_costs_one_job():
 def test_one_job_at_a_time_has_the_gpu(tmp_path):
     events = Pool(take_turns, 3, 600).run([(tmp_path, name) for name in "abc"], math.inf)
     assert [event for _, event in events if isinstance(event, list)] == [[]] * 9
+
+
+def test_two_jobs_at_a_time_have_the_disk(tmp_path):
+    events = Pool(share_the_disk, 3, 60).run([(tmp_path, name) for name in "abc"], math.inf)
+    holders = [event for _, event in events if isinstance(event, int)]
+    assert (len(holders), max(holders)) == (3, 2)
 
 
 def test_others_get_the_gpu_between_the_steps_of_a_measurement(tmp_path):
