@@ -47,6 +47,20 @@ struct ActionPass : PassWrapper<ActionPass, OperationPass<ModuleOp>> {
   std::function<LogicalResult(ModuleOp)> action;
 };
 
+/// Runs the passes of the command line. They have a manager of their own, as `--pass-pipeline`
+/// replaces all that one holds.
+struct NamedPasses : PassWrapper<NamedPasses, OperationPass<ModuleOp>> {
+  explicit NamedPasses(const OpPassManager &passes) : passes(passes) {}
+  void getDependentDialects(DialectRegistry &registry) const override {
+    passes.getDependentDialects(registry);
+  }
+  void runOnOperation() override {
+    if (failed(runPipeline(passes, getOperation())))
+      signalPassFailure();
+  }
+  OpPassManager passes;
+};
+
 int refuse(const Twine &message) {
   llvm::errs() << "rocm-opt: error: " << message << "\n";
   return kBadInput;
@@ -127,8 +141,10 @@ int main(int argc, char **argv) {
       add([&](ModuleOp module) { return importInto(module, options.input, import); });
     if (!options.target.empty())
       passes.addPass(createSetTargetPass({options.target}));
-    if (failed(named.setupPassPipeline(passes)))
+    PassManager chosen(passes.getContext(), ModuleOp::getOperationName(), passes.getNesting());
+    if (failed(named.setupPassPipeline(chosen)))
       return failure();
+    passes.addPass(std::make_unique<NamedPasses>(chosen));
     if (options.pipeline)
       buildPipeline(passes, pipeline);
     if (options.emitHip)
