@@ -179,8 +179,10 @@ std::vector<int64_t> SessionPool::waitedDimensions() const {
 }
 
 const void *SessionPool::faultFlags(Stream stream) {
+  bool isCapturing = shared->device->activate() && shared->device->isCapturing(stream);
   std::unique_lock lock(mutex);
-  Lane *lane = laneOf(keyOf(stream));
+  auto lastCaptured = std::ranges::find(lanes, true, &Lane::isCaptured);
+  Lane *lane = isCapturing && lastCaptured != lanes.end() ? &*lastCaptured : laneOf(keyOf(stream));
   if (!lane)
     return nullptr;
   Lease lease(lock, *lane);

@@ -23,7 +23,7 @@ public:
 
   /// The dimensions of the last run that this thread waited for, or else that any thread did.
   std::vector<int64_t> waitedDimensions() const;
-  /// Those of the session that `stream` has, or null.
+  /// Those that the last run queued or captured on `stream` raises, or null.
   const void *faultFlags(Stream stream);
 
   Result<> replaceWeights(const NamedTensors &weights);
@@ -54,6 +54,7 @@ private:
   Result<Lane *> laneToRun(Stream stream);
   Result<Lane *> laneToCapture(int64_t arenaBytes);
 
+  /// Requires the lane to itself.
   Outcome finish(Lane &lane, Stream stream);
   Result<> runInOrder(Stream stream, const std::function<Result<>()> &enqueue);
 

@@ -212,7 +212,7 @@ TEST_F(CApiTest, StreamsThatAreNotWaitedForTakeBoundedMemoryAndKeepTheirFaults) 
 }
 
 TEST_F(CApiTest, RunsWhoseBlocksWaitForEachOtherDoNotOverlap) {
-  // y = x + 1, through a buffer of the caller's that stands for the GPU's processors.
+  // y = x + 1, through a buffer that all runs share, which stands for the GPU's processors.
   Package package = emptyPackage(2);
   package.programs[0].plan.exchangeBytes = {16};
   package.programs[0].plan.preparedBytes = {16};
@@ -247,6 +247,7 @@ TEST_F(CApiTest, ACapturedRunAllocatesNothingAndReportsOnAnyStream) {
   a.x[0] = -1;
   ASSERT_EQ(a.run(bucketed, &size) || a.run(faulting), 0);
   EXPECT_EQ(a.y[0], 3);
+  EXPECT_EQ(*static_cast<const int *>(rocm_graph_fault_flags(faulting.get(), &a)), 1);
   gpu.callerIsCapturing = false;
   EXPECT_TRUE(refused(rocm_graph_wait(faulting.get(), nullptr), "out of range"));
 }
