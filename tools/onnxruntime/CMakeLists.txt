@@ -9,5 +9,5 @@ target_link_libraries(rocm_graph_ort PRIVATE rocm_graph RxRuntime)
 target_link_options(rocm_graph_ort PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/provider.map LINKER:--no-undefined)
 set_target_properties(rocm_graph_ort PROPERTIES
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH $ORIGIN)
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 install(TARGETS rocm_graph_ort LIBRARY DESTINATION lib COMPONENT compiler)

@@ -9,9 +9,10 @@ import hashlib
 import importlib.metadata
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch.fx import GraphModule
@@ -24,6 +25,13 @@ DIGEST_BYTES = 32
 REFUSAL = b"refused: "
 
 Order = list[int] | None
+T = TypeVar("T")
+
+
+def on_new_thread(trace: Callable[..., T], *arguments: Any) -> T:
+    """Keeps the caller's modes out of a trace: dispatch, autocast, inference, default device."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(trace, *arguments).result()
 
 
 def order_of(tensor: torch.Tensor) -> Order:
@@ -77,7 +85,7 @@ def _export(piece: GraphModule) -> bytes:
         for x in inputs
     )
     try:
-        with torch.inference_mode(False), torch.no_grad(), torch.device("cpu"):
+        with torch.no_grad():
             # Its optimiser has wrong rules.
             program = torch.onnx.export(
                 _Stored(piece).eval(),
@@ -136,7 +144,7 @@ def onnx_of(piece: GraphModule) -> bytes:
     path = cache / "rocm-graph" / "torch" / _key_of(piece)
     contents = _read_entry(path)
     if contents is None:
-        _write_entry(path, contents := _export(piece))
+        _write_entry(path, contents := on_new_thread(_export, piece))
     if contents.startswith(REFUSAL):
         raise CompileError(f"PyTorch cannot export it: {contents.removeprefix(REFUSAL).decode()}")
     return contents

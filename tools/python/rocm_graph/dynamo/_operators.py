@@ -60,13 +60,15 @@ def _attention(given: dict[str, Any]) -> torch.Tensor:
     scale = given.get("scale")
     scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
     bias = given.get("attn_bias", given.get("attn_mask"))
-    if bias is not None:
-        scores = scores + bias
     if given.get("is_causal"):
         is_later = torch.arange(key.shape[-2]) > torch.arange(query.shape[-2])[:, None]
         scores = scores.masked_fill(is_later, -math.inf)
-    weights = scores.softmax(-1) if bias is None else aten._safe_softmax(scores, -1)
-    return weights.to(value.dtype) @ value  # type: ignore[no-any-return, unused-ignore]
+        bias = None if bias is None else bias.masked_fill(is_later, -math.inf)
+    if bias is None:
+        return scores.softmax(-1) @ value
+    # A guard that read the scores would keep them from being fused.
+    is_masked = (bias == -math.inf).all(-1, keepdim=True)
+    return (scores + bias).softmax(-1).masked_fill(is_masked, 0).to(value.dtype) @ value
 
 
 class Portable(Interpreter):

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from rocm_graph.dynamo._export import on_new_thread
 from rocm_graph.dynamo._options import Options, report
 from rocm_graph.dynamo._pieces import with_pieces
 
@@ -72,6 +73,7 @@ class Variants:
         if sizes:
             # A tensor that is passed twice here may not be next time.
             apart = [x.detach() if isinstance(x, torch.Tensor) else x for x in arguments]
-            module = make_fx(module, tracing_mode="fake", _allow_non_fake_inputs=True)(*apart)
+            trace = make_fx(module, tracing_mode="fake", _allow_non_fake_inputs=True)
+            module = on_new_thread(torch.no_grad()(trace), *apart)
         function = instance.by_sizes[sizes] = with_pieces(module, instance.frozen, self._options)
         return function
