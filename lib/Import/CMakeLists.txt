@@ -56,9 +56,16 @@ add_library(RxImport
   operators/Window.cpp
   sizes/Arrange.cpp
   sizes/CarrySizes.cpp
+  sizes/Digits.cpp
+  sizes/Formulas.cpp
+  sizes/HostArithmetic.cpp
+  sizes/HostSizes.cpp
   sizes/IntegerFacts.cpp
+  sizes/ParseFormula.cpp
+  sizes/ResizeRule.cpp
   sizes/ShapeRules.cpp
   sizes/SizedOperators.cpp
+  sizes/SliceRules.cpp
   sizes/TrueSizes.cpp
   sizes/ValueRules.cpp)
 target_include_directories(RxImport PRIVATE .)

@@ -1,8 +1,8 @@
 #include "GraphImporter.h"
 
 #include "Schemas.h"
+#include "sizes/Digits.h"
 #include "sizes/SizedOperators.h"
-#include "sizes/TrueSizes.h"
 
 #include "mlir/IR/Verifier.h"
 
@@ -116,6 +116,8 @@ TypedValues GraphImporter::importGraph(const onnx::GraphProto &graph, Scope &sco
   for (const onnx::ValueInfoProto &output : graph.output()) {
     outputs.push_back(scope.lookup(output.name()));
     require(outputs.back().exists(), "output '{0}' has no value", output.name());
+    SizedBuilder sized(builder, sizes);
+    outputs.back().value = compact(sized, outputs.back().value);
   }
   return outputs;
 }
@@ -180,8 +182,11 @@ GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, co
   Node node(builder, proto, *checked.schema, inputs, constants, sizes, loadTensor, importInner);
   if (entry->build)
     return build(*entry, node, checked.outputTypes, node.outputName());
-  // A definition may have the extents built in.
-  require(!node.hasBoundedInput(), "{0}", kBoundedInputRefusal);
+  // A definition could have the extents built in.
+  for (auto [index, input] : llvm::enumerate(inputs))
+    for (auto [axis, size] : llvm::enumerate(input.value ? sizes.of(input.value) : Sizes()))
+      if (size.value)
+        checked.forgetSize(index, axis);
   return call(checked.function(), proto, inputs, checked.defaultAttributes(), scope);
 }
 

@@ -5,6 +5,7 @@
 #include "NarrowTypes.h"
 #include "Outputs.h"
 #include "control/Outline.h"
+#include "rx/IR/Ranged.h"
 #include "sizes/TrueSizes.h"
 
 #include "onnx/onnx-data.pb.h"
@@ -49,7 +50,8 @@ static std::shared_ptr<const onnx::ModelProto> modelIn(const OnnxFile &file) {
 }
 
 static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> inputs,
-                         GraphImporter &importer, Constants &constants, Scope &scope) {
+                         GraphImporter &importer, Constants &constants, TrueSizes &sizes,
+                         Scope &scope) {
   for (const GraphInput &whole : inputs)
     for (const Input &input : whole.tensors)
       if (!input.fixed)
@@ -65,15 +67,30 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> 
     if (input.initializer)
       return constants.makeReplaceable(b, importer.load(*input.initializer, scope), input.name);
     HostType type = hostTypeOf(input.dataType, input.type.getShape());
-    attributes.push_back(portAttributes(b, input.name, type).getDictionary(b.getContext()));
+    NamedAttrList port = portAttributes(b, input.name, type);
+    if (!input.sizes.empty())
+      port.set(kRangedShapeAttr, sizes.host.formulas.shapeAttributeOf(input.sizes));
+    attributes.push_back(port.getDictionary(b.getContext()));
     return elementsIn(b, main.front().addArgument(irTypeOf(b.getContext(), type), b.getLoc()),
                       type);
   };
+  SmallVector<SmallVector<Value>> tensors;
   for (const GraphInput &whole : inputs)
     concerning("input '" + whole.name + "'", [&] {
-      SmallVector<Value> values;
-      for (const Input &input : whole.tensors)
-        values.push_back(b.widen(define(input)));
+      tensors.push_back(llvm::map_to_vector(
+          whole.tensors, [&](const Input &input) { return b.widen(define(input)); }));
+    });
+  main.setType(b.getFunctionType(main.front().getArgumentTypes(), {}));
+  main.setAllArgAttrs(attributes);
+
+  // The arguments that are sizes follow all those.
+  for (size_t index : llvm::seq(inputs.size()))
+    concerning("input '" + inputs[index].name + "'", [&] {
+      const GraphInput &whole = inputs[index];
+      SmallVector<Value> &values = tensors[index];
+      for (auto [input, value] : llvm::zip_equal(whole.tensors, values))
+        if (!input.sizes.empty())
+          value = sizes.giveRanged(b, value, input.sizes);
       if (whole.isSequence)
         scope.define(whole.name, TypedValue::sequenceOf(values, whole.dataType));
       else if (values.empty())
@@ -81,8 +98,6 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> 
       else
         scope.define(whole.name, {values.front(), whole.dataType});
     });
-  main.setType(b.getFunctionType(main.front().getArgumentTypes(), {}));
-  main.setAllArgAttrs(attributes);
 }
 
 OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
@@ -98,15 +113,19 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
 
     TensorLoader loader(context, file.path, file.contents->external);
     Constants constants(options);
-    TrueSizes sizes(constants, options);
+    TrueSizes sizes(main, constants, options);
     GraphImporter importer(b, model, loader, constants, sizes);
     Scope scope{.opset = opsetOf(model->opset_import(), 1)};
     importer.requireSupported(scope.opset);
-    defineInputs(b, main, bindInputs(context, *model, options), importer, constants, scope);
+    defineInputs(b, main, bindInputs(context, *model, options, sizes.host.formulas), importer,
+                 constants, sizes, scope);
     returnOutputs(b, main, model->graph(), importer.importGraph(model->graph(), scope), sizes);
     sizes.requireBoundsUsed();
+    sizes.facts.replaceHostArithmetic(main);
+    sizes.host.declare();
     constants.fixDemandedInputs(main);
     eraseUnusedOps(main.front());
+    HostSizes::dropUnused(main);
     outlineControl(main);
     return module;
   });

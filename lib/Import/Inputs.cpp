@@ -1,6 +1,7 @@
 #include "Inputs.h"
 
 #include "rx/Support/Result.h"
+#include "sizes/ParseFormula.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -11,12 +12,8 @@ namespace {
 
 class Binder {
 public:
-  Binder(MLIRContext *context, const ImportOptions &options) : context(context), options(options) {
-    for (const auto &[name, range] : options.dimensions) {
-      require(range.isFixed(), "--dim {0} must be one size", name);
-      sizes[name] = range.max;
-    }
-  }
+  Binder(MLIRContext *context, const ImportOptions &options, Formulas &formulas)
+      : context(context), options(options), formulas(formulas) {}
 
   /// Declares the tensors of `input` one by one, and tells `whole` what they make up.
   std::vector<onnx::ValueInfoProto> split(const onnx::ValueInfoProto &input, GraphInput &whole) {
@@ -26,16 +23,15 @@ public:
     *tensor.mutable_type() = type.has_sequence_type() ? type.sequence_type().elem_type() : type;
     whole = {input.name(), tensor.type().tensor_type().elem_type(), type.has_sequence_type()};
     if (input.type().has_optional_type()) {
-      names.insert(presenceName(input.name()));
-      if (sizes.try_emplace(presenceName(input.name()), 1).first->second == 0) {
+      seen[presenceName(input.name())] = 1;
+      if (countNamed(presenceName(input.name())) == 0) {
         whole.isSequence = false;
         return {};
       }
     }
     if (!whole.isSequence)
       return {tensor};
-    names.insert(lengthName(input.name()));
-    int64_t length = sizes.lookup(lengthName(input.name()));
+    int64_t length = countNamed(lengthName(input.name()));
     require(length >= 0 && length <= kMostElements, "input '{0}' must have 0 to {1} elements",
             input.name(), kMostElements);
     std::vector<onnx::ValueInfoProto> elements(length, tensor);
@@ -59,16 +55,58 @@ public:
         continue;
       names.insert(nameOf(input, axis));
       if (value && axis < value->type.shape.size())
-        sizes.try_emplace(nameOf(input, axis), value->type.shape[axis]);
+        seen.try_emplace(nameOf(input, axis), value->type.shape[axis]);
     }
+  }
+
+  /// Gives every open dimension its size.
+  void settle() {
+    for (const std::string &name : names) {
+      auto option = options.dimensions.find(name);
+      if (option == options.dimensions.end()) {
+        if (seen.contains(name))
+          sizes[name] = seen.at(name);
+      } else if (const SizeRange &range = option->second; range.formula.empty()) {
+        require(range.isFixed() || range.max <= kMaxElements, "--dim {0} is past the limit of {1}",
+                name, kMaxElements);
+        sizes[name] =
+            range.isFixed()
+                ? range.max
+                : formulas.dimension(DimensionAttr::get(context, name, range.min, range.max));
+      }
+    }
+    // The others follow from those that an axis gives plainly.
+    auto lookup = [plain = sizes](StringRef name) {
+      return plain.contains(name) ? std::optional(plain.at(name)) : std::nullopt;
+    };
+    for (const std::string &name : names) {
+      auto option = options.dimensions.find(name);
+      if (option == options.dimensions.end()) {
+        std::optional<Formula> size = parseFormula(name, formulas, lookup);
+        if (size && (!size->constant() || !sizes.contains(name)))
+          sizes[name] = *size;
+      } else if (StringRef text = option->second.formula; !text.empty()) {
+        std::optional<Formula> size = parseFormula(text, formulas, lookup);
+        require(size.has_value(),
+                "--dim {0}={1} must give a size, a range, or a formula of dimensions that have one",
+                name, text);
+        sizes[name] = *size;
+      }
+    }
+    requireAllBound();
   }
 
   void requireAllBound() const {
     std::set<StringRef> unknown(options.dimensions.keys().begin(), options.dimensions.keys().end());
     SmallVector<std::string> unbound, flags;
+    auto anyOther = [&](StringRef name) {
+      return names.contains(name.str()) ? std::optional<Formula>(1) : std::nullopt;
+    };
     for (const std::string &name : names) {
       unknown.erase(name);
-      if (!sizes.contains(name)) {
+      bool isFormula = name.find_first_of("+-*/(") != std::string::npos &&
+                       parseFormula(name, formulas, anyOther);
+      if (!sizes.contains(name) && !isFormula) {
         unbound.push_back("'" + name + "'");
         flags.push_back("--dim " + name + "=N");
       }
@@ -85,12 +123,16 @@ public:
     const onnx::TypeProto::Tensor &tensor = declared.type().tensor_type();
     const HostTensor *value = given(declared.name());
     Shape shape;
+    SmallVector<Formula> axes;
     if (initializer)
       shape.assign(initializer->dims().begin(), initializer->dims().end());
     else if (tensor.has_shape())
       for (auto [axis, dimension] : llvm::enumerate(tensor.shape().dim()))
-        shape.push_back(isFixed(dimension) ? dimension.dim_value()
-                                           : sizes.at(nameOf(declared, axis)));
+        shape.push_back(
+            formulas
+                .rangeOf(axes.emplace_back(isFixed(dimension) ? dimension.dim_value()
+                                                              : sizeNamed(nameOf(declared, axis))))
+                .max);
     else if (value)
       shape.assign(ArrayRef(value->type.shape));
     else
@@ -100,12 +142,31 @@ public:
     DataType type = initializer ? initializer->data_type() : tensor.elem_type();
     Input input{declared.name(), type, RankedTensorType::get(shape, storedTypeOf(context, type)),
                 options.constants.contains(declared.name()) ? value : nullptr, initializer};
-    if (value)
+    if (llvm::any_of(axes, [&](const Formula &size) { return !size.constant(); })) {
+      require(!input.fixed, "--const fixes it, so its sizes cannot range");
+      require(!hostTypeOf(type).element.isPacked(), "it is packed, so its sizes cannot range");
+      input.sizes = axes;
+    } else if (value) {
       requireFits(*value, input);
+    }
     return input;
   }
 
 private:
+  const Formula &sizeNamed(StringRef name) const {
+    require(sizes.contains(name), "cannot work out '{0}'; give its size with --dim", name);
+    return sizes.at(name);
+  }
+
+  /// A dimension that says how many tensors an input has.
+  int64_t countNamed(const std::string &name) {
+    names.insert(name);
+    SizeRange range =
+        options.dimensions.contains(name) ? options.dimensions.at(name) : seen.lookup(name);
+    require(range.isFixed() && range.formula.empty(), "--dim {0} must be one number", name);
+    return range.max;
+  }
+
   static bool isFixed(const onnx::TensorShapeProto::Dimension &dimension) {
     return dimension.has_dim_value() && dimension.dim_value() >= 0;
   }
@@ -133,7 +194,10 @@ private:
 
   MLIRContext *context;
   const ImportOptions &options;
-  llvm::StringMap<int64_t> sizes;
+  Formulas &formulas;
+  /// The sizes that apply unless an option says otherwise.
+  llvm::StringMap<int64_t> seen;
+  llvm::StringMap<Formula> sizes;
   llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> names;
 };
 
@@ -152,9 +216,9 @@ llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto
 }
 
 std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
-                                   const ImportOptions &options) {
+                                   const ImportOptions &options, Formulas &formulas) {
   llvm::StringMap<const onnx::TensorProto *> initializers = initializersOf(model.graph());
-  Binder binder(context, options);
+  Binder binder(context, options, formulas);
   std::vector<GraphInput> inputs;
   std::vector<std::vector<onnx::ValueInfoProto>> declarations;
   for (const onnx::ValueInfoProto &input : model.graph().input()) {
@@ -168,7 +232,7 @@ std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto 
       declarations.push_back({input});
     }
   }
-  binder.requireAllBound();
+  binder.settle();
 
   auto fixed = llvm::make_first_range(options.constants);
   std::set<StringRef> unknown(fixed.begin(), fixed.end());

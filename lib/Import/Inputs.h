@@ -2,6 +2,7 @@
 
 #include "Protos.h"
 #include "rx/Import/ImportOnnx.h"
+#include "sizes/Formulas.h"
 
 namespace rx::import {
 
@@ -14,6 +15,8 @@ struct Input {
   const HostTensor *fixed = nullptr;
   /// Its value unless it is fed.
   const onnx::TensorProto *initializer = nullptr;
+  /// Empty unless a size ranges. Then `type` has the largest.
+  SmallVector<Formula> sizes;
 };
 
 /// A graph input: one tensor, those of a sequence, or none for an empty optional.
@@ -32,6 +35,6 @@ llvm::StringMap<const onnx::TensorProto *> initializersOf(const onnx::GraphProto
 
 /// Refuses with every dimension that stays unbound, and any option that does not fit the model.
 std::vector<GraphInput> bindInputs(MLIRContext *context, const onnx::ModelProto &model,
-                                   const ImportOptions &options);
+                                   const ImportOptions &options, Formulas &formulas);
 
 } // namespace rx::import

@@ -1,6 +1,7 @@
 #include "Outputs.h"
 
 #include "Inputs.h"
+#include "rx/IR/Ranged.h"
 #include "sizes/Arrange.h"
 
 namespace rx::import {
@@ -18,12 +19,8 @@ public:
     HostType host = hostTypeOf(type, shapeOf(x));
     NamedAttrList &port = attributes.emplace_back(portAttributes(b, name, host));
     if (sizes.isBounded(x)) {
-      require(!host.element.isPacked(), "output '{0}' is packed, so its size cannot depend on data",
-              name);
-      port.set(kTrueShapeAttr, trueShapeOf(name, x));
-      SizedBuilder sized(b, sizes);
-      Shape largest = llvm::map_to_vector<6>(sizes.of(x), std::mem_fn(&Size::bound));
-      x = b.reshape(cropOrPad(b, flatten(sized, x), countOf(largest)), largest);
+      require(!host.element.isPacked(), "output '{0}' is packed, so its size cannot vary", name);
+      x = dependsOnData(x) ? flattened(name, x, port) : ranged(x, port);
     }
     results.push_back(host.element.narrow ? pack(b, x, *host.element.narrow)
                                           : b.convert(x, storedTypeOf(b.getContext(), type)));
@@ -41,6 +38,29 @@ public:
   }
 
 private:
+  bool dependsOnData(Value x) {
+    return llvm::any_of(sizes.of(x), [&](const Size &size) { return !sizes.formulaOf(size); });
+  }
+
+  Value ranged(Value x, NamedAttrList &port) {
+    Formulas &formulas = sizes.host.formulas;
+    auto shape =
+        llvm::map_to_vector(sizes.of(x), [&](const Size &size) { return *sizes.formulaOf(size); });
+    port.set(kRangedShapeAttr, formulas.shapeAttributeOf(shape));
+    Shape largest = llvm::map_to_vector<6>(
+        shape, [&](const Formula &size) { return formulas.rangeOf(size).max; });
+    requireShape(largest);
+    return shapeOf(x) == ArrayRef(largest) ? x : cropOrPad(b, x, largest);
+  }
+
+  /// `x` with its elements first, and all padding after them.
+  Value flattened(StringRef name, Value x, NamedAttrList &port) {
+    port.set(kTrueShapeAttr, trueShapeOf(name, x));
+    SizedBuilder sized(b, sizes);
+    Shape largest = llvm::map_to_vector<6>(sizes.of(x), std::mem_fn(&Size::bound));
+    return b.reshape(cropOrPad(b, flatten(sized, x), countOf(largest)), largest);
+  }
+
   ExtentsAttr trueShapeOf(StringRef name, Value x) {
     Indices extents;
     SmallVector<DimensionAttr> symbols;

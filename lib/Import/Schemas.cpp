@@ -109,6 +109,14 @@ CheckedNode::CheckedNode(const onnx::NodeProto &node, const Signature &signature
     outputTypes.push_back(context.getOutputType(output)->tensor_type().elem_type());
 }
 
+void CheckedNode::forgetSize(size_t input, size_t axis) {
+  inputTypes[input]
+      .mutable_tensor_type()
+      ->mutable_shape()
+      ->mutable_dim(static_cast<int>(axis))
+      ->clear_dim_value();
+}
+
 onnx::FunctionProto CheckedNode::function() const {
   bool dependsOnNode = schema->HasContextDependentFunction();
   std::vector<int> versions = dependsOnNode ? schema->context_dependent_function_opset_versions()

@@ -16,6 +16,8 @@ public:
   CheckedNode(const onnx::NodeProto &node, const Signature &signature, int64_t opset,
               ArrayRef<TypedValue> inputs);
 
+  /// Keeps the body from relying on the extent of that axis.
+  void forgetSize(size_t input, size_t axis);
   /// The body that defines the operator for this node.
   onnx::FunctionProto function() const;
   llvm::StringMap<const onnx::AttributeProto *> defaultAttributes() const;

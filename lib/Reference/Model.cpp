@@ -1,5 +1,6 @@
 #include "rx/Reference/Model.h"
 
+#include "RangedShapes.h"
 #include "Scalars.h"
 #include "rx/IR/Control.h"
 
@@ -93,11 +94,16 @@ private:
 FailureOr<Tensors> evaluateModel(ModuleOp module, ArrayRef<Tensor> inputs, const Options &options) {
   FunctionOpInterface main = mainOf(module);
   auto function = dyn_cast<func::FuncOp>(*main);
-  FailureOr<Tensors> results = function
-                                   ? evaluate(function, inputs, options)
-                                   : ProgramRunner(options).run(main.getFunctionBody(), inputs);
+  RangedShapes ranged(main);
+  FailureOr<Tensors> arguments = ranged.argumentsFor(inputs);
+  if (failed(arguments))
+    return failure();
+  FailureOr<Tensors> results =
+      function ? evaluate(function, *arguments, options)
+               : ProgramRunner(options).run(main.getFunctionBody(), std::move(*arguments));
   if (failed(results))
     return failure();
+  ranged.crop(*results);
 
   DenseMap<Attribute, AffineExpr> sizes;
   for (auto [index, result] : llvm::enumerate(*results))

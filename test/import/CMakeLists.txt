@@ -1,3 +1,3 @@
-add_executable(rx-interpret Inputs/rx-interpret.cpp)
-target_link_libraries(rx-interpret PRIVATE RxImport RxReference)
+add_executable(rx-interpret Inputs/compare-ranges.cpp Inputs/rx-interpret.cpp)
+target_link_libraries(rx-interpret PRIVATE RxImport RxReference MLIRAsmParser)
 rx_use_mlir(rx-interpret)

@@ -11,6 +11,9 @@ namespace rx {
 inline constexpr StringLiteral kRangedShapeAttr = "rx.ranged_shape";
 /// On a scalar argument, which is no input of the model: the one size that the runtime puts there.
 inline constexpr StringLiteral kHostSizeAttr = "rx.host_size";
+/// On the module: pairs of one expression and a message. In this order, a run fails with the
+/// message unless the expression is positive. The IR is right only for sizes that pass them all.
+inline constexpr StringLiteral kRequiresAttr = "rx.requires";
 /// On a kernel: the sizes that it takes as integers, after all its other arguments.
 inline constexpr StringLiteral kLiveAttr = "rx.live";
 

@@ -4,8 +4,8 @@
 
 namespace rx::reference {
 
-/// Runs `@main` of an unscheduled module, with its branches and loops, and gives its outputs at
-/// their true shapes. Emits one diagnostic on failure.
+/// Runs `@main` of an unscheduled module, with its branches and loops. The model's inputs and its
+/// outputs have their true shapes. Emits one diagnostic on failure.
 FailureOr<std::vector<Tensor>> evaluateModel(ModuleOp module, ArrayRef<Tensor> inputs,
                                              const Options &options = {});
 

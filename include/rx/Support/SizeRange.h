@@ -2,6 +2,8 @@
 
 #include "rx/Support/Result.h"
 
+#include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cstdint>
 #include <string_view>
@@ -14,11 +16,14 @@ struct SizeRange {
   SizeRange(int64_t min, int64_t max) : min(min), max(max) {}
 
   int64_t min, max;
+  /// If not empty, the size in terms of other dimensions, such as `past+sequence`. The range is
+  /// then unused.
+  std::string formula;
 
   bool isFixed() const { return min == max; }
   bool operator==(const SizeRange &) const = default;
 
-  /// Reads `N` or `A..B`.
+  /// Reads `N`, `A..B` or a formula.
   static Result<SizeRange> parse(std::string_view text) {
     auto read = [](std::string_view digits, int64_t &size) {
       const char *end = digits.data() + digits.size();
@@ -27,6 +32,11 @@ struct SizeRange {
     };
     size_t dots = text.find("..");
     SizeRange range;
+    if (dots == std::string_view::npos &&
+        std::ranges::any_of(text, [](unsigned char c) { return std::isalpha(c); })) {
+      range.formula = text;
+      return range;
+    }
     if (!read(text.substr(0, dots), range.min) ||
         !read(dots == std::string_view::npos ? text : text.substr(dots + 2), range.max))
       return fail("is not of the form NAME=N or NAME=A..B, with sizes of 0 or more");

@@ -1,5 +1,7 @@
 #include "Outline.h"
 
+#include "rx/IR/Ranged.h"
+
 #include "mlir/IR/IRMapping.h"
 
 namespace rx::import {
@@ -84,6 +86,7 @@ private:
     }
     llvm::sort(computed, [&](Operation *a, Operation *b) { return order.at(a) < order.at(b); });
     func::FuncOp function = buildFunction(arguments, computed, results, boundary->getLoc());
+    describePorts(function, arguments, boundary);
 
     OpBuilder builder(boundary);
     auto call = func::CallOp::create(builder, boundary->getLoc(), function, arguments);
@@ -92,6 +95,19 @@ private:
     boundary->setOperands(call.getResults().take_front(direct));
     for (auto [value, result] : llvm::drop_begin(llvm::zip(results, call.getResults()), direct))
       value.replaceUsesWithIf(result, isCalledWith);
+  }
+
+  /// Repeats on `function` what `@main` says of the ranged sizes of its own arguments and results.
+  void describePorts(func::FuncOp function, ArrayRef<Value> arguments, Operation *boundary) {
+    for (auto [index, value] : llvm::enumerate(arguments))
+      if (auto port = dyn_cast<BlockArgument>(value); port && port.getOwner() == &main.front())
+        for (StringRef name : {kRangedShapeAttr, kHostSizeAttr})
+          if (Attribute sizes = main.getArgAttr(port.getArgNumber(), name))
+            function.setArgAttr(index, name, sizes);
+    if (boundary == main.front().getTerminator())
+      for (unsigned index : llvm::seq(main.getNumResults()))
+        if (Attribute sizes = main.getResultAttr(index, kRangedShapeAttr))
+          function.setResultAttr(index, kRangedShapeAttr, sizes);
   }
 
   func::FuncOp buildFunction(ValueRange arguments, ArrayRef<Operation *> computed,

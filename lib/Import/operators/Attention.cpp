@@ -3,6 +3,7 @@
 #include "Contraction.h"
 
 #include "Reduction.h"
+#include "sizes/Arrange.h"
 
 namespace rx::import {
 
@@ -20,12 +21,17 @@ Value mergeHeads(Node &n, Value x) {
   return n.reshape(n.transpose(x, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
 
+Value afterPast(Node &n, Value past, Value x) {
+  return bySizes(n, {past, x}, [&](ArrayRef<Value> parts) { return concatenate(n, parts, 2); });
+}
+
 Value afterPast(Node &n, size_t past, Value x) {
-  return n.has(past) ? n.concat({n.inputOfRank(past, 4), x}, 2) : x;
+  return n.has(past) ? afterPast(n, n.inputOfRank(past, 4), x) : x;
 }
 
 double scaleFor(Node &n, Value queries) {
   double scale = n.getFloat("scale");
+  requireSupport(n, !sizesOf(n, queries).back().value);
   return scale != 0 ? scale : 1 / std::sqrt(static_cast<double>(shapeOf(queries).back()));
 }
 
@@ -35,8 +41,12 @@ static Value inGroups(Node &n, Value x, int64_t groups) {
   return n.reshape(x, {shape[0], groups, shape[1] / groups, shape[2], shape[3]});
 }
 
-Scores::Scores(Node &n, Value queries, Value keys, Value values, double scale)
-    : n(n), values(n.convert(values, elementOf(queries))) {
+Scores::Scores(Node &n, Value queries, Value keys, Value values, double scale) : n(n) {
+  if (llvm::all_equal({rankOf(queries), rankOf(keys), rankOf(values), int64_t{4}})) {
+    keys = fitAxis(n, keys, 0, queries, 0);
+    values = fitAxis(n, fitAxis(n, values, 0, keys, 0), 2, keys, 2);
+  }
+  this->values = n.convert(values, elementOf(queries));
   ArrayRef<int64_t> q = shapeOf(queries), k = shapeOf(keys), v = shapeOf(values);
   require(q.size() == 4 && k.size() == 4 && v.size() == 4 && k.drop_back() == v.drop_back() &&
               q[0] == k[0] && k[1] > 0 && q[1] % k[1] == 0 && q[3] == k[3],
@@ -58,6 +68,8 @@ Value Scores::leads() const {
 }
 
 Value Scores::perBatch(Value vector, StringRef name) const {
+  if (rankOf(vector) > 0)
+    vector = fitAxis(n, vector, 0, scores, 0);
   require(countOf(vector) == shape()[0], "{0} has shape {1}, but there are {2} batches", name,
           describe(shapeOf(vector)), shape()[0]);
   return n.reshape(n.convert(vector, n.getI64Type()), {shape()[0], 1, 1, 1});
@@ -69,11 +81,11 @@ void Scores::cap() {
 }
 
 void Scores::add(Value bias) {
-  scores = n.add(scores, n.stretch(n.convert(bias, elementOf(scores)), shape()));
+  scores = n.add(scores, stretchLike(n, n.convert(bias, elementOf(scores)), scores));
 }
 
 void Scores::keep(Value isVisible) {
-  scores = n.select(n.stretch(isVisible, shape()), scores, -INFINITY);
+  scores = n.select(stretchLike(n, isVisible, scores), scores, -INFINITY);
 }
 
 Value Scores::weights(Value sinks) const {
@@ -98,17 +110,28 @@ namespace {
 enum Input : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue, kLengths };
 
 /// The mask, with the keys that it leaves out hidden.
-Value readMask(Node &n, int64_t keys) {
+Value readMask(Node &n, const Size &keys) {
   Value mask = n.inputOfRank(kMask, 1);
   if (!elementOf(mask).isInteger(1))
     mask = n.convert(mask, elementOf(n.input(kQuery)), n.isUnsigned(kMask));
-  Shape shape(shapeOf(mask));
-  int64_t given = std::exchange(shape.back(), keys);
-  if (given >= keys)
+  TypedAttr hidden = n.scalar(elementOf(mask), isFloat(mask) ? -INFINITY : 0);
+  Sizes sizes = sizesOf(n, mask);
+  Size given = std::exchange(sizes.back(), keys);
+  if (!given.value && !keys.value && given.bound >= keys.bound)
     return mask;
-  Indices at = n.dims(rankOf(mask));
-  return n.view(mask, shape, at, given - 1 - at.back(),
-                n.scalar(elementOf(mask), isFloat(mask) ? -INFINITY : 0));
+  bool isWhole = n.sizes.same(given, keys);
+  if (given.value || keys.value)
+    requireSupport(n, isWhole ||
+                          n.sizes.expectOnHost(n, n.less(given.scalar(n), n.add(keys.scalar(n), 1)),
+                                               "the mask is longer than the keys"));
+  return bySizes(n, mask, [&](ArrayRef<Value>) {
+    if (isWhole)
+      return n.sizes.give(n, mask, sizes);
+    Indices at = n.dims(rankOf(mask));
+    return n.sizes.own(n.view(maskPadding(n, mask, rankOf(mask) - 1, given, hidden),
+                              extentsOf(sizes), at, given.extent() - 1 - at.back(), hidden),
+                       sizes);
+  });
 }
 
 /// Returns which scores are left, or null if each query is sure to keep one.
@@ -123,13 +146,17 @@ Value applyMasks(Node &n, Scores &scores) {
     right = 0;
 
   Value visible;
-  auto note = [&](Value isVisible) { visible = visible ? n.both(visible, isVisible) : isVisible; };
+  auto note = [&](Value isVisible) {
+    for (int64_t axis : llvm::seq(std::min<int64_t>(rankOf(isVisible), 4)))
+      isVisible = fitAxis(n, isVisible, rankOf(isVisible) - 1 - axis, scores.get(), 3 - axis);
+    visible = visible ? n.both(visible, isVisible) : isVisible;
+  };
   auto keep = [&](Value isVisible) {
     scores.keep(isVisible);
     note(isVisible);
   };
   if (n.has(kMask)) {
-    Value mask = readMask(n, scores.shape()[3]);
+    Value mask = readMask(n, scores.keyCount());
     if (isFloat(mask)) {
       scores.add(mask);
       note(n.equal(n.equal(mask, -INFINITY), 0));
@@ -141,9 +168,9 @@ Value applyMasks(Node &n, Scores &scores) {
   if (n.has(kLengths)) {
     Value lengths = scores.perBatch(n.input(kLengths), "nonpad_kv_seqlen");
     keep(n.less(scores.keyIndices(), lengths));
-    leads = n.sub(leads, n.sub(lengths, static_cast<double>(scores.shape()[2])));
+    leads = n.sub(leads, n.sub(lengths, scores.queryCount().operand()));
   } else if (n.has(kPastKey)) {
-    leads = n.sub(leads, static_cast<double>(shapeOf(n.input(kPastKey))[2]));
+    leads = n.sub(leads, sizesOf(n, n.input(kPastKey))[2].operand());
   }
   bool canHideRows = visible || left >= 0;
   auto reach = [](int64_t size) { return static_cast<double>(std::min(size, kMaxElements) + 1); };
@@ -151,6 +178,8 @@ Value applyMasks(Node &n, Scores &scores) {
     keep(n.less(leads, reach(right)));
   if (left >= 0)
     keep(n.less(-reach(left), leads));
+  if (Size keys = scores.keyCount(); keys.value && canHideRows && !n.has(kMask))
+    note(withSizes(n, n.splat(keys.extent(), n.getBoolAttr(true)), keys));
   return canHideRows ? visible : Value();
 }
 

@@ -1,7 +1,7 @@
 // What the attention operators share. Tensors are [batch, head, position, channel].
 #pragma once
 
-#include "Operators.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 
@@ -9,7 +9,9 @@ namespace rx::import {
 Value splitHeads(Node &n, Value x, int64_t heads);
 Value mergeHeads(Node &n, Value x);
 
-/// Input `past`, if there is one, followed by `x`.
+/// `past` followed by `x`, along their positions.
+Value afterPast(Node &n, Value past, Value x);
+/// The same with input `past`, if there is one.
 Value afterPast(Node &n, size_t past, Value x);
 
 /// The node's `scale`, or the usual one if that is zero.
@@ -23,6 +25,8 @@ public:
 
   Value get() const { return scores; }
   ArrayRef<int64_t> shape() const { return shapeOf(scores); }
+  Size queryCount() const { return sizesOf(n, scores)[2]; }
+  Size keyCount() const { return sizesOf(n, scores)[3]; }
   /// Each key's index.
   Value keyIndices() const;
   /// Each key's index less each query's, over [query, key].

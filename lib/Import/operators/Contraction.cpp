@@ -3,6 +3,7 @@
 #include "Activation.h"
 #include "Operators.h"
 #include "rx/Analysis/Narrow.h"
+#include "sizes/CarrySizes.h"
 
 #include <map>
 
@@ -62,9 +63,18 @@ Factor dropBroadcast(Node &n, const Factor &factor, const Factor &other) {
   return arrange(n, factor, labels);
 }
 
+/// `factor` with the extents of `other`, where sizes that vary must be equal.
+Factor fitTo(Node &n, Factor factor, const Factor &other) {
+  for (int64_t label : factor.labels)
+    if (other.has(label))
+      factor.value =
+          fitAxis(n, factor.value, factor.axisOf(label), other.value, other.axisOf(label));
+  return factor;
+}
+
 /// The product of `a` and `b`, summed over all labels but `kept`.
 Factor multiply(Node &n, Factor a, Factor b, ArrayRef<int64_t> kept) {
-  a = dropBroadcast(n, a, b);
+  a = dropBroadcast(n, fitTo(n, a, b), b);
   b = dropBroadcast(n, b, a);
   a = sumOut(n, a, [&](int64_t label) { return llvm::is_contained(kept, label) || b.has(label); });
   b = sumOut(n, b, [&](int64_t label) { return llvm::is_contained(kept, label) || a.has(label); });
@@ -82,7 +92,8 @@ Shape broadcastLabels(int64_t count) { return axisRange(-count, 0); }
 
 enum MatrixLabel : int64_t { kRow, kColumn, kTerm };
 
-Value matrixProduct(Node &n, const Factor &a, const Factor &b, ArrayRef<int64_t> kept) {
+Value matrixProduct(Node &n, Factor a, const Factor &b, ArrayRef<int64_t> kept) {
+  a = fitTo(n, a, b);
   require(a.extentOf(kTerm) == b.extentOf(kTerm),
           "cannot multiply shapes {0} and {1}; their inner sizes must be equal",
           describe(shapeOf(a.value)), describe(shapeOf(b.value)));
@@ -105,7 +116,7 @@ Results gemm(Node &n) {
   // As in BLAS, C is not read when beta is zero.
   if (!n.has(2) || n.getFloat("beta") == 0)
     return y;
-  return n.add(y, n.stretch(scaled(n.input(2), "beta"), shapeOf(y)));
+  return n.add(y, stretchLike(n, scaled(n.input(2), "beta"), y));
 }
 
 Results fusedGemm(Node &n) {

@@ -3,6 +3,7 @@
 #include "Contraction.h"
 
 #include "Activation.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 
@@ -256,7 +257,8 @@ constexpr Operator kOperators[] = {
 
 Value convolve(Node &n, Value x, Value w) {
   Convolution conv(n, x, w, /*isTransposed=*/false);
-  SmallVector<Slide> slides = planSlides(n, conv.image, conv.kernel);
+  requireSupport(n, llvm::none_of(sizesOf(n, w), std::mem_fn(&Size::value)));
+  SmallVector<Slide> slides = planSlides(n, x, conv.kernel);
   int64_t count = std::ssize(slides), rank = kFirstSpatial + count, channel = rank;
   Shape taps = axisRange(channel + 1, channel + 1 + count);
 

@@ -4,6 +4,7 @@
 #include "Contraction.h"
 #include "Indexing.h"
 #include "Rotary.h"
+#include "sizes/Arrange.h"
 
 namespace rx::import {
 namespace {
@@ -38,8 +39,8 @@ Value findPadding(Node &n, const Scores &scores, Value mask) {
 }
 
 /// What Attention and MultiHeadAttention share. `past` keys come before the first query.
-Value attendWithMask(Node &n, Value queries, Value keys, Value values, int64_t past, size_t mask,
-                     size_t bias) {
+Value attendWithMask(Node &n, Value queries, Value keys, Value values, const Size &past,
+                     size_t mask, size_t bias) {
   Scores scores(n, queries, keys, values, scaleFor(n, queries));
   if (n.has(bias))
     scores.add(n.input(bias));
@@ -47,8 +48,16 @@ Value attendWithMask(Node &n, Value queries, Value keys, Value values, int64_t p
     Value penalty = n.splat({}, n.scalar(elementOf(queries), n.getFloat("mask_filter_value")));
     scores.add(n.select(findPadding(n, scores, n.input(mask)), penalty, 0));
   }
-  if (n.getInt("unidirectional") && scores.shape()[2] > 1)
-    scores.keep(n.less(scores.leads(), static_cast<double>(past + 1)));
+  if (n.getInt("unidirectional") && scores.shape()[2] > 1) {
+    Value reach = n.add(past.scalar(n), 1);
+    // A lone query sees every key, which matters only if they are not its own.
+    if (Size count = scores.queryCount();
+        count.value &&
+        !n.sizes.same(scores.keyCount(),
+                      n.sizes.within(n.add(past.scalar(n), count.value), kMaxElements)))
+      reach = n.select(n.less(1, count.value), reach, scores.keyCount().operand());
+    scores.keep(n.less(scores.leads(), n.sizes.within(reach, kMaxElements).operand()));
+  }
   return mergeHeads(n, scores.attend(scores.weights()));
 }
 
@@ -69,14 +78,14 @@ Results projectedAttention(Node &n) {
   }
   require(parts.size() == 3 && first == shapeOf(all).back(),
           "{0} columns do not split into queries, keys and values", shapeOf(all).back());
-  int64_t past = 0;
+  Size past;
   if (n.has(kPast)) {
     Value both = n.inputOfRank(kPast, 5);
     require(shapeOf(both)[0] == 2, "past {0} must hold keys and values", describe(shapeOf(both)));
-    past = shapeOf(both)[3];
+    past = sizesOf(n, both)[3];
     for (int64_t half : {0, 1})
       parts[1 + half] =
-          n.concat({n.take(both, 0, n.splat({}, n.getI64IntegerAttr(half))), parts[1 + half]}, 2);
+          afterPast(n, n.take(both, 0, n.splat({}, n.getI64IntegerAttr(half))), parts[1 + half]);
   }
   Value y = attendWithMask(n, parts[0], parts[1], parts[2], past, kMask, kAttentionBias);
   if (!n.wants(1))
@@ -135,7 +144,7 @@ Results multiHeadAttention(Node &n) {
     first += size;
   }
   Value keys = afterPast(n, kPastKey, parts[1]), values = afterPast(n, kPastValue, parts[2]);
-  int64_t past = shapeOf(keys)[2] - shapeOf(parts[1])[2];
+  Size past = n.has(kPastKey) ? sizesOf(n, n.input(kPastKey))[2] : 0;
   return {attendWithMask(n, parts[0], keys, values, past, kMask, kAttentionBias), keys, values};
 }
 
@@ -189,39 +198,66 @@ private:
       keys = n.viewAxis(all, 1, groups, n.dim(1) + heads);
       values = n.viewAxis(all, 1, groups, n.dim(1) + heads + groups);
     }
-    batch = shapeOf(queries)[0];
-    length = shapeOf(queries)[2];
-    requireShapeOf(keys, {batch, groups, length, shapeOf(queries)[3]}, "the split keys");
+    batch = sizesOf(n, queries)[0];
+    length = sizesOf(n, queries)[2];
+    requireShapeOf(keys, {batch.extent(), groups, length.extent(), shapeOf(queries)[3]},
+                   "the split keys");
     requireShapeOf(values, shapeOf(keys), "the split values");
   }
 
+  /// `indices` as i64. The run fails unless each is from 0 to `most`.
+  Value checkedUpTo(Value indices, const Size &most, int64_t offset = 0) {
+    int64_t extent = most.bound + 1 + offset;
+    if (most.value)
+      indices = n.select(n.less(indices = n.convert(indices, n.getI64Type()),
+                                n.add(most.value, static_cast<double>(1 + offset))),
+                         indices, static_cast<double>(extent));
+    return checkedIndices(n, indices, extent);
+  }
+
   void readLengths() {
-    pastRoom = n.has(kPastKey) ? shapeOf(n.inputOfRank(kPastKey, 4))[2] : 0;
-    total = n.knownInt(kTotalLength);
-    require(length <= total && total <= kMaxElements,
-            "total_sequence_length is {0}, but there are {1} new tokens", total, length);
+    pastRoom = n.has(kPastKey) ? sizesOf(n, n.inputOfRank(kPastKey, 4))[2] : 0;
+    Value given = n.convert(n.scalarInput(kTotalLength), n.getI64Type());
+    total = n.sizes.facts.of(given).formula ? n.sizes.computed(n, given) : n.knownInt(kTotalLength);
+    if (length.value || total.value)
+      requireSupport(n, n.sizes.expectOnHost(n, n.less(length.scalar(n), n.add(total.scalar(n), 1)),
+                                             "total_sequence_length is less than the new tokens"));
+    else
+      require(length.bound <= total.bound && total.bound <= kMaxElements,
+              "total_sequence_length is {0}, but there are {1} new tokens", total.bound,
+              length.bound);
     auto perBatch = [&](Input input) {
-      require(countOf(n.input(input)) == batch, "lengths {0} do not fit a batch of {1}",
-              describe(shapeOf(n.input(input))), batch);
-      return n.reshape(n.input(input), batch);
+      require(countOf(n.input(input)) == batch.extent(), "lengths {0} do not fit a batch of {1}",
+              describe(shapeOf(n.input(input))), batch.bound);
+      return n.reshape(n.input(input), batch.extent());
     };
-    ends = n.add(checkedIndices(n, perBatch(kLastPositions), total), 1);
-    counts = n.has(kQueryLengths) ? checkedIndices(n, perBatch(kQueryLengths), length + 1)
-                                  : n.min(ends, static_cast<double>(length));
-    mostPast = n.has(kQueryLengths) ? pastRoom : std::min(pastRoom, total - length);
-    starts = checkedIndices(n, n.sub(ends, counts), mostPast + 1);
+    ends = n.add(checkedUpTo(perBatch(kLastPositions), total, -1), 1);
+    counts = n.has(kQueryLengths) ? checkedUpTo(perBatch(kQueryLengths), length)
+                                  : n.min(ends, length.operand());
+    mostPast = pastRoom;
+    if (!n.has(kQueryLengths))
+      mostPast = n.sizes.within(n.min(pastRoom.scalar(n), n.sub(total.scalar(n), length.scalar(n))),
+                                pastRoom.bound);
+    starts = checkedUpTo(n.sub(ends, counts), mostPast);
   }
 
   void rotate() {
-    Shape shape{batch, length};
-    Value steps = n.positions(shape, 1), positions = n.add(n.broadcast(starts, shape, 0), steps);
+    Shape shape = extentsOf({batch, length});
+    Value steps = withSizes(n, n.positions(shape, 1), {batch, length});
+    Value positions = n.add(n.broadcast(starts, shape, 0), steps);
     if (n.has(kPositions)) {
       positions = n.convert(n.inputOfRank(kPositions, 1), n.getI64Type());
+      Fact isPrompt = n.sizes.facts.of(n.equal(total.scalar(n), length.scalar(n)));
       // Of a prompt's positions, only the very first is read.
-      if (total == length && !n.has(kQueryLengths) && countOf(positions) > 0)
-        positions = n.add(n.take(n.reshape(positions, countOf(positions)), 0,
-                                 n.splat({}, n.getI64IntegerAttr(0))),
-                          steps);
+      if ((!isPrompt.isConstant() || isPrompt.offset != 0) && !n.has(kQueryLengths) &&
+          countOf(positions) > 0) {
+        Value first = bySizes(n, positions, [&](ArrayRef<Value>) {
+          return n.view(positions, {}, Indices(rankOf(positions), n.getAffineConstantExpr(0)));
+        });
+        positions = isPrompt.isConstant() ? n.add(first, steps)
+                                          : n.select(n.equal(total.scalar(n), length.scalar(n)),
+                                                     n.add(first, steps), positions);
+      }
     }
     Rotation rotation = Rotation::at(n, positions, n.input(kCosines), n.input(kSines),
                                      n.getInt("rotary_interleaved"));
@@ -232,23 +268,38 @@ private:
   /// The old tokens, the new ones, and zeros in place of whatever follows them.
   Value extend(Input past, Value update) {
     Shape shape(shapeOf(update));
-    shape[2] = pastRoom;
+    shape[2] = pastRoom.extent();
     Value cache = n.has(past) ? n.input(past) : n.splat(shape, n.scalar(elementOf(update), 0));
     requireShapeOf(cache, shape, "the past");
-    shape[2] = std::max(pastRoom, total);
-    requireShape(shape);
-    cache = pastRoom == 0 ? n.splat(shape, n.scalar(elementOf(update), 0))
-                          : n.view(cache, shape, n.dims(4), pastRoom - 1 - n.dim(2));
-    Value isOld = n.less(n.positions(shape, 2), n.broadcast(starts, shape, 0));
-    return overwrite(n, n.select(isOld, cache, 0), update, 2, starts, counts);
+    Sizes sizes = sizesOf(n, update), old = sizesOf(n, cache);
+    if (n.has(past))
+      sizes[0] = n.sizes.agree(n, sizes[0], old[0]);
+    requireSupport(n, !old[1].value && !old[3].value && !sizes[1].value && !sizes[3].value &&
+                          (!n.has(past) || n.sizes.same(sizesOf(n, cache)[2], pastRoom)));
+    n.sizes.agree(n, sizes[2], length);
+    sizes[2] = n.sizes.within(n.max(pastRoom.scalar(n), total.scalar(n)),
+                              std::max(pastRoom.bound, total.bound));
+    requireShape(shape = extentsOf(sizes));
+    return bySizes(n, {cache, update}, [&](ArrayRef<Value>) {
+      cache = pastRoom.bound == 0
+                  ? n.splat(shape, n.scalar(elementOf(update), 0))
+                  : n.view(cache, shape, n.dims(4), pastRoom.extent() - 1 - n.dim(2));
+      Value isOld = n.less(n.positions(shape, 2), n.broadcast(starts, shape, 0));
+      return n.sizes.own(overwrite(n, n.select(isOld, cache, 0), update, 2, starts, counts), sizes);
+    });
   }
 
   Results attend() {
     Value allKeys = extend(kPastKey, keys), allValues = extend(kPastValue, values);
     auto used = [&](Value x, int64_t axis) {
-      require(shapeOf(x)[axis] >= total, "shape {0} does not cover {1} tokens",
-              describe(shapeOf(x)), total);
-      return n.viewAxis(x, axis, total, n.dim(axis));
+      Size size = sizesOf(n, x)[axis];
+      if (size.value || total.value)
+        requireSupport(n, n.sizes.expectOnHost(n, n.less(total.scalar(n), n.add(size.scalar(n), 1)),
+                                               "an input does not cover all tokens"));
+      else
+        require(size.bound >= total.bound, "shape {0} does not cover {1} tokens",
+                describe(shapeOf(x)), total.bound);
+      return bySizes(n, x, [&](ArrayRef<Value>) { return n.sizes.give(n, x, axis, total); });
     };
     Scores scores(n, queries, used(allKeys, 2), used(allValues, 2), scaleFor(n, queries));
     scores.cap();
@@ -257,10 +308,10 @@ private:
     Value isVisible = n.less(scores.keyIndices(), scores.perBatch(ends, "seqlens_k"));
     if (n.getInt("causal")) {
       // This bound is known now, so the kernel can skip what lies beyond it.
-      scores.keep(n.less(scores.leads(), static_cast<double>(mostPast + 1)));
+      scores.keep(n.less(scores.leads(), static_cast<double>(mostPast.bound + 1)));
       Value leads = n.sub(scores.leads(), scores.perBatch(starts, "seqlens_k"));
       isVisible = n.less(leads, 1);
-      if (int64_t window = std::min(n.getInt("local_window_size"), total); window > 0)
+      if (int64_t window = std::min(n.getInt("local_window_size"), total.bound); window > 0)
         isVisible = n.both(isVisible, n.less(static_cast<double>(-window), leads));
     }
     scores.keep(isVisible);
@@ -275,7 +326,7 @@ private:
 
   Node &n;
   Value queries, keys, values;
-  int64_t batch = 0, length = 0, total = 0, pastRoom = 0, mostPast = 0;
+  Size batch, length, total, pastRoom, mostPast;
   /// Where each batch's new tokens start and end in the cache, and how many they are.
   Value starts, ends, counts;
 };

@@ -2,11 +2,10 @@
 
 namespace rx::import {
 
-/// Keys' cubic convolution kernel, with a = -0.75, at distances up to 2.
-static Value cubicWeights(Arithmetic &b, Value distance) {
+Value cubicWeights(Arithmetic &b, Value distance, double a) {
   Value square = b.mul(distance, distance), beyond = b.sub(2, distance);
-  Value near = b.add(b.mul(b.sub(b.mul(distance, 1.25), 2.25), square), 1);
-  Value far = b.mul(b.mul(b.sub(1, distance), 0.75), b.mul(beyond, beyond));
+  Value near = b.add(b.mul(b.sub(b.mul(distance, a + 2), a + 3), square), 1);
+  Value far = b.mul(b.mul(b.sub(1, distance), -a), b.mul(beyond, beyond));
   return b.select(b.less(distance, 1), near, far);
 }
 
@@ -35,7 +34,8 @@ Taps tapsAround(Arithmetic &b, ArrayRef<SampledAxis> axes, Filter filter) {
       Value steps = b.convert(b.view(b.positions(width, 0), shape, tap), element);
       whole = b.add(b.make<math::FloorOp>(at), filter == Filter::Cubic ? b.sub(steps, 1) : steps);
       Value distance = b.abs(b.sub(at, whole));
-      Value weight = filter == Filter::Cubic ? cubicWeights(b, distance) : b.sub(1, distance);
+      Value weight =
+          filter == Filter::Cubic ? cubicWeights(b, distance, -0.75) : b.sub(1, distance);
       weights = weights ? b.mul(weights, weight) : weight;
     }
     if (axis.border)

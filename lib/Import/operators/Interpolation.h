@@ -23,6 +23,9 @@ struct SampledAxis {
   std::function<Value(Value)> border;
 };
 
+/// Keys' cubic convolution kernel, at distances up to 2.
+Value cubicWeights(Arithmetic &b, Value distance, double a);
+
 /// The taps around each position, as row-major offsets into all of `axes`.
 Taps tapsAround(Arithmetic &b, ArrayRef<SampledAxis> axes, Filter filter);
 

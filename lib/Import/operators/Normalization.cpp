@@ -1,5 +1,5 @@
 #include "Activation.h"
-#include "Operators.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 namespace {
@@ -9,8 +9,8 @@ using Axes = ArrayRef<int64_t>;
 /// The variance comes from the centred values: E[x²] - E[x]² would cancel.
 struct Moments {
   Moments(Node &n, Value x, Axes axes)
-      : mean(n.mean(x, axes)), centred(n.sub(x, n.unreduce(mean, shapeOf(x), axes))),
-        variance(n.mean(n.mul(centred, centred), axes)) {}
+      : mean(meanOf(n, x, axes)), centred(n.sub(x, n.unreduce(mean, shapeOf(x), axes))),
+        variance(meanOf(n, n.mul(centred, centred), axes)) {}
 
   Value mean, centred, variance;
 };
@@ -160,7 +160,7 @@ Results normalizeLayer(Node &n, Value x, Axes axes, size_t scale) {
 /// The result, and the inverse root of each mean square.
 Results normalizeRms(Node &n, Value x, Axes axes, size_t scaleInput) {
   Value scale = n.stretch(n.input(scaleInput), shapeOf(x));
-  Value inverse = inverseRoot(n, n.mean(n.mul(x, x), axes));
+  Value inverse = inverseRoot(n, meanOf(n, n.mul(x, x), axes));
   Value y = n.mul(n.convert(scaleRows(n, x, inverse, axes), elementOf(scale)), scale);
   return {y, statistic(n, inverse, x, axes)};
 }
@@ -170,7 +170,7 @@ Results rmsNormalization(Node &n) { return normalizeRms(n, n.input(0), trailingA
 
 Value withSkip(Node &n, size_t bias) {
   Value x = n.inputOfRank(0, 1);
-  return addRowBias(n, n.add(x, n.stretch(n.input(1), shapeOf(x))), bias);
+  return addRowBias(n, n.add(x, stretchLike(n, n.input(1), x)), bias);
 }
 
 Results skipLayerNormalization(Node &n) {
@@ -203,17 +203,26 @@ Results embedLayerNormalization(Node &n) {
   auto embed = [&](Input table, Value ids) {
     require(rankOf(n.input(table)) == 2, "embedding {0} must be a matrix",
             describe(shapeOf(n.input(table))));
-    return n.take(n.input(table), 0, n.stretch(ids, shape));
+    return n.take(n.input(table), 0, stretchLike(n, ids, n.input(kWords)));
   };
   Value sum = embed(kWordTable, n.input(kWords));
-  sum = n.add(
-      sum, embed(kPositionTable, n.has(kPositions) ? n.input(kPositions) : n.positions(shape, 1)));
+  Sizes sizes = sizesOf(n, n.input(kWords));
+  if (sizes[1].value && !n.has(kPositions))
+    n.sizes.expectOnHost(
+        n,
+        n.less(sizes[1].value,
+               static_cast<double>(shapeOf(n.inputOfRank(kPositionTable, 1))[0] + 1)),
+        "there are more tokens than positions");
+  sum = n.add(sum, embed(kPositionTable, n.has(kPositions)
+                                             ? n.input(kPositions)
+                                             : withSizes(n, n.positions(shape, 1), sizes)));
   if (n.has(kSegments))
     sum = n.add(sum, embed(kSegmentTable, n.input(kSegments)));
   Type integer = elementOf(n.input(kWords));
-  Value lengths = n.splat(shape[0], n.getZeroAttr(integer));
+  Value lengths = withSizes(n, n.splat(shape[0], n.getZeroAttr(integer)), sizes[0]);
   if (n.has(kMask))
-    lengths = n.sum(n.convert(n.equal(n.stretch(n.input(kMask), shape), 1), integer), 1);
+    lengths =
+        n.sum(n.convert(n.equal(stretchLike(n, n.input(kMask), n.input(kWords)), 1), integer), 1);
   return {normalizeLayer(n, sum, 2, kScale).front(), lengths, sum};
 }
 

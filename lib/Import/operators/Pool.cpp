@@ -1,5 +1,6 @@
 #include "Indexing.h"
 #include "Window.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 namespace {
@@ -7,8 +8,7 @@ namespace {
 /// The windows of a pool, whose axes follow all those of its result.
 struct Pool {
   explicit Pool(Node &n) : n(n), x(n.inputOfRank(0, 3)) {
-    slides =
-        planSlides(n, shapeOf(x).drop_front(2), readSizes(n, "kernel_shape", rankOf(x) - 2, 1));
+    slides = planSlides(n, x, readSizes(n, "kernel_shape", rankOf(x) - 2, 1));
     axes = axisRange(rankOf(x), rankOf(x) + std::ssize(slides));
   }
 
@@ -52,11 +52,21 @@ Operand windowSizes(Node &n, SmallVector<Slide> slides, Type element) {
   double whole = 1;
   bool overhangs = false;
   for (Slide &s : slides) {
-    if (n.getInt("count_include_pad"))
-      s.input += std::exchange(s.padBefore, 0) + s.padAfter;
+    if (n.getInt("count_include_pad") && s.trueInput && readAutoPad(n).starts_with("SAME")) {
+      s.input = (s.output - 1) * s.stride + s.span();
+      s.padBefore = 0;
+      s.truePadBefore = Value();
+      s.overruns = false;
+    } else if (n.getInt("count_include_pad")) {
+      int64_t pads = std::exchange(s.padBefore, 0) + s.padAfter;
+      s.input += pads;
+      if (s.trueInput)
+        s.trueInput = n.add(s.trueInput, static_cast<double>(pads));
+      s.overruns &= n.getInt("ceil_mode") != 0;
+    }
     counted.push_back(s.input);
     whole *= static_cast<double>(s.kernel);
-    overhangs |= s.padBefore > 0 || (s.output - 1) * s.stride + s.span() > s.input;
+    overhangs |= s.overruns || s.padBefore > 0 || (s.output - 1) * s.stride + s.span() > s.input;
   }
   if (!overhangs)
     return whole;
@@ -139,7 +149,7 @@ Value globalPool(Node &n, function_ref<Value(Value, ArrayRef<int64_t>)> reduce) 
 }
 
 Results globalAveragePool(Node &n) {
-  return globalPool(n, [&](Value x, ArrayRef<int64_t> axes) { return n.mean(x, axes); });
+  return globalPool(n, [&](Value x, ArrayRef<int64_t> axes) { return meanOf(n, x, axes); });
 }
 
 Results globalMaxPool(Node &n) {

@@ -3,6 +3,7 @@
 #include "Operators.h"
 
 #include "rx/IR/Scan.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 namespace {
@@ -34,7 +35,7 @@ Value inFloats(Node &n, Value x, Axes axes) {
 
 Value sum(Node &n, Value x, Axes axes) { return n.sum(x, axes); }
 Value product(Node &n, Value x, Axes axes) { return n.reduce(Combiner::Mul, x, axes); }
-Value mean(Node &n, Value x, Axes axes) { return n.mean(x, axes, n.isUnsigned()); }
+Value mean(Node &n, Value x, Axes axes) { return meanOf(n, x, axes, n.isUnsigned()); }
 Value sumSquare(Node &n, Value x, Axes axes) { return n.sum(n.mul(x, x), axes); }
 Value l1(Node &n, Value x, Axes axes) { return n.sum(n.isUnsigned() ? x : n.abs(x), axes); }
 Value l2(Node &n, Value x, Axes axes) { return n.sqrt(sumSquare(n, x, axes)); }
@@ -76,8 +77,10 @@ Value minusMax(Node &n, Value x, Axes axes) {
 }
 
 Value logSoftmax(Node &n, Value x, Axes axes) {
-  Value shifted = minusMax(n, x, axes);
-  return n.sub(shifted, n.unreduce(logSum(n, n.exp(shifted), axes), shapeOf(x), axes));
+  return withPaddingFilled(n, x, axes, n.scalar(elementOf(x), -INFINITY), [&](Value filled) {
+    Value shifted = minusMax(n, filled, axes);
+    return n.sub(shifted, n.unreduce(logSum(n, n.exp(shifted), axes), shapeOf(x), axes));
+  });
 }
 
 Value hardmax(Node &n, Value x, Axes axes) {
@@ -94,13 +97,20 @@ Results cumulative(Node &n) {
   auto orient = [&](Value y) {
     return n.getInt("reverse") ? n.viewAxis(y, axis, extent, extent - 1 - n.dim(axis)) : y;
   };
-  x = orient(x);
-  if (n.getInt("exclusive")) {
-    Indices before = n.dims(rankOf(x));
-    before[axis] = before[axis] - 1;
-    x = n.view(x, shapeOf(x), before, before[axis], identityOf(kind, elementOf(x)));
-  }
-  return orient(n.make<ScanOp>(kind, x, axis, nullptr));
+  TypedAttr identity = identityOf(kind, elementOf(x));
+  auto accumulate = [&](Value terms) {
+    terms = orient(terms);
+    if (n.getInt("exclusive")) {
+      Indices before = n.dims(rankOf(x));
+      before[axis] = before[axis] - 1;
+      terms = n.view(terms, shapeOf(x), before, before[axis], identity);
+    }
+    return orient(n.make<ScanOp>(kind, terms, axis, nullptr));
+  };
+  // A plain scan meets the padding last.
+  return n.getInt("reverse") || n.getInt("exclusive")
+             ? withPaddingFilled(n, x, axis, identity, accumulate)
+             : accumulate(x);
 }
 
 constexpr Operator kOperators[] = {
@@ -126,8 +136,10 @@ constexpr Operator kOperators[] = {
 } // namespace
 
 Value softmax(Node &n, Value x, Axes axes) {
-  Value weights = n.exp(minusMax(n, x, axes));
-  return n.div(weights, n.unreduce(n.sum(weights, axes), shapeOf(x), axes));
+  return withPaddingFilled(n, x, axes, n.scalar(elementOf(x), -INFINITY), [&](Value filled) {
+    Value weights = n.exp(minusMax(n, filled, axes));
+    return n.div(weights, n.unreduce(n.sum(weights, axes), shapeOf(x), axes));
+  });
 }
 
 ArrayRef<Operator> reductionOperators() { return kOperators; }

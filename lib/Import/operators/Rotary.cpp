@@ -21,6 +21,8 @@ Value Rotation::apply(Node &n, Value x) const {
   AffineExpr channel = n.dim(3), pair = isInterleaved ? channel.floorDiv(2) : channel % pairs;
   AffineExpr half = isInterleaved ? channel % 2 : channel.floorDiv(pairs);
   auto spread = [&](Value table) {
+    if (rankOf(table) == 3)
+      table = fitAxis(n, fitAxis(n, table, 0, x, 0), 1, x, 2);
     return n.view(n.stretch(table, {shape[0], shape[2], pairs}), shape, {n.dim(0), n.dim(2), pair});
   };
   Value own = n.viewAxis(x, 3, shape[3], channel);
@@ -37,10 +39,11 @@ Value Rotation::apply(Node &n, Value x) const {
 namespace {
 
 /// Applies to input 0 the rotation that `rotationFor` gives for its number of positions.
-Value rotateInput(Node &n, int64_t heads, function_ref<Rotation(int64_t)> rotationFor) {
+Value rotateInput(Node &n, int64_t heads, function_ref<Rotation(const Size &)> rotationFor) {
   bool isMerged = rankOf(n.inputOfRank(0, 3)) == 3;
   Value x = isMerged ? splitHeads(n, n.input(0), heads) : n.input(0);
-  Rotation rotation = rotationFor(shapeOf(x)[2]);
+  requireSupport(n, !sizesOf(n, x).back().value);
+  Rotation rotation = rotationFor(sizesOf(n, x)[2]);
   int64_t turned = n.getInt("rotary_embedding_dim"), pairs = (turned ? turned : shapeOf(x)[3]) / 2;
   require(pairs > 0 && pairs <= shapeOf(rotation.cosines)[2],
           "cos_cache has {0} columns, but {1} pairs of channels turn", shapeOf(rotation.cosines)[2],
@@ -53,7 +56,7 @@ Value rotateInput(Node &n, int64_t heads, function_ref<Rotation(int64_t)> rotati
 
 Results rotaryEmbedding(Node &n) {
   bool isInterleaved = n.getInt("interleaved");
-  return rotateInput(n, n.getInt("num_heads"), [&](int64_t) {
+  return rotateInput(n, n.getInt("num_heads"), [&](const Size &) {
     if (n.has(3))
       return Rotation::at(n, n.input(3), n.input(1), n.input(2), isInterleaved);
     requireShapeOf(n.input(2), shapeOf(n.inputOfRank(1, 3)), "sin_cache");
@@ -67,11 +70,12 @@ Results runtimeRotaryEmbedding(Node &n) {
   int64_t heads = n.getInt("num_heads");
   if (int64_t pairs = shapeOf(n.inputOfRank(2, 2))[1]; heads == 0 && pairs > 0)
     heads = shapeOf(n.inputOfRank(0, 3))[2] / (2 * pairs);
-  return rotateInput(n, heads, [&](int64_t length) {
+  return rotateInput(n, heads, [&](const Size &length) {
     Value positions = n.input(1);
     // A single number is the position of the first token.
     if (countOf(positions) == 1)
-      positions = n.add(n.positions({1, length}, 1), n.convert(n.scalarInput(1), n.getI64Type()));
+      positions = n.add(withSizes(n, n.positions({1, length.extent()}, 1), {1, length}),
+                        n.convert(n.scalarInput(1), n.getI64Type()));
     return Rotation::at(n, positions, n.input(2), n.input(3), n.getInt("interleaved"));
   });
 }

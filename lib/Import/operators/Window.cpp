@@ -1,5 +1,8 @@
 #include "Window.h"
 
+#include "sizes/Arrange.h"
+#include "sizes/CarrySizes.h"
+
 namespace rx::import {
 
 /// Keeps the product of two attributes, or of one and an extent, inside 64 bits.
@@ -75,6 +78,47 @@ SmallVector<Slide> planSlides(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t
   return slides;
 }
 
+/// Does to the true size `input` what `planSlides` did to its extent.
+static void followSize(Node &n, Slide &s, Value input) {
+  StringRef mode = readAutoPad(n);
+  auto stride = static_cast<double>(s.stride), span = static_cast<double>(s.span());
+  auto roundUp = [&](Value size) { return n.div(n.add(size, stride - 1), stride); };
+  Value output;
+  if (mode.starts_with("SAME")) {
+    output = roundUp(input);
+    Value total = n.max(n.sub(n.add(n.mul(output, stride), span - stride), input), 0);
+    Size before = n.sizes.within(n.div(n.add(total, mode == "SAME_UPPER" ? 0 : 1), 2), s.span());
+    s.padBefore = before.value ? 0 : before.bound;
+    s.truePadBefore = before.value;
+    s.overruns = s.span() > 1;
+  } else {
+    bool roundsUp = n.getInt("ceil_mode");
+    Value front = n.add(input, static_cast<double>(s.padBefore));
+    Value room = n.add(front, static_cast<double>(s.padAfter) - span + (roundsUp ? stride - 1 : 0));
+    n.sizes.expectOnHost(n, n.less(-1, roundsUp ? n.min(room, n.sub(front, 1)) : room),
+                         "its window does not fit in the input");
+    output = n.div(n.max(n.add(room, stride), 0), stride);
+    if (roundsUp)
+      output = n.min(output, roundUp(front));
+    s.overruns = s.padAfter > 0 || (roundsUp && s.stride > 1);
+  }
+  Size size = n.sizes.within(output, s.output);
+  s.trueInput = input;
+  s.trueOutput = size.value;
+  s.output = size.extent();
+}
+
+SmallVector<Slide> planSlides(Node &n, Value x, ArrayRef<int64_t> kernel) {
+  SmallVector<Slide> slides = planSlides(n, shapeOf(x).drop_front(2), kernel);
+  Sizes sizes = sizesOf(n, x);
+  for (auto [slide, size] : llvm::zip_equal(slides, llvm::drop_begin(sizes, 2))) {
+    requireSupport(n, size.digits.empty());
+    if (size.value)
+      followSize(n, slide, size.value);
+  }
+  return slides;
+}
+
 void guardRange(Indices &guard, AffineExpr index, int64_t least, int64_t most, int64_t extent) {
   if (least < 0)
     guard.push_back(index);
@@ -82,8 +126,8 @@ void guardRange(Indices &guard, AffineExpr index, int64_t least, int64_t most, i
     guard.push_back(extent - 1 - index);
 }
 
-Value viewWindows(Node &n, Value x, Shape leading, Indices at, ArrayRef<Slide> slides,
-                  TypedAttr fill) {
+static Value viewWindowsOfExtents(Node &n, Value x, Shape leading, Indices at,
+                                  ArrayRef<Slide> slides, TypedAttr fill) {
   int64_t first = std::ssize(leading), count = std::ssize(slides);
   Shape shape = std::move(leading);
   shape.resize(first + 2 * count);
@@ -97,6 +141,36 @@ Value viewWindows(Node &n, Value x, Shape leading, Indices at, ArrayRef<Slide> s
                (s.output - 1) * s.stride + s.span() - 1 - s.padBefore, s.input);
   }
   return n.view(x, shape, at, guard, fill);
+}
+
+Value viewWindows(Node &n, Value x, const Shape &leading, const Indices &at, ArrayRef<Slide> slides,
+                  TypedAttr fill) {
+  if (llvm::none_of(slides, std::mem_fn(&Slide::trueInput)))
+    return viewWindowsOfExtents(n, x, leading, at, slides, fill);
+  if (!fill)
+    fill = n.getZeroAttr(elementOf(x));
+  return bySizes(n, x, [&](ArrayRef<Value>) {
+    Sizes inputs = n.sizes.of(x), sizes(leading.begin(), leading.end());
+    for (auto [index, size] : llvm::zip_first(at, inputs))
+      if (size.value) {
+        requireSupport(n, isa<AffineDimExpr>(index));
+        sizes[cast<AffineDimExpr>(index).getPosition()] = size;
+      }
+    SmallVector<Slide> moved(slides);
+    for (auto [axis, s] : llvm::zip_equal(axisRange(std::ssize(at), rankOf(x)), moved)) {
+      sizes.emplace_back(s.output, s.trueOutput);
+      if (s.truePadBefore) {
+        x = n.sizes.give(n, x, axis, {s.input, s.trueInput});
+        s.input = (s.output - 1) * s.stride + s.span();
+        x = shiftAlong(n, x, axis, s.truePadBefore, s.input, n.splat({}, fill));
+      } else if (s.overruns) {
+        x = maskFrom(n, x, axis, s.trueInput, fill);
+      }
+    }
+    for (const Slide &s : slides)
+      sizes.emplace_back(s.kernel);
+    return n.sizes.own(viewWindowsOfExtents(n, x, leading, at, moved, fill), sizes);
+  });
 }
 
 } // namespace rx::import

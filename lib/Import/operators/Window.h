@@ -10,6 +10,10 @@ namespace rx::import {
 struct Slide {
   int64_t input, kernel, stride, dilation, padBefore, padAfter;
   int64_t output = 0;
+  /// Each is null unless it varies. Then the number above is its extent.
+  Value trueInput, trueOutput, truePadBefore;
+  /// Whether a window may reach past `trueInput`.
+  bool overruns = false;
 
   /// How far one window reaches.
   int64_t span() const { return (kernel - 1) * dilation + 1; }
@@ -34,13 +38,15 @@ void splitPadding(Slide &slide, int64_t total, bool upper);
 
 /// The slides of a convolution or a pool, with their padding and output sizes.
 SmallVector<Slide> planSlides(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t> kernel);
+/// The same along the spatial axes of `x`, whose sizes may vary.
+SmallVector<Slide> planSlides(Node &n, Value x, ArrayRef<int64_t> kernel);
 
 /// Adds to `guard` what keeps `index`, which runs from `least` to `most`, below `extent`.
 void guardRange(Indices &guard, AffineExpr index, int64_t least, int64_t most, int64_t extent);
 
 /// All windows of `x`, shaped [leading..., outputs..., kernels...]. `at` indexes the axes of `x`
 /// that come before the spatial ones.
-Value viewWindows(Node &n, Value x, Shape leading, Indices at, ArrayRef<Slide> slides,
+Value viewWindows(Node &n, Value x, const Shape &leading, const Indices &at, ArrayRef<Slide> slides,
                   TypedAttr fill = {});
 
 } // namespace rx::import

@@ -1,5 +1,7 @@
 #include "Arrange.h"
 
+#include "Digits.h"
+
 namespace rx::import {
 
 Size productOf(SizedBuilder &n, ArrayRef<Size> sizes) {
@@ -39,16 +41,27 @@ static bool keepsPadding(SizedBuilder &n, ArrayRef<Size> from, ArrayRef<Size> to
 }
 
 Value reshapeTo(SizedBuilder &n, Value x, ArrayRef<Size> wanted) {
-  Sizes sizes = n.sizes.of(x), result(wanted);
-  Size has = productOf(n, sizes), needs = productOf(n, wanted);
+  x = compact(n, reshapeInPlace(n, x, wanted));
+  return shapeOf(x) == ArrayRef(extentsOf(wanted)) ? x : n.sizes.give(n, x, wanted);
+}
+
+Value reshapeInPlace(SizedBuilder &n, Value x, ArrayRef<Size> wanted) {
+  constexpr StringLiteral kMismatch = "a reshape does not keep the number of elements";
+  Size has = productOf(n, n.sizes.of(x)), needs = productOf(n, wanted);
   Shape shape = extentsOf(wanted);
   require(has.value || needs.value || has.bound == needs.bound, "cannot reshape {0} to {1}",
           describe(shapeOf(x)), describe(shape));
+  std::optional<Formula> given = n.sizes.formulaOf(has), taken = n.sizes.formulaOf(needs);
+  bool isChecked = given && taken && n.sizes.host.expectEqual(n, *given, *taken, kMismatch);
+  if (Value regrouped = isChecked ? regroup(n, x, wanted) : Value())
+    return regrouped;
+
+  x = compact(n, x);
+  Sizes sizes = n.sizes.of(x), result(wanted);
   auto checkCount = [&](Value scalar) {
-    if (n.sizes.same(has, needs))
+    if (isChecked || n.sizes.same(has, needs))
       return scalar;
-    return checked(n, scalar, n.equal(has.scalar(n), needs.scalar(n)),
-                   "a reshape does not keep the number of elements");
+    return checked(n, scalar, n.equal(has.scalar(n), needs.scalar(n)), kMismatch);
   };
   if (keepsPadding(n, sizes, wanted)) {
     auto varies = [](const Size &size) { return bool(size.value); };
@@ -60,21 +73,7 @@ Value reshapeTo(SizedBuilder &n, Value x, ArrayRef<Size> wanted) {
   }
   if (countOf(x) == 0)
     return n.sizes.give(n, n.splat(shape, n.getZeroAttr(elementOf(x))), wanted);
-
-  Value rank = n.broadcast(checkCount(Size().scalar(n)), shape);
-  for (auto [axis, size] : llvm::enumerate(wanted))
-    rank = n.add(n.mul(rank, size.scalar(n)), n.positions(shape, static_cast<int64_t>(axis)));
-  Value offset = n.splatLike(rank, 0);
-  int64_t stride = 1;
-  for (const Size &size : llvm::reverse(sizes)) {
-    if (size.extent() == 1)
-      continue;
-    Value divisor = size.value ? n.max(size.value, 1) : size.scalar(n);
-    Value outer = n.binary<arith::DivSIOp>(rank, divisor);
-    offset = n.add(offset, n.mul(n.sub(rank, n.mul(outer, divisor)), static_cast<double>(stride)));
-    rank = outer;
-    stride *= size.extent();
-  }
+  Value offset = offsetsBetween(n, sizes, wanted, checkCount(Size().scalar(n)));
   return n.sizes.give(n, n.take(n.reshape(x, countOf(x)), 0, offset), wanted);
 }
 
@@ -91,12 +90,23 @@ Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to) {
                       llvm::map_to_vector(order, [&](int64_t axis) { return sizes[axis]; }));
 }
 
-Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size) {
+Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, const Size &size) {
   Sizes sizes = n.sizes.of(x);
   sizes[axis] = size;
-  if (auto last = static_cast<double>(shapeOf(x)[axis] - 1); last >= 0)
-    x = n.take(x, axis, n.min(n.max(indices, 0), last));
-  return n.sizes.give(n, x, sizes);
+  auto last = static_cast<double>(shapeOf(x)[axis] - 1);
+  if (last < 0)
+    return n.sizes.give(n, x, sizes);
+  x = n.take(x, axis, n.min(n.max(indices, 0), last));
+  return countOf(indices) == size.extent() ? n.sizes.own(x, sizes) : n.sizes.give(n, x, sizes);
+}
+
+Value shiftAlong(SizedBuilder &n, Value x, int64_t axis, Value offset, const Size &size,
+                 Value fill) {
+  Value indices = n.sub(n.positions(size.extent(), 0), offset);
+  Value isInside =
+      n.compare(Relation::Less, indices, n.sizes.of(x)[axis].operand(), /*isUnsigned=*/true);
+  Value moved = readAlong(n, x, axis, indices, size);
+  return n.select(n.broadcast(isInside, shapeOf(moved), axis), moved, fill);
 }
 
 Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent) {
@@ -104,25 +114,41 @@ Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent) {
   return b.select(b.compare(Relation::Less, indices, size, /*isUnsigned=*/true), indices, extent);
 }
 
+Value append(SizedBuilder &n, Value head, Value tail, int64_t axis) {
+  Sizes sizes = n.sizes.of(head);
+  Size first = sizes[axis], second = n.sizes.of(tail)[axis];
+  Size size = sizes[axis] =
+      n.sizes.within(n.add(first.scalar(n), second.scalar(n)), first.bound + second.bound);
+  Shape shape = extentsOf(sizes);
+  requireShape(shape);
+  Value isHead = n.less(n.positions(shape, axis), first.scalar(n));
+  Value later =
+      readAlong(n, tail, axis, n.sub(n.positions(size.extent(), 0), first.scalar(n)), size);
+  return n.sizes.own(n.select(isHead, cropOrPad(n, head, shape), later), sizes);
+}
+
 Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {
   if (llvm::none_of(parts, [&](Value part) { return n.sizes.isBounded(part); }))
     return n.concat(parts, axis);
   Sizes sizes = n.sizes.of(parts.front());
+  SmallVector<Value> fitted;
   for (Value part : parts) {
     require(rankOf(part) == std::ssize(sizes), "ranks {0} and {1} must agree", sizes.size(),
             rankOf(part));
+    fitted.push_back(compact(n, part, axis));
     for (auto [other, size, own] : llvm::enumerate(sizes, n.sizes.of(part)))
       if (std::cmp_not_equal(other, axis))
         size = n.sizes.agree(n, size, own);
   }
 
   Sizes lengths;
-  SmallVector<Value> fitted;
   int64_t bound = 0;
-  for (Value part : parts) {
+  for (Value &part : fitted) {
     bound += lengths.emplace_back(sizes[axis] = n.sizes.of(part)[axis]).bound;
-    fitted.push_back(cropOrPad(n, part, extentsOf(sizes)));
+    part = n.sizes.give(n, part, sizes);
   }
+  if (fitted.size() == 2 && lengths.front().value)
+    return lengths.back().bound == 0 ? fitted.front() : append(n, fitted[0], fitted[1], axis);
   Value joined = n.concat(fitted, axis);
   sizes[axis] = shapeOf(joined)[axis];
   joined = n.sizes.give(n, joined, sizes);
@@ -154,11 +180,18 @@ Value stack(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {
 }
 
 /// The size that two axes broadcast to, and whether they can, if that depends on data.
-static std::pair<Size, Value> broadcastAxes(SizedBuilder &n, Size a, Size b) {
+static std::pair<Size, Value> broadcastAxes(SizedBuilder &n, const Size &a, const Size &b) {
   if (a.extent() == 1 || b.extent() == 1)
     return {a.extent() == 1 ? b : a, Value()};
   if (n.sizes.same(a, b) || (!a.value && !b.value))
     return {n.sizes.agree(n, a, b), Value()};
+  // Two names for one size are common. To let either be 1 would cost a gather of each operand.
+  if (std::optional<Formula> x = n.sizes.formulaOf(a), y = n.sizes.formulaOf(b); x && y) {
+    Formulas &formulas = n.sizes.host.formulas;
+    bool mayRepeat = formulas.rangeOf(a.value ? *x : *y).min <= 1 && !(a.value && b.value);
+    if (!mayRepeat && formulas.isEqual(*x, *y) != 0 && n.sizes.agreeOnHost(n, a, b))
+      return {n.sizes.agree(n, a, b), Value()};
+  }
   Value x = a.scalar(n), y = b.scalar(n);
   Value fits = n.any(n.equal(x, y), n.any(n.equal(x, 1), n.equal(y, 1)));
   if (!a.value || !b.value)
@@ -174,6 +207,20 @@ Sizes broadcastTogether(SizedBuilder &n, MutableArrayRef<Value> operands) {
   for (auto [axis, size] : llvm::enumerate(result)) {
     int64_t fromEnd = rank - static_cast<int64_t>(axis);
     auto spans = [&](Value x) { return rankOf(x) >= fromEnd && shapeOf(x).end()[-fromEnd] != 1; };
+    auto sizeOf = [&](Value x) { return n.sizes.of(x).end()[-fromEnd]; };
+    auto spanning = llvm::make_filter_range(operands, spans);
+    if (llvm::any_of(spanning, [&](Value x) { return !sizeOf(x).digits.empty(); })) {
+      // The largest operand stays as it is.
+      SmallVector<Value> candidates(spanning);
+      size = sizeOf(std::ranges::max(candidates, {}, [](Value x) { return countOf(x); }));
+      for (Value &operand : spanning)
+        if (!n.sizes.same(sizeOf(operand), size)) {
+          require(n.sizes.same(sizeOf(operand).compacted(), size.compacted()),
+                  "a merged axis meets one of another size");
+          operand = relayout(n, operand, rankOf(operand) - fromEnd, size);
+        }
+      continue;
+    }
     Value fits;
     for (Value operand : llvm::make_filter_range(operands, spans)) {
       auto [joint, holds] = broadcastAxes(n, size, n.sizes.of(operand).end()[-fromEnd]);
@@ -185,8 +232,8 @@ Sizes broadcastTogether(SizedBuilder &n, MutableArrayRef<Value> operands) {
       int64_t own = rankOf(operand) - fromEnd;
       Size before = n.sizes.of(operand)[own];
       if (fits && before.value) {
-        Value step = checked(n, n.convert(n.less(1, before.value), n.getI64Type()), fits,
-                             "two sizes do not broadcast");
+        Value step = n.sizes.expect(n, n.convert(n.less(1, before.value), n.getI64Type()), fits,
+                                    "two sizes do not broadcast");
         operand = readAlong(n, operand, own, n.mul(n.positions(size.extent(), 0), step), size);
       } else if (before.value != size.value || before.extent() != size.extent()) {
         operand = n.sizes.give(n, operand, own, size);

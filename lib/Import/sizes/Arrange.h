@@ -10,6 +10,8 @@ Size productOf(SizedBuilder &n, ArrayRef<Size> sizes);
 
 /// The elements of `x` in the same order. It fails the run unless they fill `wanted`.
 Value reshapeTo(SizedBuilder &n, Value x, ArrayRef<Size> wanted);
+/// The same, but the result may have digits.
+Value reshapeInPlace(SizedBuilder &n, Value x, ArrayRef<Size> wanted);
 Value flatten(SizedBuilder &n, Value x);
 
 /// `x` with its axis `from` at `to`.
@@ -17,12 +19,18 @@ Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to);
 
 /// `x` with `size` elements along `axis`. `indices`, a vector of that extent, says which. Those
 /// that are outside `x` give padding.
-Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, Size size);
+Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, const Size &size);
+/// A new tensor with the extent of `size` along `axis`: `x` from position `offset` on, which is a
+/// scalar, and the tensor `fill` around it.
+Value shiftAlong(SizedBuilder &n, Value x, int64_t axis, Value offset, const Size &size,
+                 Value fill);
 
 /// The i64 `indices` into `size` elements, counted from the start. One that is out of range becomes
 /// `extent`, so that it is not taken for padding.
 Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent);
 
+/// `tail` after the true size of `head`. The two have the same sizes along all axes but `axis`.
+Value append(SizedBuilder &n, Value head, Value tail, int64_t axis);
 Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);
 /// Joins `parts` along a new `axis`.
 Value stack(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis);

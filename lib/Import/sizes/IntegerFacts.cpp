@@ -63,9 +63,61 @@ std::optional<Fact> deriveLinear(Operation *op, const ConstantIntRanges &range, 
   return std::nullopt;
 }
 
+std::optional<Formula> formulaIn(const Fact &fact) {
+  if (!fact.isConstant())
+    return fact.formula;
+  return fact.range.smin().getBitWidth() == 1 ? -fact.offset : fact.offset;
+}
+
 } // namespace
 
+std::pair<Value, int64_t> originOf(Operation *op, int64_t index) {
+  if (auto view = dyn_cast<ViewOp>(op)) {
+    Shape at = coordinatesOf(index, shapeOf(view));
+    if (!view.getGuard() || *llvm::min_element(view.getGuard()->compose(at)) >= 0)
+      return {view.getSource(), offsetOf(view.getMap().compose(at), shapeOf(view.getSource()))};
+  }
+  if (auto concat = dyn_cast<ConcatOp>(op)) {
+    Shape at = coordinatesOf(index, shapeOf(concat));
+    for (Value source : concat.getSources()) {
+      if (at[concat.getAxis()] < shapeOf(source)[concat.getAxis()])
+        return {source, offsetOf(at, shapeOf(source))};
+      at[concat.getAxis()] -= shapeOf(source)[concat.getAxis()];
+    }
+  }
+  return {};
+}
+
+std::optional<Formula> IntegerFacts::formulaOf(Value tensor, int64_t index) {
+  return formulaIn(of(tensor, index));
+}
+
+std::optional<Fact> IntegerFacts::factOf(const Formula &formula, Value tensor, int64_t index) {
+  if (!host.formulas.isManageable(formula))
+    return std::nullopt;
+  unsigned bits = elementOf(tensor).getIntOrFloatBitWidth();
+  auto [least, most] = host.formulas.rangeOf(formula);
+  // Corners may put the product of two truths outside 0 and 1.
+  if (bits == 1) {
+    least = std::max<int64_t>(least, 0);
+    most = std::min<int64_t>(most, 1);
+  } else if (!llvm::isIntN(bits, least) || !llvm::isIntN(bits, most)) {
+    return std::nullopt;
+  }
+  bool isSigned = bits > 1;
+  Fact fact = newFact(
+      ConstantIntRanges::range(APInt(bits, least, isSigned), APInt(bits, most, isSigned), isSigned),
+      tensor, index);
+  if (!fact.isConstant())
+    fact.formula = formula;
+  return fact;
+}
+
 Fact IntegerFacts::find(Value tensor, int64_t index, int depth) {
+  // Not kept, as the ranges of dimensions may yet narrow.
+  if (const Formula *formula = host.formulaOf(tensor))
+    if (std::optional<Fact> fact = factOf(*formula, tensor, index))
+      return *fact;
   if (auto found = facts.find({tensor, index}); found != facts.end())
     return found->second;
   Operation *op = tensor.getDefiningOp();
@@ -84,21 +136,13 @@ std::optional<Fact> IntegerFacts::derive(Operation *op, int64_t index, int depth
   if (Constants::isShortLiteral(result))
     return constantFact(APInt(64, constants.demand(result).ints[index], /*isSigned=*/true)
                             .trunc(elementOf(result).getIntOrFloatBitWidth()));
-  if (auto view = dyn_cast<ViewOp>(op)) {
-    Shape at = coordinatesOf(index, shapeOf(result));
-    if (view.getGuard() && *llvm::min_element(view.getGuard()->compose(at)) < 0)
-      return constantFact(cast<IntegerAttr>(view.getFillAttr()).getValue());
-    return find(view.getSource(), offsetOf(view.getMap().compose(at), shapeOf(view.getSource())),
-                depth);
-  }
-  if (auto concat = dyn_cast<ConcatOp>(op)) {
-    Shape at = coordinatesOf(index, shapeOf(result));
-    for (Value source : concat.getSources()) {
-      if (at[concat.getAxis()] < shapeOf(source)[concat.getAxis()])
-        return find(source, offsetOf(at, shapeOf(source)), depth);
-      at[concat.getAxis()] -= shapeOf(source)[concat.getAxis()];
-    }
-  }
+  if (auto [source, at] = originOf(op, index); source)
+    return find(source, at, depth);
+  if (auto view = dyn_cast<ViewOp>(op))
+    return constantFact(cast<IntegerAttr>(view.getFillAttr()).getValue());
+  if (host.isInUse())
+    if (std::optional<Fact> fact = deriveOnHost(op, index, depth))
+      return fact;
   if (isElementwise(op) && llvm::none_of(op->getOperands(), isFloat))
     return deriveElementwise(op, index, depth);
   return std::nullopt;
@@ -107,9 +151,15 @@ std::optional<Fact> IntegerFacts::derive(Operation *op, int64_t index, int depth
 std::optional<Fact> IntegerFacts::deriveElementwise(Operation *op, int64_t index, int depth) {
   Value result = op->getResult(0);
   auto in = llvm::map_to_vector(op->getOperands(), [&](Value x) { return find(x, index, depth); });
+  if (isa<arith::SelectOp>(op) && in[0].isConstant())
+    return in[in[0].offset != 0 ? 1 : 2];
+  if (llvm::any_of(in, std::mem_fn(&Fact::formula)) && llvm::all_of(in, formulaIn))
+    if (std::optional<Formula> formula = deriveFormula(
+            op, llvm::map_to_vector(in, [](const Fact &fact) { return *formulaIn(fact); })))
+      if (std::optional<Fact> fact = factOf(*formula, result, index))
+        return fact;
   if (isa<arith::SelectOp>(op))
-    return in[0].isConstant() ? in[in[0].offset != 0 ? 1 : 2]
-                              : newFact(in[1].range.rangeUnion(in[2].range), result, index);
+    return newFact(in[1].range.rangeUnion(in[2].range), result, index);
 
   auto inferring = dyn_cast<InferIntRangeInterface>(op);
   if (!inferring)
@@ -138,17 +188,20 @@ void IntegerFacts::confine(Value scalar, int64_t most) {
 }
 
 Value IntegerFacts::settle(Arithmetic &b, Value value, StringRef name, bool isUnsigned) {
-  if (!hasConfined || isFloat(value) || countOf(value) > kMostElements ||
+  if ((!hasConfined && !host.isInUse()) || isFloat(value) || countOf(value) > kMostElements ||
       Constants::isShortLiteral(value))
     return value;
   reference::Tensor tensor{typeOf(value)};
+  // Going on past a formula keeps the search shallow for the nodes that follow.
   for (int64_t index : llvm::seq(countOf(value))) {
-    Fact fact = of(value, index);
-    if (!fact.isConstant())
+    std::optional<Formula> formula = formulaOf(value, index);
+    if (!formula)
       return value;
-    tensor.ints.push_back(elementOf(value).isInteger(1) ? -fact.offset : fact.offset);
+    if (std::optional<int64_t> only = formula->constant())
+      tensor.ints.push_back(*only);
   }
-  return constants.make(b, tensor, name, isUnsigned);
+  return std::ssize(tensor.ints) == countOf(value) ? constants.make(b, tensor, name, isUnsigned)
+                                                   : value;
 }
 
 } // namespace rx::import

@@ -1,3 +1,4 @@
+#include "Digits.h"
 #include "Rules.h"
 
 namespace rx::import {
@@ -8,10 +9,31 @@ bool isComputed(Node &n, size_t input) {
   return n.sizes.boundOf(n.outputName()) || !n.constants.isFixable(n.input(input));
 }
 
+bool followsRanges(Node &n, size_t input) {
+  if (!n.sizes.host.isInUse() || !n.has(input))
+    return false;
+  Value list = n.input(input);
+  return !isFloat(list) && !n.sizes.isBounded(list) && countOf(list) <= 2 * kMaxRank &&
+         llvm::all_of(llvm::seq(countOf(list)),
+                      [&](int64_t index) { return n.sizes.facts.formulaOf(list, index); }) &&
+         !n.constants.isKnown(list);
+}
+
+Value settled(Node &n, Value scalar) {
+  return n.sizes.facts.settle(n, scalar, n.outputName(), /*isUnsigned=*/false);
+}
+
+SmallVector<Value> scalarsOf(Node &n, StringRef name, size_t input) {
+  if (isComputed(n, input))
+    return scalarsOf(n, input);
+  return llvm::map_to_vector(n.knownInts(name, input),
+                             [&](int64_t number) { return Size(number).scalar(n); });
+}
+
 SmallVector<Value> scalarsOf(Node &n, size_t input) {
   Value list = n.input(input);
-  require(!n.sizes.isBounded(list) && countOf(list) <= kMaxRank,
-          "input {0} must be a list of up to {1} numbers, of fixed length", input, kMaxRank);
+  require(!n.sizes.isBounded(list) && countOf(list) <= 2 * kMaxRank,
+          "input {0} must be a list of up to {1} numbers, of fixed length", input, 2 * kMaxRank);
   list = n.convert(n.reshape(list, countOf(list)), n.getI64Type());
   return llvm::map_to_vector(llvm::seq(countOf(list)), [&](int64_t index) {
     return n.view(list, {}, n.getAffineConstantExpr(index));
@@ -29,11 +51,6 @@ Sizes sizesIn(Node &n, size_t input) {
 }
 
 namespace {
-
-/// The number that `scalar` is certain to be, or else the scalar itself.
-Value settled(Node &n, Value scalar) {
-  return n.sizes.facts.settle(n, scalar, n.outputName(), /*isUnsigned=*/false);
-}
 
 Results shape(const Operator &fixed, Node &n) {
   // On a tensor whose extents are its axes' numbers, the operator says which axes it wants.
@@ -85,7 +102,10 @@ Results range(const Operator &, Node &n) {
   Value start = n.scalarInput(0), delta = n.scalarInput(2);
   Size size = n.sizes.computed(n, lengthOfRange(n, start, n.scalarInput(1), delta));
   Value steps = n.convert(n.positions(size.extent(), 0), elementOf(start));
-  return n.sizes.give(n, n.add(n.mul(steps, delta), start), size);
+  if (splatOf(delta) != n.scalar(elementOf(delta), 1))
+    steps = n.mul(steps, delta);
+  return n.sizes.own(splatOf(start) == n.scalar(elementOf(start), 0) ? steps : n.add(steps, start),
+                     size);
 }
 
 Results expand(const Operator &, Node &n) {
@@ -105,7 +125,13 @@ Results tile(const Operator &, Node &n) {
   for (int64_t axis : llvm::seq(rankOf(x))) {
     if (repeats[axis].extent() == 1)
       continue;
-    Size period = n.sizes.of(x)[axis], size = productOf(n, {period, repeats[axis]});
+    Sizes sizes = n.sizes.of(x);
+    Size period = sizes[axis], size = productOf(n, {period, repeats[axis]});
+    if (!period.value && period.bound > 0) {
+      sizes[axis] = size;
+      x = n.sizes.own(n.viewAxis(x, axis, size.extent(), n.dim(axis) % period.bound), sizes);
+      continue;
+    }
     Value indices =
         n.binary<arith::RemSIOp>(n.positions(size.extent(), 0), n.max(period.scalar(n), 1));
     x = readAlong(n, x, axis, indices, size);
@@ -113,61 +139,21 @@ Results tile(const Operator &, Node &n) {
   return x;
 }
 
-Value sliceAxis(Node &n, Value x, int64_t axis, Value start, Value end, int64_t step) {
-  Size whole = n.sizes.of(x)[axis];
-  if (whole.bound == 0)
-    return x;
-  step = std::clamp(step, -whole.bound, whole.bound);
-  auto pace = static_cast<double>(std::abs(step));
-  Value size = whole.scalar(n), last = step > 0 ? size : n.sub(size, 1);
-  auto place = [&](Value index, double least) {
-    return n.min(n.max(n.select(n.less(index, 0), n.add(index, size), index), least), last);
-  };
-  Value first = settled(n, place(start, 0)), stop = place(end, step > 0 ? 0 : -1);
-  Value span = n.max(step > 0 ? n.sub(stop, first) : n.sub(first, stop), 0);
-  int64_t mostSpan = whole.bound;
-  if (Fact asked = n.sizes.facts.of(n.sub(end, start));
-      step > 0 && asked.isConstant() && asked.offset >= 0 && !n.sizes.facts.of(start).isConstant())
-    mostSpan = std::min(mostSpan, asked.offset);
-  Size kept = n.sizes.within(n.div(n.add(span, pace - 1), pace),
-                             llvm::divideCeilSigned(mostSpan, std::abs(step)));
-  if (kept.value)
-    kept = n.sizes.computed(n, kept.value);
-
-  if (auto known = dyn_cast_or_null<IntegerAttr>(splatOf(first)); known && step > 0) {
-    int64_t room = llvm::divideCeilSigned(shapeOf(x)[axis] - known.getInt(), step);
-    Sizes sizes = n.sizes.of(x);
-    sizes[axis] = kept;
-    return n.sizes.give(n, n.viewAxis(x, axis, room, n.dim(axis) * step + known.getInt()), sizes);
-  }
-  Value steps = n.mul(n.positions(kept.extent(), 0), static_cast<double>(step));
-  return readAlong(n, x, axis, n.add(steps, first), kept);
-}
-
-Results slice(const Operator &, Node &n) {
-  auto listOf = [&](StringRef name, size_t input) {
-    if (isComputed(n, input))
-      return scalarsOf(n, input);
-    return llvm::map_to_vector(n.knownInts(name, input), [&](int64_t number) {
-      return n.splat({}, n.getI64IntegerAttr(number));
-    });
-  };
-  Value x = n.input(0);
-  SmallVector<Value> starts = listOf("starts", 1), ends = listOf("ends", 2);
-  Shape axes = n.knownInts("axes", 3), steps = n.knownInts(4);
-  axes = resolveAxes(axes.empty() ? axisRange(0, std::ssize(starts)) : axes, rankOf(x));
-  if (steps.empty())
-    steps.assign(starts.size(), 1);
-  require(llvm::all_equal({starts.size(), ends.size(), axes.size(), steps.size()}),
-          "starts, ends, axes and steps must be equally long");
-  require(!llvm::is_contained(steps, 0), "a step is 0");
-  for (auto [start, end, axis, step] : llvm::zip_equal(starts, ends, axes, steps))
-    x = sliceAxis(n, x, axis, start, end, step);
-  return x;
-}
-
 /// The size that makes `known` hold as many elements as `whole`.
 Size inferSize(Node &n, Sizes whole, Sizes known) {
+  HostSizes &host = n.sizes.host;
+  Size all = productOf(n, whole);
+  if (std::optional<Formula> rest = n.sizes.formulaOf(all);
+      rest && n.sizes.formulaOf(productOf(n, known))) {
+    rest = host.resolved(*rest);
+    llvm::erase_if(known, [&](const Size &size) {
+      std::optional<Formula> quotient =
+          size.value ? rest->dividedBy(host.resolved(*n.sizes.formulaOf(size))) : std::nullopt;
+      rest = quotient ? quotient : rest;
+      return quotient.has_value();
+    });
+    whole = {n.sizes.within(host.scalarOf(n, *rest), all.bound)};
+  }
   llvm::erase_if(known, [&](const Size &size) {
     auto *twin = llvm::find_if(whole, [&](const Size &own) { return n.sizes.same(own, size); });
     if (!size.value || twin == whole.end())
@@ -196,9 +182,17 @@ Results reshape(const Operator &, Node &n) {
       inferred = axis;
     } else if (fact.isConstant() && fact.offset == 0 && !n.getInt("allowzero")) {
       require(axis < sizes.size(), "the input has no axis {0} to copy", axis);
-      wanted.push_back(sizes[axis]);
+      wanted.push_back(sizes[axis].compacted());
     } else {
       wanted.push_back(n.sizes.computed(n, scalar));
+      // It would copy the input's size.
+      if (fact.formula && !n.getInt("allowzero") &&
+          (axis >= sizes.size() || !n.sizes.same(wanted.back(), sizes[axis].compacted()))) {
+        Value holds = n.less(0, scalar);
+        if (axis < sizes.size())
+          holds = n.any(holds, n.equal(sizes[axis].scalar(n), 0));
+        n.sizes.expectOnHost(n, holds, "a size is 0, which needs allowzero=1");
+      }
     }
   }
   requireShape(extentsOf(wanted));
@@ -206,7 +200,7 @@ Results reshape(const Operator &, Node &n) {
     Size size = inferSize(n, sizes, wanted);
     wanted.insert(wanted.begin() + *inferred, size);
   }
-  return reshapeTo(n, n.input(0), wanted);
+  return reshapeInPlace(n, n.input(0), wanted);
 }
 
 Results flattenAround(const Operator &, Node &n) {
@@ -214,13 +208,24 @@ Results flattenAround(const Operator &, Node &n) {
   int64_t axis =
       n.getInt("axis") == rankOf(x) ? rankOf(x) : resolveAxis(n.getInt("axis"), rankOf(x));
   Sizes sizes = n.sizes.of(x);
-  return reshapeTo(n, x,
-                   {productOf(n, ArrayRef(sizes).take_front(axis)),
-                    productOf(n, ArrayRef(sizes).drop_front(axis))});
+  return reshapeInPlace(n, x,
+                        {productOf(n, ArrayRef(sizes).take_front(axis)),
+                         productOf(n, ArrayRef(sizes).drop_front(axis))});
 }
 
 Results squeeze(const Operator &fixed, Node &n) {
-  require(!n.knownInts("axes", 1).empty(), "without axes, its rank would depend on data");
+  Sizes sizes = n.sizes.of(n.input(0));
+  Shape axes = resolveAxes(n.knownInts("axes", 1), std::ssize(sizes));
+  for (auto [axis, size] : llvm::enumerate(sizes)) {
+    if (!size.value)
+      continue;
+    require(!axes.empty() || n.sizes.facts.of(size.value).min() > 1,
+            "without axes, its rank would depend on {0}",
+            n.sizes.formulaOf(size) ? "a size that ranges" : "data");
+    if (llvm::is_contained(axes, axis) && n.sizes.agreeOnHost(n, size, 1))
+      size = 1;
+  }
+  n.operands[0].value = n.sizes.give(n, n.input(0), sizes);
   return buildAndCarrySizes(fixed, n);
 }
 
@@ -231,10 +236,9 @@ Results concat(const Operator &, Node &n) {
 constexpr Rule kRules[] = {
     {"Concat", concat},       {"ConstantOfShape", constantOfShape, 0, 1},
     {"Expand", expand, 1, 2}, {"Flatten", flattenAround},
-    {"Range", range, 0, 3},   {"Reshape", reshape},
+    {"Range", range, 0, 3},   {"Reshape", reshape, 1, 2, Trigger::Ranges},
     {"Shape", shape},         {"Size", size},
-    {"Slice", slice, 1, 3},   {"Squeeze", squeeze},
-    {"Tile", tile, 1, 2},
+    {"Squeeze", squeeze},     {"Tile", tile, 1, 2},
 };
 
 } // namespace

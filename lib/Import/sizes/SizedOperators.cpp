@@ -1,5 +1,6 @@
 #include "SizedOperators.h"
 
+#include "Digits.h"
 #include "Rules.h"
 
 namespace rx::import {
@@ -16,59 +17,90 @@ Results elementwise(const Operator &fixed, Node &n) {
   return buildAndCarrySizes(fixed, n);
 }
 
-/// These use no extent but to index with it, so they may read across a true size.
-constexpr StringLiteral kMasking[] = {
-    "ArgMax",         "ArgMin",       "CumProd",         "CumSum",    "Einsum",
-    "GatherElements", "Gemm",         "LogSoftmax",      "MatMul",    "ReduceL1",
-    "ReduceL2",       "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMin",
-    "ReduceProd",     "ReduceSum",    "ReduceSumSquare", "Scatter",   "ScatterElements",
-    "Softmax"};
+using Family = ArrayRef<Operator> (*)();
+
+bool isIn(ArrayRef<Family> families, const Operator &entry) {
+  return llvm::any_of(families, [&](Family family) {
+    return llvm::any_of(family(), [&](const Operator &member) { return &member == &entry; });
+  });
+}
+
+/// These know of bounded tensors.
+constexpr Family kAware[] = {controlOperators, selectionOperators, sequenceOperators,
+                             suppressionOperators};
+
+/// These ask for any size that they use as a number, so they may read across it.
+constexpr Family kMasking[] = {attentionOperators,      contractionOperators,
+                               convolutionOperators,    fusedAttentionOperators,
+                               normalizationOperators,  quantizationOperators,
+                               quantizedLayerOperators, quantizedProductOperators,
+                               reductionOperators,      rotaryOperators};
+constexpr StringLiteral kOthersMasking[] = {"AveragePool",  "GatherElements", "GlobalAveragePool",
+                                            "GlobalLpPool", "GlobalMaxPool",  "LpPool",
+                                            "Scatter",      "ScatterElements"};
 
 /// These are right wherever a true size only passes through them.
-constexpr StringLiteral kCarrying[] = {"AveragePool",
-                                       "BatchNormalization",
-                                       "DequantizeLinear",
-                                       "GlobalAveragePool",
-                                       "GlobalMaxPool",
-                                       "InstanceNormalization",
-                                       "LayerNormalization",
-                                       "LpNormalization",
-                                       "MaxPool",
-                                       "OneHot",
-                                       "QuantizeLinear",
-                                       "RMSNormalization",
-                                       "RoiAlign",
-                                       "Split",
-                                       "Transpose",
-                                       "Trilu",
-                                       "Unsqueeze"};
+constexpr StringLiteral kCarrying[] = {
+    "Col2Im",          "DFT",      "DeformConv", "DepthToSpace",    "GridSample", "OneHot",
+    "ReverseSequence", "RoiAlign", "STFT",       "SplitToSequence", "Transpose",  "Trilu",
+    "Unsqueeze"};
 
-bool isIn(ArrayRef<Operator> family, const Operator &entry) {
-  return llvm::any_of(family, [&](const Operator &member) { return &member == &entry; });
+/// Whether `entry` is right on axes with digits, or else refuses them. It is not if it uses an
+/// element's position along such an axis.
+bool takesDigits(const Operator &entry) {
+  constexpr StringLiteral kLayouts[] = {"Concat",  "Expand",  "Flatten",   "Gather",
+                                        "Reshape", "Shape",   "Size",      "Slice",
+                                        "Split",   "Squeeze", "Transpose", "Unsqueeze"};
+  constexpr StringLiteral kPositional[] = {"ArgMax",
+                                           "ArgMin",
+                                           "ConvTranspose",
+                                           "CumProd",
+                                           "CumSum",
+                                           "Hardmax",
+                                           "com.microsoft.EmbedLayerNormalization"};
+  return llvm::is_contained(kLayouts, entry.name) ||
+         (isIn({activationOperators, castOperators, contractionOperators, convolutionOperators,
+                elementwiseOperators, normalizationOperators, quantizationOperators,
+                quantizedProductOperators, reductionOperators},
+               entry) &&
+          !llvm::is_contained(kPositional, entry.name));
+}
+
+Results dispatch(const Operator &entry, Node &n) {
+  bool isBounded = n.hasBoundedInput();
+  for (const Rule &rule : llvm::concat<const Rule>(shapeRules(), sliceRules(), valueRules()))
+    if (rule.name == entry.name &&
+        (isBounded || llvm::any_of(llvm::seq(rule.first, rule.end), [&](size_t input) {
+           return rule.trigger == Trigger::Ranges ? followsRanges(n, input) : isComputed(n, input);
+         })))
+      return rule.build(entry, n);
+  if (!isBounded || isIn(kAware, entry))
+    return entry.build(n);
+  if (isIn(elementwiseOperators, entry))
+    return elementwise(entry, n);
+  if (isIn(kMasking, entry) || llvm::is_contained(kOthersMasking, entry.name))
+    return buildAndCarrySizes(entry, n, Across::Mask);
+  requireSupport(n, isIn({activationOperators, castOperators}, entry) ||
+                        llvm::is_contained(kCarrying, entry.name));
+  return buildAndCarrySizes(entry, n);
 }
 
 } // namespace
 
 Results buildWithSizes(const Operator &entry, Node &n) {
-  bool isBounded = n.hasBoundedInput();
-  for (const Rule &rule : llvm::concat<const Rule>(shapeRules(), valueRules()))
-    if (rule.name == entry.name &&
-        (isBounded || llvm::any_of(llvm::seq(rule.first, rule.end),
-                                   [&](size_t input) { return isComputed(n, input); })))
-      return rule.build(entry, n);
-  if (!isBounded || isIn(controlOperators(), entry) || isIn(selectionOperators(), entry) ||
-      isIn(sequenceOperators(), entry) || isIn(suppressionOperators(), entry))
-    return entry.build(n);
-  if (isIn(elementwiseOperators(), entry))
-    return elementwise(entry, n);
-  if (llvm::is_contained(kMasking, entry.name))
-    return buildAndCarrySizes(entry, n, Across::Mask);
-  // A pool's indices count the elements of other channels.
-  require((isIn(activationOperators(), entry) || isIn(castOperators(), entry) ||
-           llvm::is_contained(kCarrying, entry.name)) &&
-              !(entry.name == "MaxPool" && n.wants(1)),
-          "{0}", kBoundedInputRefusal);
-  return buildAndCarrySizes(entry, n);
+  if (llvm::none_of(n.operands, [&](const TypedValue &x) { return n.sizes.hasDigits(x.value); }))
+    return dispatch(entry, n);
+  if (takesDigits(entry)) {
+    TypedValues operands = n.operands;
+    try {
+      return dispatch(entry, n);
+    } catch (const Refusal &) {
+      n.operands = operands;
+    }
+  }
+  for (TypedValue &operand : n.operands)
+    operand.value = compact(n, operand.value);
+  return dispatch(entry, n);
 }
 
 } // namespace rx::import

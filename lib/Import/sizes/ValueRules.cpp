@@ -1,3 +1,4 @@
+#include "Digits.h"
 #include "Rules.h"
 #include "operators/Window.h"
 
@@ -5,10 +6,24 @@ namespace rx::import {
 namespace {
 
 Results gather(const Operator &fixed, Node &n) {
-  // A constant index would be counted from the end of the extent.
   int64_t axis = resolveAxis(n.getInt("axis"), rankOf(n.input(0)));
-  if (Value indices = n.input(1); n.sizes.of(n.input(0))[axis].value && splatOf(indices))
+  Value indices = n.input(1);
+  Size size = n.sizes.of(n.input(0))[axis];
+  auto uniform = dyn_cast_or_null<IntegerAttr>(splatOf(indices));
+  if (!size.value || !uniform || countOf(indices) == 0)
+    return buildAndCarrySizes(fixed, n, Across::Mask);
+  int64_t index = std::clamp(uniform.getInt(), -kMaxElements, kMaxElements);
+  Value holds = n.less(static_cast<double>(index < 0 ? -index - 1 : index), size.value);
+  if (n.sizes.expectOnHost(n, holds, "index " + Twine(index) + " is out of range")) {
+    Value x = compact(n, n.input(0), axis);
+    n.operands[0].value = n.sizes.give(n, x, axis, shapeOf(x)[axis]);
+    if (index < 0)
+      n.operands[1].value =
+          n.broadcast(n.add(size.value, static_cast<double>(index)), shapeOf(indices));
+  } else {
+    // A constant index would be counted from the end of the extent.
     n.operands[1].value = cropOrPad(n, indices, shapeOf(indices));
+  }
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
@@ -91,81 +106,116 @@ Results topK(const Operator &fixed, Node &n) {
     count = fact.offset;
   } else {
     Value clamped = n.min(n.max(asked, 0), whole.scalar(n));
-    Value held = checked(n, clamped, n.equal(clamped, asked), "k does not fit the axis");
-    n.sizes.facts.confine(held, std::max<int64_t>(n.sizes.facts.of(clamped).max(), 0));
+    Value holds = n.equal(clamped, asked), held = asked;
+    if (!n.sizes.expectOnHost(n, holds, "k does not fit the axis")) {
+      held = checked(n, clamped, holds, "k does not fit the axis");
+      n.sizes.facts.confine(held, std::max<int64_t>(n.sizes.facts.of(clamped).max(), 0));
+    }
     count = n.sizes.computed(n, held);
   }
-  n.operands[1].value = vectorOf(n, count.bound);
+  n.operands[1].value = vectorOf(n, whole.value ? std::min(count.bound, whole.bound) : count.bound);
   Results results = buildAndCarrySizes(fixed, n);
   for (Value &result : results)
-    result = n.sizes.give(n, result, axis, count);
+    result = result ? n.sizes.give(n, result, axis, count) : result;
   return results;
 }
 
-/// The size of `axis` of `y`, which `fixed` made of the extent of `before`. It shrinks by `slope`
-/// with each element fewer.
-Value shrink(Node &n, Value y, int64_t axis, Size before, int64_t slope) {
-  int64_t extent = shapeOf(y)[axis];
-  Value size = n.add(n.mul(before.value, static_cast<double>(slope)),
-                     static_cast<double>(extent - before.extent() * slope));
-  return n.sizes.give(n, y, axis, n.sizes.within(n.max(size, 0), extent));
-}
-
-/// Zeros in the padding are the zeros around the input.
-template <bool isTransposed>
-Results convolution(const Operator &fixed, Node &n) {
+/// Zeros in the padding add nothing to any output.
+Results transposedConvolution(const Operator &fixed, Node &n) {
   Sizes inputs;
   for (int64_t axis : llvm::seq<int64_t>(2, rankOf(n.inputOfRank(0, 3))))
     inputs.push_back(fillPadding(n, axis, n.getZeroAttr(elementOf(n.input(0)))));
-  require(!n.sizes.isBounded(n.input(1)), "the size of its weights depends on data");
+  requireSupport(n, !n.sizes.isBounded(n.input(1)));
   Value y = buildAndCarrySizes(fixed, n).front();
-  SmallVector<Slide> slides =
-      readSlides(n, shapeOf(n.input(0)).drop_front(2), shapeOf(n.input(1)).drop_front(2));
-  for (auto [index, input, slide] : llvm::enumerate(inputs, slides)) {
+  Shape strides = readSizes(n, "strides", inputs.size(), 1);
+  for (auto [axis, input, stride] : llvm::zip(axisRange(2, rankOf(y)), inputs, strides)) {
     if (!input.value)
       continue;
-    auto axis = static_cast<int64_t>(index) + 2;
-    require(n.getInts("output_shape").empty() &&
-                (isTransposed || slide.stride == 1 || readAutoPad(n) == "NOTSET"),
-            "its padding would depend on data; export it with explicit pads");
-    if (isTransposed || slide.stride == 1) {
-      y = shrink(n, y, axis, input, slide.stride);
-      continue;
-    }
-    auto reach =
-        static_cast<double>(slide.padBefore + slide.padAfter - slide.span() + slide.stride);
-    Value size = n.div(n.max(n.add(input.value, reach), 0), static_cast<double>(slide.stride));
-    y = n.sizes.give(n, y, axis, n.sizes.within(size, shapeOf(y)[axis]));
+    require(n.getInts("output_shape").empty(),
+            "its padding would depend on the input's size; export it with explicit pads");
+    int64_t extent = shapeOf(y)[axis];
+    Value size = n.add(n.mul(input.value, static_cast<double>(stride)),
+                       static_cast<double>(extent - input.extent() * stride));
+    n.sizes.expectOnHost(n, n.less(0, size), "the padding leaves no output");
+    y = n.sizes.give(n, y, axis, n.sizes.within(n.max(size, 0), extent));
   }
   return y;
 }
 
-Results pad(const Operator &fixed, Node &n) {
-  Value x = n.input(0);
-  Shape pads = n.knownInts("pads", 1);
-  Shape axes = n.has(3) ? resolveAxes(n.knownInts(3), rankOf(x)) : axisRange(0, rankOf(x));
-  TypedAttr fill = n.has(2) ? splatOf(n.input(2)) : n.scalar(elementOf(x), n.getFloat("value"));
-  SmallVector<std::pair<int64_t, Size>> padded;
-  if (fill && n.find("mode")->s() == "constant" && pads.size() == 2 * axes.size())
-    for (auto [axis, before, after] : llvm::zip(axes, pads, llvm::drop_begin(pads, axes.size())))
-      if (n.sizes.of(x)[axis].value && (before != 0 || after != 0))
-        padded.emplace_back(axis, fillPadding(n, axis, fill));
-  Value y = buildAndCarrySizes(fixed, n).front();
-  for (auto [axis, size] : padded)
-    y = shrink(n, y, axis, size, 1);
-  return y;
+/// Its indices count the elements of other rows and channels.
+Results maxPool(const Operator &fixed, Node &n) {
+  Sizes sizes = n.sizes.of(n.inputOfRank(0, 3));
+  requireSupport(n,
+                 !n.wants(1) || llvm::none_of(llvm::drop_begin(sizes), std::mem_fn(&Size::value)));
+  return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
-Results mean(const Operator &fixed, Node &n) {
-  Sizes sizes = n.sizes.of(n.input(0)), reduced;
-  for (int64_t axis : resolveAxes(n.knownInts("axes", 1), std::ssize(sizes)))
-    reduced.push_back(sizes[axis]);
-  Size count = productOf(n, reduced.empty() && !n.getInt("noop_with_empty_axes") ? sizes : reduced);
-  if (!count.value)
-    return buildAndCarrySizes(fixed, n);
-  Value sum = buildAndCarrySizes(*findOperator("ReduceSum", n.version()), n, Across::Mask).front();
-  Value quotient = n.div(sum, n.convert(count.value, elementOf(sum)), n.isUnsigned());
-  return n.sizes.give(n, quotient, n.sizes.of(sum));
+Results argExtreme(const Operator &fixed, Node &n) {
+  Sizes sizes = n.sizes.of(n.input(0));
+  n.sizes.expectOnHost(n,
+                       n.less(0, sizes[resolveAxis(n.getInt("axis"), std::ssize(sizes))].scalar(n)),
+                       "its axis is empty");
+  return buildAndCarrySizes(fixed, n, Across::Mask);
+}
+
+/// Rows are independent, and past its true length a row keeps its states.
+Results recurrent(const Operator &fixed, Node &n) {
+  enum Input : uint8_t { kX, kLengths = 4, kInitialH, kInitialC };
+  bool isBatchFirst = n.getInt("layout") != 0;
+  Sizes x = n.sizes.of(n.inputOfRank(kX, 3));
+  Size steps = x[isBatchFirst ? 1 : 0], rows = x[isBatchFirst ? 0 : 1];
+  const std::pair<Input, int64_t> batched[] = {{kX, isBatchFirst ? 0 : 1},
+                                               {kLengths, 0},
+                                               {kInitialH, isBatchFirst ? 0 : 1},
+                                               {kInitialC, isBatchFirst ? 0 : 1}};
+  for (auto [input, axis] : batched)
+    if (n.has(input))
+      rows = n.sizes.agree(n, rows, n.sizes.of(n.inputOfRank(input, axis + 1))[axis]);
+  for (auto [input, axis] : batched) {
+    if (!n.has(input))
+      continue;
+    Sizes sizes = n.sizes.of(n.input(input));
+    sizes[axis] = rows.extent();
+    if (input == kX)
+      sizes[1 - axis] = steps.extent();
+    n.operands[input].value = n.sizes.give(n, n.input(input), sizes);
+  }
+  requireSupport(n, !n.hasBoundedInput());
+  if (steps.value) {
+    Value lengths = n.broadcast(steps.value, rows.extent());
+    if (n.has(kLengths))
+      lengths = n.min(n.convert(n.input(kLengths), n.getI64Type()), lengths);
+    n.operands.resize(std::max<size_t>(n.operands.size(), kLengths + 1));
+    n.operands[kLengths] = {lengths, onnx::TensorProto::INT64};
+  }
+  Results results = fixed.build(n);
+  for (auto [index, result] : llvm::enumerate(results)) {
+    Sizes sizes = n.sizes.of(result);
+    sizes[isBatchFirst ? 0 : sizes.size() - 2] = rows;
+    if (index == 0)
+      sizes[isBatchFirst ? 1 : 0] = steps;
+    result = n.sizes.give(n, result, sizes);
+  }
+  return results;
+}
+
+/// For an operator whose results have the shape of input 0, and take nothing else from its extents.
+Results likeInput(const Operator &fixed, Node &n) {
+  Results results = fixed.build(n);
+  for (Value &result : results)
+    result = result ? n.sizes.give(n, result, n.sizes.of(n.input(0))) : result;
+  return results;
+}
+
+/// It checks and wraps its indices by the extent of the cache.
+Results tensorScatter(const Operator &fixed, Node &n) {
+  requireSupport(n,
+                 !n.sizes.of(n.input(0))[resolveAxis(n.getInt("axis"), rankOf(n.input(0)))].value);
+  return buildAndCarrySizes(fixed, n);
+}
+
+Results masked(const Operator &fixed, Node &n) {
+  return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
 Results castLike(const Operator &fixed, Node &n) {
@@ -174,9 +224,24 @@ Results castLike(const Operator &fixed, Node &n) {
 }
 
 constexpr Rule kRules[] = {
-    {"CastLike", castLike}, {"Conv", convolution<false>}, {"ConvTranspose", convolution<true>},
-    {"Gather", gather},     {"GatherND", gatherND},       {"Pad", pad},
-    {"ReduceMean", mean},   {"ScatterND", scatterND},     {"TopK", topK, 1, 2},
+    {"ArgMax", argExtreme},
+    {"ArgMin", argExtreme},
+    {"CastLike", castLike},
+    {"ConvTranspose", transposedConvolution},
+    {"Dropout", likeInput},
+    {"EyeLike", likeInput},
+    {"GRU", recurrent},
+    {"Gather", gather},
+    {"GatherND", gatherND},
+    {"LSTM", recurrent},
+    {"MaxPool", maxPool},
+    {"RNN", recurrent},
+    {"Resize", resizeRule, 3, 4, Trigger::Ranges},
+    {"ScatterND", scatterND},
+    {"TensorScatter", tensorScatter},
+    {"TopK", topK, 1, 2},
+    {"Upsample", resizeRule},
+    {"com.microsoft.GroupQueryAttention", masked, 6, 7, Trigger::Ranges},
 };
 
 } // namespace

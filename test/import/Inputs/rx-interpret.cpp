@@ -1,6 +1,9 @@
 // rx-interpret MODEL [INPUT.pb...]: runs the importer and the reference, with no compiler between
 // them. Each output is printed as a line with its type, followed by its bytes.
+//
+// With no arguments, it answers each line of its input as compare-ranges.h says.
 
+#include "compare-ranges.h"
 #include "rx/IR/Control.h"
 #include "rx/Import/ImportOnnx.h"
 #include "rx/Reference/Model.h"
@@ -8,11 +11,18 @@
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/InterleavedRange.h"
 
+#include <iostream>
+
 using namespace rx;
 
 constexpr int kFailed = 1, kRefused = 2;
 
 int main(int argc, char **argv) {
+  if (argc == 1) {
+    for (std::string line; std::getline(std::cin, line);)
+      std::cout << compareRanges(line) << '\n' << std::flush;
+    return 0;
+  }
   MLIRContext context(MLIRContext::Threading::DISABLED);
   FailureOr<OnnxInterface> interface = readOnnxInterface(&context, argv[1]);
   if (failed(interface))

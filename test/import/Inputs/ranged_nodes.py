@@ -1,0 +1,74 @@
+"""ranged_nodes.py COUNT: random operators, imported with ranges and at exact sizes."""
+
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import onnx
+import random_nodes
+from interpret import single_node
+from onnx import numpy_helper
+
+# These are refused along most axes, or along all.
+RARELY_RANGED = {"determinant", "max_roi_pool", "max_unpool", "mel_weight_matrix"}
+RARELY_RANGED |= {"linear_attention", "crop_and_resize"}
+
+
+def compare_ranges(cases):
+    """The verdict of rx-interpret on each pair of a model and its `NAME=A..B` words."""
+    with tempfile.TemporaryDirectory() as folder:
+        lines = []
+        for index, (model, ranges) in enumerate(cases):
+            path = Path(folder, f"{index}.onnx")
+            onnx.save(model, path)
+            lines.append("\t".join([str(path), *ranges]) + "\n")
+        run = subprocess.run(
+            ["rx-interpret"], input="".join(lines), capture_output=True, text=True, check=False
+        )
+    verdicts = run.stdout.splitlines()
+    assert run.returncode == 0, f"case {len(verdicts)} crashed: {run.stderr}"
+    return verdicts
+
+
+def make_ranged(r, model, feeds):
+    """Names one or two sizes of the first input wherever they recur. Other inputs become weights."""
+    shape = next(iter(feeds.values())).shape
+    axes = r.sample(range(len(shape)), min(len(shape), r.choice([1, 1, 2])))
+    named = {shape[axis] for axis in axes if shape[axis] > 1}
+    everywhere = r.random() < 0.6
+    for index, port in enumerate(list(model.graph.input)):
+        value, sizes = feeds[port.name], port.type.tensor_type.shape.dim
+        is_data = everywhere and (value.dtype.kind == "f" or value.ndim > 1)
+        own = [axis for axis, size in enumerate(value.shape) if size in named]
+        if not everywhere:
+            own = [axis for axis in own if axis in axes]
+        if index > 0 and not (is_data and own):
+            model.graph.input.remove(port)
+            model.graph.initializer.append(numpy_helper.from_array(value, port.name))
+            continue
+        for axis in own:
+            sizes[axis].dim_param = f"n{value.shape[axis]}"
+    return model, [f"n{size}={r.choice([0, 1, 1, 2])}..{size + r.randint(0, 3)}" for size in named]
+
+
+def main(count):
+    labels, cases = [], []
+    for generate in random_nodes.GENERATORS:
+        for seed in range(count):
+            r = random.Random(seed)
+            model, feeds = single_node(*generate(r))
+            labels.append((generate.__name__, seed))
+            cases.append(make_ranged(r, model, feeds))
+    compared = set()
+    for (name, seed), case, verdict in zip(labels, cases, compare_ranges(cases), strict=True):
+        assert not verdict.startswith("wrong"), f"{name}, seed {seed}: {verdict}"
+        if case[1] and verdict.startswith("equal") and int(verdict.split()[1]) > 2:
+            compared.add(name)
+    missing = {name for name, _ in labels} - compared - RARELY_RANGED
+    assert not missing, f"never compared: {missing}"
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))
