@@ -17,6 +17,7 @@ add_library(RxPasses
   attention/Scores.cpp
   attention/ThinTiles.cpp
   Configs.cpp
+  contract/ChunkedFactors.cpp
   contract/LowerContractions.cpp
   contract/Lowerings.cpp
   contract/LoweringSpace.cpp

@@ -26,9 +26,15 @@ std::string emitOperand(KernelOp kernel, AttentionOp op, StringRef name, Value o
       livePointIn(evaluator, shapeOf(operand), "vector", isQuery ? std::optional(1) : std::nullopt);
   if (!isQuery)
     assumeCounted(kernel, op, evaluator, point[1]);
+  // Widening would wait for the load, which is to stay in flight.
+  if (!isQuery && !op.getThin() && parameterOf(kernel, "exact_halves") != 0) {
+    for (; auto view = operand.getDefiningOp<ViewOp>(); operand = view.getSource())
+      point = code.simplifier.apply(view.getMap(), point);
+    operand = operand.getDefiningOp<arith::ExtFOp>().getIn();
+  }
   Lanes lanes = evaluator.evaluate(operand, point);
   if (!lanes.isVector)
-    lanes = code.define(kInner, "float", true, lanes.name);
+    lanes = code.define(kInner, typeName(elementOf(operand)), true, lanes.name);
   code.line(kInner, "return {0};", lanes.name);
   return defineFunctor(name, "Index vector", evaluator);
 }

@@ -10,6 +10,7 @@
 
 #include "Graph.h"
 
+#include "rx/Analysis/Narrow.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Passes/Algebra.h"
 
@@ -68,6 +69,17 @@ Operation *biasAddOf(Graph &graph, const Sibling &sibling) {
   if (!sibling.op->hasOneUse() || !isa<arith::AddFOp>(user) || !shift)
     return nullptr;
   return varyingAxesOf(shift.constant).reset(sibling.label()).none() ? user : nullptr;
+}
+
+/// `value` rounded to a factor, if that is its only use.
+Value roundedForm(Value value) {
+  if (!value.hasOneUse() || !isa<arith::TruncFOp>(*value.user_begin()))
+    return {};
+  Operation *narrow = *value.user_begin();
+  Value wide = narrow->hasOneUse() && isa<arith::ExtFOp>(*narrow->user_begin())
+                   ? narrow->user_begin()->getResult(0)
+                   : Value();
+  return wide && factorBeneath(wide) ? wide : Value();
 }
 
 bool hasEpilogue(Value value) {
@@ -155,6 +167,12 @@ void merge(Graph &graph, ArrayRef<Sibling> siblings, DenseSet<Operation *> &earl
     }
     Value bias = trial.broadcast(buildConcat(trial, biases, 0), shapeOf(all), first.label());
     all = trial.make<arith::AddFOp>(all, bias);
+  }
+  if (auto rounded = llvm::map_to_vector(old, roundedForm);
+      !llvm::is_contained(rounded, Value()) &&
+      llvm::all_equal(llvm::map_range(rounded, factorTypeOf))) {
+    all = widenFactor(trial, trial.convertFloat(all, factorTypeOf(rounded.front())));
+    old = rounded;
   }
   SmallVector<Value> fresh;
   Indices indices = trial.dims(rankOf(all));

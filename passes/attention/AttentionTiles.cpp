@@ -13,7 +13,8 @@ constexpr int kMaxRegisters = 256, kMaxResidents = 6, kMaxColumns = 128;
 /// Keeps a row plus a bound of its band within 32 bits.
 constexpr int64_t kMaxLength = 1 << 29;
 /// Vector instructions to make a weight of a dot, and to bring an element of a tile into LDS.
-constexpr double kInstructionsPerScore = 9, kInstructionsPerElement = 8;
+constexpr double kInstructionsPerScore = 9, kInstructionsPerElement = 8,
+                 kInstructionsPerExactElement = 3;
 /// What a block waits for: before and after its pass over the keys, and in each step.
 constexpr double kBlockSeconds = 2.5e-6, kStepSeconds = 0.2e-6;
 
@@ -52,8 +53,10 @@ int registersOf(const Target &target, const AttentionShape &shape, const Unit &u
   int working = shape.halves == 1 ? 40 : 28;
   if (shape.halves != 0 && !unit.isInFlight)
     working = 60 + 8 * tiles.fragments;
-  int waiting = shape.keys > tiles.keys ? 8 * (keyChunks + valueChunks) : 0;
-  return static_cast<int>(strips * perColumn) + waiting + 4 * valueChunks + working;
+  int waiting =
+      shape.keys > tiles.keys ? (shape.isExact() ? 4 : 8) * keyChunks + 8 * valueChunks : 0;
+  return static_cast<int>(strips * perColumn) + waiting + (shape.isExact() ? 0 : 4 * valueChunks) +
+         working;
 }
 
 /// Fills in the stages and the occupancy. Fails if registers or LDS would run out.
@@ -146,11 +149,13 @@ double modelSeconds(const Target &target, const AttentionShape &shape,
     multiply *= target.groupMatrix ? 0.55 : 0.6 + 0.3 / tiles.fragments;
   double instruction = 1.2 * target.processors / target.fp32PerSecond;
   double prepare =
-      (scores * kInstructionsPerScore + elements * kInstructionsPerElement) * instruction;
+      (scores * kInstructionsPerScore +
+       elements * (shape.isExact() ? kInstructionsPerExactElement : kInstructionsPerElement)) *
+      instruction;
   double steps = stepsOf(shape, tiles), shorter = std::min(multiply, prepare);
   double busy = steps * (multiply + prepare - 0.3 * shorter + kStepSeconds);
   // A block's queries and sums move while it does nothing else.
-  double bytes = 4.0 * tiles.rows * (tiles.depth + tiles.columns);
+  double bytes = (shape.isExact() ? 2.0 : 4.0) * tiles.rows * (tiles.depth + tiles.columns);
   double moving = bytes * target.processors / target.bytesPerSecond;
   double alone =
       busy + kBlockSeconds + 0.75 * moving +
@@ -172,7 +177,16 @@ AttentionShape AttentionShape::of(AttentionOp op) {
           {op.getLower(), op.getUpper()},
           static_cast<int>(op.getHalves()),
           0,
-          storedBytesOf(op.getKeys())};
+          storedBytesOf(op.getKeys()),
+          op.getSoftmax() && llvm::all_of(op->getOperands().take_front(3), isWidenedHalf)};
+}
+
+bool isWidenedHalf(Value operand) {
+  for (auto view = operand.getDefiningOp<ViewOp>(); view && !view.getGuard();
+       view = operand.getDefiningOp<ViewOp>())
+    operand = view.getSource();
+  auto widen = operand.getDefiningOp<arith::ExtFOp>();
+  return widen && elementOf(widen.getIn()).isF16();
 }
 
 int64_t storedBytesOf(Value operand) {
@@ -200,13 +214,15 @@ std::vector<AttentionTiles> listTiles(const Target &target, const AttentionShape
 double unfusedSeconds(const Target &target, const AttentionShape &shape) {
   auto product = [&](int64_t columns, int64_t depth) {
     MatmulShape matmul{shape.batch, shape.queries, columns, depth};
+    // Narrow operands leave the products so little to do that the scores' traffic shows.
+    matmul.trafficBytes = shape.isExact() ? 4 * shape.batch * shape.queries * shape.keys : 0;
     double inFloats = chooseTiles(target, matmul).seconds;
     matmul.elementBytes = 2;
     matmul.planes = std::max(shape.halves, 1);
     auto packed = static_cast<double>(shape.batch * (shape.queries + columns) * depth);
     double inHalves = chooseTiles(target, matmul).seconds + 2 * kLaunchSeconds +
                       8 * packed / target.bytesPerSecond;
-    return shape.halves == 0 ? inFloats : std::min(inFloats, inHalves);
+    return shape.halves == 0 ? inFloats : shape.isExact() ? inHalves : std::min(inFloats, inHalves);
   };
   auto scores = static_cast<double>(shape.batch * shape.queries * shape.keys);
   return product(shape.keys, shape.depth) + product(shape.columns, shape.keys) + kLaunchSeconds +

@@ -14,11 +14,20 @@ struct AttentionShape {
   /// Of the keys, as they are stored.
   int64_t elementBytes = 4;
 
+  /// Whether it has a softmax, and all three operands are fp16 in memory.
+  bool readsHalves = false;
+
+  /// Whether its operands are multiplied as they are, with no scale.
+  bool isExact() const { return readsHalves && halves == 1 && depth % 4 == 0; }
+
   static AttentionShape of(AttentionOp op);
 };
 
 /// The bytes of an element of `operand` in memory, if views and a conversion lead there.
 int64_t storedBytesOf(Value operand);
+
+/// Whether `operand` only rearranges and widens a tensor of fp16.
+bool isWidenedHalf(Value operand);
 
 /// A block's share of an attention.
 struct AttentionTiles {

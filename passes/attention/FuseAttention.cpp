@@ -115,6 +115,30 @@ bool isSelfContained(const Pattern &pattern, const DenseSet<Operation *> &covere
   });
 }
 
+/// A bias that is prepared at load, and read across its rows, is prepared in the order of reading.
+void storeAlongKeys(Value term, const WeightOnly &weightOnly, int depth = 4) {
+  Operation *op = term.getDefiningOp();
+  auto view = dyn_cast_or_null<ViewOp>(op);
+  if (depth == 0 || (!view && !isElementwise(op)))
+    return;
+  if (!view || !weightOnly.mayKeep(view.getSource())) {
+    for (Value operand : op->getOperands())
+      storeAlongKeys(operand, weightOnly, depth - 1);
+    return;
+  }
+  TensorBuilder builder(view);
+  Value source = view.getSource();
+  Indices indices(view.getMap().getResults());
+  int64_t axis = llvm::find(indices, builder.dim(rankOf(view) - 1)) - indices.begin();
+  if (axis >= rankOf(source) || countOf(shapeOf(source).drop_front(axis + 1)) == 1)
+    return;
+  Shape order = llvm::to_vector<6>(llvm::seq(rankOf(source)));
+  std::rotate(order.begin(), order.begin() + axis + 1, order.end());
+  std::rotate(indices.begin(), indices.begin() + axis + 1, indices.end());
+  view.getSourceMutable().assign(builder.make<MaterializeOp>(builder.transpose(source, order)));
+  view.setMap(AffineMap::get(rankOf(view), 0, indices, view.getContext()));
+}
+
 struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
   using FuseAttentionPassBase::FuseAttentionPassBase;
 
@@ -137,7 +161,7 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
     if (isBounded && target.splitsFp32)
       consider(2, 1);
     if (isBounded && isNarrow)
-      consider(1, kLeastGainForAccuracy);
+      consider(1, plan.hasNarrowFactors ? 1 : kLeastGainForAccuracy);
     if (plan.hasOneQuery && shape.queries <= kMostThinQueries)
       best = algebra::kInfinity;
     if (plan.pattern.hasSoftmax &&
@@ -195,6 +219,9 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
                     band,
                     0};
       plan.shape.elementBytes = storedBytesOf(pattern.keys.source);
+      plan.shape.readsHalves = pattern.hasSoftmax && isWidenedHalf(pattern.queries.source) &&
+                               isWidenedHalf(pattern.keys.source) &&
+                               isWidenedHalf(pattern.values.source);
       plan.slope = slopeOf(pattern.score, ranges);
       if (plan.shape.depth > 0 && choose(plan))
         plans.push_back(std::move(plan));
@@ -215,8 +242,13 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
         replacements.emplace_back(plan.pattern.root, build(plan));
       for (auto [old, fused] : replacements)
         old.replaceAllUsesWith(fused);
-      if (!plans.empty())
-        composeViews(function);
+      if (plans.empty())
+        continue;
+      composeViews(function);
+      WeightOnly weightOnly(function);
+      for (auto op : function.getOps<AttentionOp>())
+        for (Value term : op.getTerms())
+          storeAlongKeys(term, weightOnly);
     }
   }
 };

@@ -1,5 +1,6 @@
 #include "../Configs.h"
 #include "../ranges/Demand.h"
+#include "ChunkedFactors.h"
 #include "Lowerings.h"
 #include "SplitOperands.h"
 #include "rx/Passes/Passes.h"
@@ -81,7 +82,7 @@ void lower(Contraction &contraction) {
   } else {
     Value matrix = !halves ? multiplyInFloats(builder, product, contraction.isWeight)
                    : patch ? multiplyFresh(builder, product, *patch, *halves)
-                           : multiplyInHalves(builder, product, *halves);
+                           : multiplyInHalves(builder, product, *halves, contraction.isWeight);
     result = product.asResult(builder, matrix);
   }
   contraction.op.replaceAllUsesWith(result);
@@ -136,6 +137,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
         return signalPassFailure();
     forEachContract(slice);
     forEachContract(lower);
+    getOperation().walk(shareChunkedCopy);
     composeViews(getOperation());
     getOperation().walk(shortenRunsBehind);
     getOperation().walk([&](MatmulOp op) {

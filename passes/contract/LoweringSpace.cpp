@@ -1,6 +1,7 @@
 // Slicing changes which lowerings a contraction has, so each is tried on a copy.
 #include "../Configs.h"
 #include "Lowerings.h"
+#include "rx/Analysis/Narrow.h"
 #include "rx/Passes/Views.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -41,7 +42,9 @@ private:
   }
 
   Value standIn(Value value) {
-    if (isa_and_present<ViewOp, ConcatOp, arith::ConstantOp>(value.getDefiningOp()))
+    if (isa_and_present<ViewOp, ConcatOp, arith::ConstantOp>(value.getDefiningOp()) ||
+        factorBeneath(value) ||
+        (value.getDefiningOp<arith::TruncFOp>() && !original.contains(value)))
       return clone(value.getDefiningOp());
     if (original.contains(value))
       return WeightOp::create(builder, value.getLoc(), value.getType(), "weight");

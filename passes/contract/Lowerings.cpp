@@ -1,5 +1,7 @@
 #include "Lowerings.h"
 
+#include "ChunkedFactors.h"
+
 namespace rx {
 namespace {
 
@@ -168,8 +170,11 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
                                            : Precision::Fp16;
   int narrowBytes = factors ? static_cast<int>(bytesOf(factors)) : 2;
 
+  auto isPackedByProducer = [&](int side) {
+    return isWeight[1 - side] && isRoundedByKernel(product, side);
+  };
   auto packSeconds = [&](int side, Precision halves) {
-    if (isWeight[side])
+    if (isWeight[side] || isPackedByProducer(side))
       return 0.0;
     int64_t count = product.sides[side].packedCount(product.extents);
     double seconds = passSeconds(count * (factors                     ? 2 * narrowBytes
@@ -185,7 +190,7 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
   bool hasWeight = isWeight[0] != isWeight[1];
   SmallVector<Patch, 0> patches;
   for (int side : {0, 1})
-    if (!isWeight[side] && (!options.force || hasWeight) &&
+    if (!isWeight[side] && !isPackedByProducer(side) && (!options.force || hasWeight) &&
         product.sides[1 - side].windowLabels.empty())
       patches.append(Patch::choices(product, side, /*mayPadTaps=*/precision != Precision::Fp16));
   auto addHalves = [&](Precision halves) {

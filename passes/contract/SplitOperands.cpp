@@ -1,5 +1,6 @@
 #include "SplitOperands.h"
 
+#include "ChunkedFactors.h"
 #include "rx/Analysis/Narrow.h"
 #include "rx/IR/MatrixUnit.h"
 
@@ -30,7 +31,7 @@ bool isUnscaled(Precision precision) {
 /// read and write neighbouring chunks whatever the source's layout.
 class Packer {
 public:
-  Packer(TensorBuilder &builder, const Product &product, int side);
+  Packer(TensorBuilder &builder, const Product &product, int side, bool meetsWeights = false);
 
   /// [batch, free, depth] views of the high and perhaps the low halves.
   SmallVector<Value, 2> planes;
@@ -60,13 +61,15 @@ private:
   int sideIndex;
   /// The source in packed order, and which of its axes one scale covers.
   Value core;
+  /// Whether it reads a copy that is in chunks already.
+  bool isChunked = false;
   Shape rowAxes;
   /// Where element [batch, free, depth] lies in `core`, and whether it exists.
   Shape matrixShape;
   Indices coreIndices, coreGuard;
 };
 
-Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
+Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex, bool meetsWeights)
     : b(builder), product(product), side(product.sides[sideIndex]), sideIndex(sideIndex) {
   int64_t chunkLabel = *product.chunkLabel;
   Shape extents = product.extents, summed = {chunkLabel}, chunkShape;
@@ -116,6 +119,10 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex)
   sourceGuard.push_back(product.extents[chunkLabel] - 1 - fromCore[chunkLabel]);
   Value source =
       product.factors && factorTypeOf(side.source) ? narrowFactor(b, side.source) : side.source;
+  if (Value chunked = meetsWeights ? readInChunks(b, product, sideIndex) : Value()) {
+    source = chunked;
+    isChunked = true;
+  }
   core = b.view(source, coreShape, sourceIndices, sourceGuard);
 }
 
@@ -189,7 +196,8 @@ void Packer::pack(Precision precision) {
     threshold = perOutput(b.make<arith::MulFOp>(total, constant(total, kScaledExponent - allowed)));
   }
   for (Value &plane : planes)
-    plane = b.view(b.make<MaterializeOp>(plane), matrixShape, coreIndices, coreGuard);
+    plane = b.view(isChunked ? plane : b.make<MaterializeOp>(plane), matrixShape, coreIndices,
+                   coreGuard);
 }
 
 } // namespace
@@ -219,10 +227,11 @@ Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs
   return b.make<RepairOp>(sums, doubtful, exactLhs, exactRhs, product.maskOfMatrix(b));
 }
 
-Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision precision) {
-  Packer lhs(b, product, 0);
+Value multiplyInHalves(TensorBuilder &b, const Product &product, Precision precision,
+                       std::array<bool, 2> isWeight) {
+  Packer lhs(b, product, 0, isWeight[1] && !isWeight[0]);
   lhs.pack(precision);
-  Packer rhs(b, product, 1);
+  Packer rhs(b, product, 1, isWeight[0] && !isWeight[1]);
   rhs.pack(precision);
   if (isUnscaled(precision))
     return multiplyAndRepair(b, product, lhs.planes, rhs.planes, {}, {});

@@ -13,7 +13,8 @@ Value multiplyAndRepair(TensorBuilder &builder, const Product &product, ValueRan
 
 /// `product` as a [batch, rows, columns] matmul on fp16 operands that are packed beforehand, as
 /// accurate as `precision` asks. docs/numerics.md derives the constants.
-Value multiplyInHalves(TensorBuilder &builder, const Product &product, Precision precision);
+Value multiplyInHalves(TensorBuilder &builder, const Product &product, Precision precision,
+                       std::array<bool, 2> isWeight);
 
 /// Likewise, but the kernel itself splits the operand that `patch` reads.
 Value multiplyFresh(TensorBuilder &builder, const Product &product, const Patch &patch,

@@ -84,6 +84,9 @@ struct Tiles {
 /// Whether lanes that load `distance` elements apart leave out some in a sector.
 inline bool skipsElements(int64_t distance) { return distance > 1 && distance < 8; }
 
+/// How many rows an epilogue can interleave as it stores elements of this type.
+inline int64_t mostInterleavedRows(Type element) { return bytesOf(element) == 2 ? 8 : 4; }
+
 /// On a matmul: see `MatmulShape::favoursBoxes`.
 inline constexpr StringLiteral kBoxesAttr = "rx.boxes";
 

@@ -66,8 +66,8 @@ void KernelBuilder::requestOperands(int group, Value value, int64_t spent, Dense
   }
 }
 
-/// Whether `value` follows from one full-size tensor that is in memory anyway, or that is bytes
-/// and so takes less room.
+/// Whether `value` follows from one full-size tensor that is in memory anyway, or that is
+/// narrower and so takes less room.
 bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
   int64_t cost = debt.lookup(value), streams = 0;
   SetVector<Value> needed(llvm::from_range, ArrayRef(value));
@@ -77,8 +77,9 @@ bool KernelBuilder::isCheaperToRecompute(int group, Value value) {
     bool isSmall = countOf(part) * 4 <= countOf(value);
     bool isLoaded = isInMemory(part) || (owner != Grouping::kNone && owner < group) ||
                     (part != value && wanted[group].contains(part));
-    bool isQuantized = elementOf(part).isInteger(8) && bytesOf(elementOf(value)) > 1;
-    if (isLoaded || ((isSmall || isQuantized) && owner == group)) {
+    bool isNarrower = (elementOf(part).isInteger(8) || part.getDefiningOp<arith::TruncFOp>()) &&
+                      bytesOf(elementOf(part)) < bytesOf(elementOf(value));
+    if (isLoaded || ((isSmall || isNarrower) && owner == group)) {
       streams += isSmall ? 0 : 1;
       continue;
     }

@@ -31,7 +31,7 @@ constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
 /// An epilogue may reduce a part of its sums that is more than one in this many.
 constexpr int64_t kMaxCropped = 4;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
-constexpr int64_t kMinStoreRun = 8, kMaxInterleave = 4;
+constexpr int64_t kMinStoreRun = 8;
 
 bool isOnlyForProducts(ViewOp view) {
   return llvm::all_of(view->getUsers(), llvm::IsaPred<MatmulOp, RepairOp>);
@@ -209,7 +209,10 @@ void Grouping::limitRecomputing(Operation *op) {
 }
 
 void Grouping::prepareForRereading(Value value, int64_t affordable) {
-  if (ownerOf(value) != kNone)
+  auto wide = value.getDefiningOp<arith::ExtFOp>();
+  if (wide && ownerOf(wide.getIn()) != kNone)
+    prepareForRereading(wide.getIn(), affordable);
+  else if (ownerOf(value) != kNone)
     facts[value].mustBeLoaded = true;
   else if (widenedWeights.contains(value) && facts.lookup(value).cost <= kMaxDecodingCost)
     return;
@@ -383,7 +386,7 @@ bool Grouping::joinView(int group, ViewOp view) {
     return false;
   // An epilogue can also interleave a few rows, and what it reduces need not be stored.
   bool isReduced = isOnlyReduced(view);
-  int64_t slack = into.skeleton == Skeleton::Contract ? kMaxInterleave : 1;
+  int64_t slack = into.skeleton == Skeleton::Contract ? mostInterleavedRows(elementOf(view)) : 1;
   for (size_t axis = 0; axis < into.domain.size() && !isReduced; ++axis)
     if (runAlong(into, source, from, axis, 1) == kMinStoreRun &&
         runAlong(into, view, to, axis, slack) < kMinStoreRun / 2)

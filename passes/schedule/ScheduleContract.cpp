@@ -27,8 +27,9 @@ bool rowsAreNeighbours(Value operand) {
 int64_t interleavedRows(KernelOp kernel) {
   AffineExpr offset = offsetOfResult(kernel, kernel->getResult(0));
   int64_t first = evaluateAt(offset, {0, 0, 0}), rows = evaluateAt(offset, {0, 0, 1}) - first;
-  bool alternates = (rows == 2 || rows == 4) && kernel.getDomain()[1] % rows == 0 &&
-                    evaluateAt(offset, {0, 1, 0}) == first + 1;
+  bool alternates = rows > 1 && llvm::isPowerOf2_64(rows) &&
+                    rows <= mostInterleavedRows(elementOf(kernel->getResult(0))) &&
+                    kernel.getDomain()[1] % rows == 0 && evaluateAt(offset, {0, 1, 0}) == first + 1;
   return alternates ? rows : 1;
 }
 
@@ -36,7 +37,10 @@ int64_t interleavedRows(KernelOp kernel) {
 int64_t storedWidth(KernelOp kernel, int64_t rows) {
   ArrayRef<int64_t> domain = kernel.getDomain();
   Indices at = TensorBuilder(kernel).dims(4);
-  int64_t width = std::gcd(domain[2] * rows, 4);
+  bool storesHalves = kernel.getBody()->getOps<RepairOp>().empty() &&
+                      llvm::all_of(kernel.getResults(),
+                                   [](Value result) { return bytesOf(elementOf(result)) == 2; });
+  int64_t width = std::gcd(domain[2] * rows, storesHalves ? 8 : 4);
   for (OpResult result : kernel.getResults())
     for (; width > 1; width /= 2) {
       IndexSimplifier simplifier(kernel.getContext(),
@@ -49,6 +53,14 @@ int64_t storedWidth(KernelOp kernel, int64_t rows) {
         break;
     }
   return width;
+}
+
+/// How many neighbouring lanes finish neighbouring rows: several, where it is the vectors of those
+/// that are neighbours in memory.
+int64_t storedRun(KernelOp kernel, int64_t width) {
+  AffineExpr offset = offsetOfResult(kernel, kernel->getResult(0));
+  int64_t first = evaluateAt(offset, {0, 0, 0});
+  return width == 8 && evaluateAt(offset, {0, 1, 0}) == first + width ? 8 : 1;
 }
 
 /// Whether `operand` reads elements more than once, as overlapping windows do.
@@ -185,7 +197,7 @@ int64_t ContractScheduler::runOf(const Operand &operand, const Tiles &tiles, int
 /// are staged, and lengthens the text.
 int64_t ContractScheduler::pickBatch(const Tiles &tiles, Choices &choices) {
   bool isShort = kernel.getCell() || kernel.getBody()->getOperations().size() <= 48;
-  int64_t batch = isShort && tiles.stagedRows == tiles.rows ? 8 : 4;
+  int64_t batch = (isShort && tiles.stagedRows == tiles.rows ? 8 : 4) / (width > 4 ? 2 : 1);
   int64_t sums = tiles.stagedRows * tiles.columns / (tiles.waves() * target.waveSize);
   if (!kernel.getCell())
     batch = choices.refine("epilogue_batch", batch, {sums > 2 * width ? 2 : batch});
@@ -271,6 +283,7 @@ Schedule ContractScheduler::run(const Tiles &tiles, Choices &choices) {
     parameters.push_back({"group_columns", tiles.groupColumns});
   if (int64_t band = pickBand(tiles, choices); band != kUsualBand)
     parameters.push_back({"band", band});
+  parameters.push_back({"stored_run", interleave == 1 ? storedRun(kernel, width) : 1});
   if (kernel.getCell())
     parameters.append(cellParameters(tiles, choices));
   else

@@ -14,9 +14,19 @@ struct AttentionHead {
   using Index = typename Config::Index;
   static constexpr bool kRagged = Config::kColumns % Config::kTileColumns != 0;
 
+  RX_DEVICE static float widen(float value) { return value; }
+  RX_DEVICE static float widen(F16 value) { return toF32(value); }
+
   RX_DEVICE auto query(Index row, int vector) const { return queries(batch, row, vector); }
-  RX_DEVICE auto key(Index row, int vector) const { return keys(batch, row, vector); }
-  RX_DEVICE float value(Index row, int column) const {
+  RX_DEVICE auto key(Index row, int vector) const {
+    auto stored = storedKey(row, vector);
+    Vec<float, Config::kDepthWidth> wide;
+    RX_EACH(Config::kDepthWidth) wide[e] = widen(stored[e]);
+    return wide;
+  }
+  RX_DEVICE float value(Index row, int column) const { return widen(storedValue(row, column)); }
+  RX_DEVICE auto storedKey(Index row, int vector) const { return keys(batch, row, vector); }
+  RX_DEVICE auto storedValue(Index row, int column) const {
     Index at = firstColumn + column;
     return values(batch, row, kRagged ? lesser<Index>(at, Config::kColumns - 1) : at)[0];
   }
@@ -54,7 +64,8 @@ class AttentionBlock {
   static constexpr int kStageSize = kKeysSize + ValueTile<Config>::kSize;
   /// The rows of the waves that multiply together.
   static constexpr int kGroupRows = Unit::kWaveRows * (Unit::kInFlight ? 4 : 1);
-  static constexpr bool kScaled = Config::kHalves != 0, kLoneTile = Config::kKeys <= kTileKeys;
+  static constexpr bool kScaled = Config::kHalves != 0 && Config::kExactHalves == 0,
+                        kLoneTile = Config::kKeys <= kTileKeys;
   /// Matrix units round toward zero or downward, which would show in fp32 over many keys. So each
   /// tile is summed apart.
   static constexpr bool kAddsTiles = Config::kHalves == 2 && !kLoneTile;
@@ -127,11 +138,11 @@ private:
   }
   RX_DEVICE Chunk *valuesOf(Index tile) const { return keysOf(tile) + kKeysSize; }
   RX_DEVICE void fetchKeys(Index tile) {
-    keys.fetch([&](Index key, int vector) RX_LAMBDA { return head.key(key, vector); },
+    keys.fetch([&](Index key, int vector) RX_LAMBDA { return head.storedKey(key, vector); },
                originOf(tile));
   }
   RX_DEVICE void fetchValues(Index tile) {
-    values.fetch([&](Index key, int column) RX_LAMBDA { return head.value(key, column); },
+    values.fetch([&](Index key, int column) RX_LAMBDA { return head.storedValue(key, column); },
                  originOf(tile));
   }
 
@@ -166,7 +177,7 @@ private:
       RX_EACH(kLaneRows) querySize[e] = largestOfRow(querySize[e]);
     }
     PerRow<float> factors;
-    RX_EACH(kLaneRows) factors[e] = queryScale(e).factor();
+    RX_EACH(kLaneRows) factors[e] = kScaled ? queryScale(e).factor() : 1.0f;
     queries = Unit::template toOperand<kDepth>(strip, factors);
   }
 

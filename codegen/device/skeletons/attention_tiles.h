@@ -1,6 +1,6 @@
 // Brings tiles of keys and values into LDS as [plane][chunk of k][column], through registers, where
 // they are scaled and split. No pass over them comes first: a scale is guessed from the first tile,
-// and afterwards it is known whether the guess held.
+// and afterwards it is known whether the guess held. Those that are fp16 already pass as they are.
 #pragma once
 
 #include "skeletons/attention_units.h"
@@ -86,8 +86,7 @@ protected:
     if constexpr (Config::kHalves == 0) {
       storeOne(to, bitCast<Chunk>(waiting[visit]));
     } else {
-      measure(visit);
-      auto planes = split<Unit::kPlanes>(waiting[visit], guesses[visit % kGuesses].scale.factor());
+      auto planes = halvesOf(visit);
       RX_EACH(Unit::kPlanes) {
         if constexpr (Unit::kInterleaves && !OwnScales) {
           // Eight neighbours along k are half of each of two chunks.
@@ -102,11 +101,24 @@ protected:
     }
   }
 
+  /// Exact halves wait as bits, as they were loaded: keys in pairs, and values one by one.
   Vec<float, Unit::kChunkDepth> waiting[kVisits];
   ScaleGuess<Unit::kPlanes> guesses[kGuesses];
 
 private:
   U32 wave = arch::wave();
+
+  RX_DEVICE Vec<Chunk, Unit::kPlanes> halvesOf(int visit) {
+    if constexpr (Config::kExactHalves != 0) {
+      auto bits = [&](int index) RX_LAMBDA { return bitCast<U32>(waiting[visit][index]); };
+      Chunk pairs;
+      RX_EACH(4) pairs[e] = OwnScales ? bits(2 * e) | bits(2 * e + 1) << 16 : bits(e);
+      return {{pairs}};
+    } else {
+      measure(visit);
+      return split<Unit::kPlanes>(waiting[visit], guesses[visit % kGuesses].scale.factor());
+    }
+  }
 
   RX_DEVICE void measure(int visit) {
     auto &guess = guesses[visit % kGuesses];
@@ -137,6 +149,8 @@ class KeyTile
   using Index = typename Config::Index;
   using Unit = typename Config::Unit;
   static constexpr int kRun = Config::kKeyRun;
+  static constexpr int kPerWord = Config::kExactHalves != 0 ? 2 : 1,
+                       kWords = Config::kDepthWidth / kPerWord;
 
   RX_DEVICE static int slotOf(U32 index) { return int(index / kRun % Config::kTileKeys); }
   RX_DEVICE static int chunkOf(U32 index) {
@@ -151,10 +165,14 @@ public:
       Index key = keyInTile<Config>(origin, Unit::columnAt(slotOf(index)));
 #pragma unroll
       for (int first = 0; first < Unit::kChunkDepth; first += 4) {
-        auto run = readRun<4, Config::kDepthWidth, Config::kDepth, Config::kTileDepth>(
-            Unit::kInterleaves ? chunkOf(index) * 8 + first : Unit::depthOf(chunkOf(index), first),
-            [&](int vector) RX_LAMBDA { return keys(key, vector); });
-        RX_EACH(4) this->waiting[visit][first + e] = run[e];
+        int depth =
+            Unit::kInterleaves ? chunkOf(index) * 8 + first : Unit::depthOf(chunkOf(index), first);
+        auto run =
+            readRun<4 / kPerWord, kWords, Config::kDepth / kPerWord, Config::kTileDepth / kPerWord>(
+                int(U32(depth) / kPerWord), [&](int vector) RX_LAMBDA {
+                  return bitCast<Vec<float, kWords>>(keys(key, vector));
+                });
+        RX_EACH(4 / kPerWord) this->waiting[visit][first / kPerWord + e] = run[e];
       }
     });
   }
@@ -183,6 +201,9 @@ class ValueTile : public StagedTile<Config, Config::kTileColumns, Config::kTileC
   using Unit = typename Config::Unit;
   static constexpr int kColumns = Config::kTileColumns;
 
+  RX_DEVICE static float asWord(float value) { return value; }
+  RX_DEVICE static float asWord(F16 value) { return bitCast<float>(U32(value)); }
+
 public:
   /// `values(key, column)` reads one element, by its column in the tile.
   template <class Values>
@@ -190,7 +211,7 @@ public:
     this->forEachChunk([&](int visit, U32 index) RX_LAMBDA {
       RX_EACH(Unit::kChunkDepth) {
         Index key = keyInTile<Config>(origin, Unit::depthOf(int(index / kColumns), e));
-        this->waiting[visit][e] = values(key, Unit::columnAt(int(index % kColumns)));
+        this->waiting[visit][e] = asWord(values(key, Unit::columnAt(int(index % kColumns))));
       }
     });
   }

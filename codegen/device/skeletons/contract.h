@@ -52,6 +52,8 @@ class Contraction {
   static constexpr int kLineRows = Config::kInterleave;
   static constexpr int kLineVectors = Config::kTileColumns * kLineRows / kWidth;
   static constexpr int kStagedLines = Config::kStagedRows / kLineRows;
+  /// Neighbouring threads take the same vector of this many lines.
+  static constexpr int kStoredRun = Config::kStoredRun, kRunVectors = kStoredRun * kLineVectors;
   static constexpr int kStagedVectors = kStagedLines * kLineVectors;
   /// The padding spreads the rows that a wave writes together over the banks.
   static constexpr int kStagedStride = Config::kTileColumns + 4 * Product::kRun;
@@ -138,7 +140,8 @@ public:
     forEachBand(check, [&](int top) RX_LAMBDA {
       int lines = linesOf(top);
 #pragma unroll 1
-      for (int first = 0; first < lines * kLineVectors; first += kBatch * kThreads)
+      for (int first = 0; first < ceilDiv(lines, kStoredRun) * kRunVectors;
+           first += kBatch * kThreads)
         RX_EACH(kBatch) {
           Place place = locate(top, lines, first + e * kThreads, arch::thread());
           epilogue(batch, place.line, place.vector,
@@ -353,9 +356,9 @@ private:
 
   /// `first` is a multiple of the block's size, so a thread usually stays in one column.
   RX_DEVICE Place locate(int top, int lines, U32 first, U32 thread) const {
-    int line = int((first + thread) / kLineVectors);
+    int line = int((first + thread) / kRunVectors * kStoredRun + thread % kStoredRun);
     Piece piece = pieceAt<kWidth, kLineRows>(
-        (kThreads % kLineVectors == 0 ? thread : first + thread) % kLineVectors);
+        (kThreads % kRunVectors == 0 ? thread : first + thread) % kRunVectors / kStoredRun);
     bool exists = line < lines && piece.exists;
     if constexpr (kRaggedRows || kStagedVectors % (kBatch * kThreads) != 0)
       line = lesser(line, lines - 1);

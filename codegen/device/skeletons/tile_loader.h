@@ -86,7 +86,7 @@ public:
     bool inDepth;
   };
 
-  /// Rows past `rows` repeat the last one: their products are never stored.
+  /// Rows past `rows` repeat others: their products are never stored.
   RX_DEVICE TileLoader(Index batch, Index firstRow, Index rows, bool isRagged)
       : batch(batch), firstRow(firstRow), lastRow(rows - 1), isRagged(isRagged) {}
 
@@ -99,8 +99,7 @@ public:
       Index k = step * kChunks + chunk;
       bool inDepth = kDepthChunks % kChunks == 0 || k < kDepthChunks;
       Sink sink{stage + chunk * TileRows + row, waiting[visit], inDepth};
-      operand(batch, isRagged ? lesser(firstRow + row, lastRow) : firstRow + row, inDepth ? k : 0,
-              sink);
+      operand(batch, isRagged ? existing(firstRow + row) : firstRow + row, inDepth ? k : 0, sink);
     });
   }
 
@@ -118,6 +117,11 @@ public:
   }
 
 private:
+  /// Asynchronous copies of one address take turns, so those start again from the first row.
+  RX_DEVICE Index existing(Index row) const {
+    return lesser(Config::kAsync && row > lastRow ? row - lastRow - 1 : row, lastRow);
+  }
+
   /// If it `Repeats`, a thread with nothing left visits the last row again.
   template <bool Repeats, class Visit>
   RX_DEVICE void forEachChunk(Visit visit) const {
