@@ -8,6 +8,7 @@ add_subdirectory(Tune)
 add_subdirectory(Profile)
 add_subdirectory(Driver)
 add_subdirectory(Driver/analyze)
+add_subdirectory(Driver/optimize)
 
 foreach(target RxRuntime RxTune RxProfile RxDriverSupport)
   target_precompile_headers(${target} REUSE_FROM RxSupport)

@@ -4,6 +4,7 @@
 #include "RandomInputs.h"
 #include "Report.h"
 #include "Timing.h"
+#include "rx/Profile/Gate.h"
 
 #include <nlohmann/json.hpp>
 
@@ -88,6 +89,20 @@ void printText(std::ostream &out, const BenchCommand &command, Session &session,
   printTable(out, rows);
 }
 
+/// One model at other sizes or another precision is another entry.
+Result<> recordForGate(const BenchCommand &command, Session &session, const Sizes &sizes,
+                       double microseconds) {
+  std::string name = command.path.stem();
+  for (const Port &input : session.package().inputs)
+    name += toText(' ', input.largestType(session.package().dimensions));
+  for (const auto &[dimension, size] : sizes)
+    name += toText(' ', dimension, '=', size);
+  std::optional<double> baseline = command.baselineMicroseconds;
+  return profile::recordTiming(
+      command.gateFile, session.device().description(), {session.package().precision, name},
+      baseline ? std::optional(1e3 * *baseline) : std::nullopt, 1e3 * microseconds);
+}
+
 } // namespace
 
 Result<> BenchCommand::run(std::ostream &out) const {
@@ -117,7 +132,8 @@ Result<> BenchCommand::run(std::ostream &out) const {
   std::unique_ptr<Session> session = RX_TRY(machine.load(*package));
   Measurement measurement = RX_TRY(measure(*this, *session, given, sizes));
   (json ? printJson : printText)(out, *this, *session, measurement);
-  return {};
+  return gateFile.empty() ? Result<>()
+                          : recordForGate(*this, *session, sizes, measurement.call.median);
 }
 
 } // namespace rx

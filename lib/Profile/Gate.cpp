@@ -141,11 +141,13 @@ Result<> recordTiming(const Path &path, const std::string &hardware, const Timin
   json["hardware"] = hardware;
   auto found = std::ranges::find(timings.kernels, key, &std::pair<Timings::Key, Timing>::first);
   double kept = found == timings.kernels.end() ? optimizedNs : found->second.baselineNs;
-  json["kernels"][found - timings.kernels.begin()] = {{"suite", key.first},
-                                                      {"name", key.second},
-                                                      {"baseline_ns", baselineNs.value_or(kept)},
-                                                      {"optimized_ns", optimizedNs},
-                                                      {"applied", true}};
+  json["kernels"][found - timings.kernels.begin()] = {
+      {"suite", key.first},
+      {"name", key.second},
+      {"baseline_ns", std::round(baselineNs.value_or(kept))},
+      {"optimized_ns", std::round(optimizedNs)},
+      {"applied", true}};
+  RX_TRY(timingsOf(json));
   StagedFiles files;
   RX_TRY(files.add(path, json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n'));
   return files.commit();

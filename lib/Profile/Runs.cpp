@@ -8,7 +8,7 @@
 namespace rx::profile {
 namespace {
 
-/// The first that fits is taken. The names are those of AITER in August 2026.
+/// The first that fits is taken. The names are those of AITER in August 2026, and of vLLM 0.36.
 constexpr Idiom kCatalogue[] = {
     {"residual + RMSNorm", "add|add_ copy_? pow=2 mean=[-1] add rsqrt mul copy_? mul",
      "aiter.rmsnorm2d_fwd_with_add", "VLLM_ROCM_USE_AITER_RMSNORM"},
@@ -19,6 +19,11 @@ constexpr Idiom kCatalogue[] = {
     {"RMSNorm", "copy_? pow=2 mean=[-1] add rsqrt mul copy_? mul", "aiter.rms_norm",
      "VLLM_ROCM_USE_AITER_RMSNORM"},
     {"RMSNorm", "_fused_rms_norm|_C::rms_norm", "aiter.rms_norm", "VLLM_ROCM_USE_AITER_RMSNORM"},
+    // These are AITER's already.
+    {"residual + RMSNorm", "aiter::add_rmsnorm"},
+    {"RMSNorm", "aiter::rmsnorm"},
+    {"SiLU x gate", "aiter::silu_and_mul"},
+    {"SiLU x gate", "_C::silu_and_mul|sgl_kernel::silu_and_mul", "aiter.silu_and_mul"},
     {"residual + LayerNorm", "add|add_ native_layer_norm", "aiter.layernorm2d_fwd_with_add"},
     {"LayerNorm", "native_layer_norm", "aiter.layer_norm"},
     {"SiLU x gate", "silu|silu_ ~mm|addmm mul", "aiter.silu_and_mul"},
@@ -144,8 +149,9 @@ private:
     auto [known, isNew] = indices.emplace(key, runs.size());
     if (isNew) {
       auto isNarrow = [&](size_t site) { return hasNarrowTensor(sites[site]); };
-      runs.push_back({idiom, idiom && hasAiter && std::ranges::any_of(key, isNarrow), key,
-                      std::vector<double>(key.size())});
+      runs.push_back(
+          {idiom, idiom && !idiom->aiter.empty() && hasAiter && std::ranges::any_of(key, isNarrow),
+           key, std::vector<double>(key.size())});
     }
     Run &run = runs[known->second];
     ++run.time.count;

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import onnx.parser
 import pytest
 
 import benchmarks
@@ -117,3 +118,23 @@ def test_our_own_results_pass(gate):
     before = timings_of(saved)
     fastest["correct"] = False
     assert f"{fastest['name']} is " in gate(before, timings_of(saved), expect=1)
+
+
+def test_bench_writes_timings(rocm_graph, tools, tmp_path, monkeypatch):
+    """On a mock of the GPU, in which every kernel takes 5 us."""
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.parent / "test/mock-gpu"))
+    graph = "g(float[n] x) => (float[n] y) { y = Neg(x) }"
+    model, timings = tmp_path / "negate.onnx", tmp_path / "timings.json"
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}'), model)
+    for flags in ["--dim=n=8", "--baseline=20"], ["--dim=n=4"], ["--dim=n=8"]:
+        rocm_graph("bench", model, "--gate", timings, *flags)
+    saved = json.loads(timings.read_text())
+    assert saved["hardware"] == "Mock GPU (gfx942)"
+    assert [(k["name"], k["baseline_ns"], k["optimized_ns"]) for k in saved["kernels"]] == [
+        ("negate float32[8]", 20_000, 5000),
+        ("negate float32[4]", 5000, 5000),
+    ]
+    assert "geomean is 3.031x" in rocm_graph("gate", timings).stdout
+    monkeypatch.setenv("MOCK_GPU_ARCH", "gfx1100")
+    refusal = rocm_graph("bench", model, "--dim=n=8", "--gate", timings, expect=2).stderr
+    assert "choose another file" in refusal

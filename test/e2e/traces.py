@@ -62,6 +62,24 @@ class TorchTrace:
         return path
 
 
+def decoder(trace):
+    """The small operators of an eager Qwen layer on [2, 3] tokens, and one of vLLM's."""
+    x, wide, column = tensor(2, 3, 32), tensor(2, 3, 32, kind=FP32), tensor(2, 3, 1, kind=FP32)
+    heads, half, angles = tensor(2, 2, 3, 16), tensor(2, 2, 3, 8), tensor(1, 1, 3, 16)
+    hidden = tensor(2, 3, 48)
+    for name, *operands in [
+        *[("add", x, x), ("copy_", wide, x), ("pow", wide, scalar(2))],
+        *[("mean", wide, scalar([-1])), ("add", column, scalar(1e-6)), ("rsqrt", column)],
+        *[("mul", wide, column), ("copy_", x, wide), ("mul", tensor(32), x)],
+        *[("mul", heads, angles), ("neg", half), ("cat", tensors(half[0], half[0]), scalar(-1))],
+        *[("mul", heads, angles), ("add", heads, heads)],
+        *[("silu", hidden), ("mm", tensor(6, 32), tensor(32, 48)), ("mul", hidden, hidden)],
+        ("_C::silu_and_mul", hidden, tensor(2, 3, 96)),
+    ]:
+        trace.call(name, 4, *operands, kernel="k<OpaqueType<2u>>")
+    return trace
+
+
 # Past 2^53, where a double skips nanoseconds.
 START = 2**60
 DISPATCHES = [

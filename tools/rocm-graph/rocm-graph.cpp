@@ -147,6 +147,12 @@ void describe(CLI::App &app, BenchCommand &command) {
       ->check(CLI::Range(1, kMostRuns))
       ->capture_default_str();
   app.add_flag("--kernels", command.perKernel, "Also times each kernel");
+  app.add_option("--gate", command.gateFile, "Adds or renews this model's time, for `gate`")
+      ->type_name("FILE.json");
+  app.add_option("--baseline", command.baselineMicroseconds,
+                 "Microseconds to compare with there; by default, the first time recorded")
+      ->check(CLI::PositiveNumber)
+      ->needs("--gate");
   app.add_flag("--json", command.json, "Prints JSON");
 }
 
@@ -207,9 +213,17 @@ void describe(CLI::App &app, TrialsCommand &command) { addDatabaseOption(app, co
 
 void describe(CLI::App &app, AnalyzeCommand &command) {
   app.add_option("input", command.path,
-                 "A trace of torch.profiler, vLLM or rocprofv3; or an .rxp or ONNX file")
-      ->required();
+                 "A trace of torch.profiler, vLLM or rocprofv3; or an .rxp or ONNX file");
   app.add_option("-o,--output", command.outputFolder, "The folder for the JSON files and the page");
+  app.add_option("--model", command.hubModel, "Times and traces this Hugging Face model first")
+      ->type_name("NAME")
+      ->excludes("input")
+      ->needs("--output");
+  for (auto [flag, size] : {std::pair("--batch", &command.batch), {"--tokens", &command.tokens}})
+    app.add_option(flag, *size, "Of that model's input")
+        ->check(CLI::Range(1, 1 << 20))
+        ->needs("--model")
+        ->capture_default_str();
   app.add_option("--gpu", command.gpu,
                  toText("One of ", listOf(kGpus, &Gpu::name), "; by default, the trace's"));
   app.add_option("--top", command.top, "Rows of each table to print")
@@ -219,6 +233,21 @@ void describe(CLI::App &app, AnalyzeCommand &command) {
   app.remove_option(app.get_option("--emulate"));
   app.get_option("--target")->description("Whose kernels; modelled unless it is the GPU's");
   addModelOptions(app, command.modelOptions);
+}
+
+void describe(CLI::App &app, OptimizeCommand &command) {
+  describe(app, command.analysis);
+  app.get_option("input")->description("A folder that analyze wrote, a trace or an ONNX file");
+  app.get_option("--output")->description("The folder to write; by default, that of analyze");
+  app.get_option("--target")->description("Whose kernels to generate; by default, the trace's");
+  app.add_flag("--no-aiter", command.ignoresAiter, "Generates kernels even where AITER has one");
+  app.add_option("--seconds", command.seconds, "Of tuning for each kernel, if there is a GPU")
+      ->check(CLI::Range(0.0, 1e5))
+      ->capture_default_str();
+  app.add_option("--max-rows", command.mostRows,
+                 "Kernels also serve any number of rows up to this; 0 for only those traced")
+      ->check(CLI::Range(0, 1 << 24))
+      ->capture_default_str();
 }
 
 void describe(CLI::App &app, GateCommand &command) {
@@ -279,6 +308,8 @@ int main(int argc, char **argv) {
   addCommand<BenchCommand>(app, "bench", "Times a package or a model on the GPU", exitCode);
   addCommand<AnalyzeCommand>(app, "analyze", "Ranks the bottlenecks of a trace or a model",
                              exitCode);
+  addCommand<OptimizeCommand>(app, "optimize", "Finds or generates kernels for those bottlenecks",
+                              exitCode);
   addCommand<GateCommand>(app, "gate", "Holds timings to a speed-up and a baseline", exitCode);
   addCommand<TuneCommand>(app, "tune", "Finds and stores a model's fastest kernels", exitCode);
   addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);

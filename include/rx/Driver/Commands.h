@@ -96,6 +96,9 @@ struct BenchCommand {
   uint64_t seed = 0;
   int warmups = 3, runs = 30;
   bool perKernel = false, json = false;
+  /// Gets the time of a call, beside what another implementation takes.
+  Path gateFile;
+  std::optional<double> baselineMicroseconds;
 
   Result<> run(std::ostream &out) const;
 };

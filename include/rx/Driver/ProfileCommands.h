@@ -9,6 +9,9 @@ namespace rx {
 struct AnalyzeCommand {
   /// A trace, a model or a package.
   Path path, outputFolder;
+  /// Without `path`: a Hugging Face model to record, and the size of its input.
+  std::string hubModel;
+  int batch = 8, tokens = 512;
   /// Empty to go by the trace, or by the GPU present.
   std::string gpu;
   /// These three are for a model or a package.
@@ -19,6 +22,20 @@ struct AnalyzeCommand {
   size_t top = 15;
 
   Result<> run(std::ostream &out) const;
+};
+
+struct OptimizeCommand {
+  /// Its `path` may also be a folder that `analyze` wrote.
+  AnalyzeCommand analysis;
+  /// Generates kernels even where AITER has one.
+  bool ignoresAiter = false;
+  /// Of tuning, for each kernel; only on a GPU.
+  double seconds = 5;
+  /// A second package serves from 1 to this many rows, unless it is 0.
+  int64_t mostRows = 0;
+
+  /// Whether every kernel that was generated is right.
+  Result<bool> run(std::ostream &out) const;
 };
 
 struct GateCommand {

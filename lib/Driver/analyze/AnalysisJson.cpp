@@ -95,9 +95,11 @@ Json jsonOf(const Run &run, const Analysis &analysis) {
       settings = Json::array({"VLLM_ROCM_USE_AITER=1", toText(run.idiom->vllmSwitch, "=1")});
     json["aiter"] = {{"function", run.idiom->aiter}, {"vllm_settings", settings}};
   }
-  for (size_t index : run.sites) {
-    const Site &site = analysis.profile.sites[index];
-    json["operators"].push_back({{"name", site.name}, {"inputs", inputsOf(site)}});
+  for (size_t member = 0; member < run.sites.size(); ++member) {
+    const Site &site = analysis.profile.sites[run.sites[member]];
+    json["operators"].push_back({{"name", site.name},
+                                 {"time_us", rounded(run.siteMicroseconds[member])},
+                                 {"inputs", inputsOf(site)}});
   }
   return json;
 }

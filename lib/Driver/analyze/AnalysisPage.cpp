@@ -5,6 +5,7 @@
 #include <kainjow/mustache.hpp>
 
 #include <cmath>
+#include <complex>
 
 namespace rx {
 using namespace profile;
@@ -65,7 +66,7 @@ move data are left out.</p>
 </svg>
 {{/plot}}
 {{#advice}}<h2>Where to start</h2>
-<ul>{{#items}}<li>{{what}}: <b>{{strategy}}</b> ({{why}})</li>{{/items}}</ul>{{/advice}}
+<ol>{{#items}}<li value="{{rank}}">{{what}}: <b>{{strategy}}</b> ({{why}})</li>{{/items}}</ol>{{/advice}}
 {{#sections}}
 <h2>{{title}}</h2>
 <div class="scroll"><table>
@@ -91,9 +92,10 @@ public:
   }
   double least() const { return std::pow(10, low); }
   double most() const { return std::pow(10, high); }
-  std::string at(double value) const {
-    return decimal(from + (to - from) * (std::log10(value) - low) / (high - low));
+  double pixelOf(double value) const {
+    return from + (to - from) * (std::log10(value) - low) / (high - low);
   }
+  std::string at(double value) const { return decimal(pixelOf(value)); }
   list ticks(const char *coordinate) const {
     list marks;
     for (int power = static_cast<int>(low); power <= high; ++power)
@@ -109,7 +111,7 @@ private:
 
 /// False if no operator has a place on it.
 mustache::data plotOf(const Analysis &analysis) {
-  constexpr size_t kMostLabels = 10;
+  constexpr double kLabelRoom = 14;
   std::vector<const Bottleneck *> shown;
   for (const Bottleneck &each : analysis.bottlenecks)
     if (each.roofline && each.site.work->flops > 0 && shown.size() < kMostRows)
@@ -137,14 +139,21 @@ mustache::data plotOf(const Analysis &analysis) {
                 ',', up.at(rate), ' ', across.at(across.most()), ',', up.at(rate))},
         {"y", up.at(rate)},
         {"label", toText(listOf(units, std::identity()), ": ", fixed(rate, 0), " TFLOP/s")}});
+  std::vector<std::complex<double>> labelled;
   for (const Bottleneck *each : shown) {
+    std::complex place(across.pixelOf(each->intensity()),
+                       up.pixelOf(each->flopsPerSecond() / 1e12));
+    auto isNear = [&](std::complex<double> other) { return std::abs(place - other) < kLabelRoom; };
+    bool hasLabel = each->strategy != Strategy::Leave && std::ranges::none_of(labelled, isNear);
+    if (hasLabel)
+      labelled.push_back(place);
     double share = each->site.calls.microseconds / analysis.microseconds();
     std::string rank = toText(each - analysis.bottlenecks.data() + 1);
-    points.emplace_back(object{{"x", across.at(each->intensity())},
-                               {"y", up.at(each->flopsPerSecond() / 1e12)},
+    points.emplace_back(object{{"x", decimal(place.real())},
+                               {"y", decimal(place.imag())},
                                {"radius", decimal(std::max(40 * std::sqrt(share), 3.0))},
                                {"bound", std::string(nameOf(each->roofline->bound))},
-                               {"label", points.size() < kMostLabels ? rank : ""},
+                               {"label", hasLabel ? rank : ""},
                                {"tip", toText(rank, ". ", shortened(each->site.name, kMostName),
                                               ' ', shortened(tensorsOf(each->site), kMostName))}});
   }
@@ -161,7 +170,8 @@ mustache::data adviceOf(const Analysis &analysis) {
   list items;
   for (size_t rank = 1; const Bottleneck &each : analysis.bottlenecks) {
     if (each.strategy != Strategy::Leave && items.size() < kMostItems)
-      items.emplace_back(object{{"what", toText(rank, ". ", shortened(each.site.name, 60))},
+      items.emplace_back(object{{"rank", toText(rank)},
+                                {"what", shortened(each.site.name, 60)},
                                 {"strategy", std::string(nameOf(each.strategy))},
                                 {"why", each.advice}});
     ++rank;

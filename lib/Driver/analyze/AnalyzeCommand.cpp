@@ -1,13 +1,14 @@
 #include "../Overwrite.h"
 #include "../Progress.h"
 #include "PackageProfile.h"
+#include "Process.h"
 #include "Reports.h"
 #include "rx/Runtime/Package.h"
 
 namespace rx {
 
-/// ONNX has no signature, but its first field is the IR version, which no text starts with.
-static bool looksLikeModel(const Path &path, const Bytes &file) {
+// ONNX has no signature, but its first field is the IR version, which no text starts with.
+bool looksLikeModel(const Path &path, const Bytes &file) {
   return path.extension() == ".onnx" || file.view.starts_with('\x08');
 }
 
@@ -25,8 +26,31 @@ static Result<profile::Profile> profileOf(const AnalyzeCommand &command, const G
   return profile::readTrace(command.path);
 }
 
+/// Returns the trace.
+static Result<Path> recordModel(const AnalyzeCommand &command) {
+  RX_TRY(createFolder(command.outputFolder));
+  Path folder = std::filesystem::absolute(command.outputFolder), trace = folder / "trace.json.gz";
+  const char *chosen = std::getenv("ROCM_GRAPH_PYTHON");
+  std::string python = chosen ? chosen : "python3";
+  Finished finished = RX_TRY(
+      runProcess({python, "-m", "rocm_graph._record_model", "--", command.hubModel,
+                  toText(command.batch), toText(command.tokens), trace, folder / "baseline.json"},
+                 /*showsOutput=*/true));
+  if (finished.exitCode != 0)
+    return fail("cannot record '", command.hubModel, "', for the reason above; ", python,
+                " (or ROCM_GRAPH_PYTHON) needs rocm_graph, PyTorch, transformers and a GPU");
+  return trace;
+}
+
 Result<> AnalyzeCommand::run(std::ostream &out) const {
   const Gpu *chosen = gpu.empty() ? nullptr : RX_TRY(profile::gpuNamed(gpu));
+  if (path.empty() && hubModel.empty())
+    return fail("there is nothing to analyze; give a trace, a model, a package or --model");
+  if (path.empty()) {
+    AnalyzeCommand recorded = *this;
+    recorded.path = RX_TRY(recordModel(*this));
+    return recorded.run(out);
+  }
   profile::Profile profile = RX_TRY(profileOf(*this, chosen));
   profile::Analysis analysis = profile::analyze(std::move(profile), chosen);
   if (!outputFolder.empty()) {

@@ -7,6 +7,7 @@ from rocm_graph import _files
 
 
 def main() -> None:
+    os.environ.setdefault("ROCM_GRAPH_PYTHON", sys.executable)
     os.execv(_files.program(), ["rocm-graph", *sys.argv[1:]])
 
 

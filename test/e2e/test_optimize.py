@@ -1,0 +1,161 @@
+"""rocm-graph optimize, and the plugin that it writes."""
+
+import copy
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from traces import TorchTrace, decoder
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def kernels_in(folder):
+    manifest = json.loads((folder / "plugin/rocm_graph_plugin/kernels.json").read_text())
+    return [(each["operator"], each["row"], each["rows"]) for each in manifest["kernels"]]
+
+
+@pytest.fixture(scope="module")
+def optimized(tools, tmp_path_factory):
+    """The folder, and what was printed."""
+    folder = tmp_path_factory.mktemp("optimized")
+    trace = decoder(TorchTrace()).save(folder / "trace.json")
+    command = [tools / "rocm-graph", "optimize", trace, "-o", folder, "--no-aiter", "--max-rows=0"]
+    hidden = os.environ | {"HIP_VISIBLE_DEVICES": "-1", "CUDA_VISIBLE_DEVICES": "-1"}
+    return folder, subprocess.run(command, env=hidden, capture_output=True, check=True).stdout
+
+
+def test_aiter_comes_first(rocm_graph, tmp_path):
+    rocm_graph("analyze", decoder(TorchTrace()).save(tmp_path / "trace.json"), "-o", tmp_path)
+    text = rocm_graph("optimize", tmp_path).stdout
+    for function in "rmsnorm2d_fwd_with_add", "rope_cached_fwd", "silu_and_mul":
+        assert f"aiter.{function}" in text
+    assert "set VLLM_ROCM_USE_AITER=1, VLLM_ROCM_USE_AITER_RMSNORM=1, " in text
+    assert not (tmp_path / "plugin").exists()
+
+
+def test_each_idiom_gets_a_verified_kernel(optimized):
+    folder, text = optimized
+    assert kernels_in(folder) == [
+        ("add_rms_norm", [32], [6, 6]),
+        ("rms_norm", [32], [6, 6]),
+        ("rotary", [2, 16], [6, 6]),
+        ("silu_and_mul", [48], [6, 6]),
+        ("silu_mul", [48], [6, 6]),
+    ]
+    assert text.count(b"kept, not timed") == 5
+    project = tomllib.loads((folder / "plugin/pyproject.toml").read_text())["project"]
+    assert project["entry-points"]["vllm.general_plugins"]
+
+
+def test_a_folder_that_analyze_did_not_write_is_refused(rocm_graph, tmp_path):
+    assert "bottlenecks.json" in rocm_graph("optimize", tmp_path, expect=2).stderr
+    (tmp_path / "bottlenecks.json").write_text('{"version": 1}')
+    assert "not as `rocm-graph analyze`" in rocm_graph("optimize", tmp_path, expect=2).stderr
+    assert "give -o" in rocm_graph("optimize", tmp_path / "bottlenecks.json", expect=2).stderr
+
+
+def test_a_model_is_analyzed_and_compiled(rocm_graph, tmp_path):
+    rocm_graph("optimize", ROOT / "examples/classifier/model.onnx", "-o", tmp_path, "--seconds=0")
+    summary = json.loads((tmp_path / "analysis_summary.json").read_text())
+    package = json.loads(rocm_graph("inspect", tmp_path / "model.rxp", "--json").stdout)
+    assert len(package["kernels"]) == summary["kernel_count"]
+
+
+@pytest.fixture
+def torch():
+    module = pytest.importorskip("torch", reason="PyTorch is too large for ./dev to install")
+    module.manual_seed(0)
+    with module.no_grad():
+        yield module
+
+
+@pytest.fixture
+def replace(torch):
+    from rocm_graph import replace
+
+    return replace
+
+
+@pytest.fixture
+def kernels(optimized, replace):
+    return replace.Kernels(optimized[0] / "plugin/rocm_graph_plugin", emulate=True)
+
+
+def language_model(torch, family, monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 32, "intermediate_size": 48, "head_dim": 16, "vocab_size": 50}
+    counts = {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 2}
+    config = transformers.AutoConfig.for_model(family, **sizes, **counts, pad_token_id=0)
+    model = transformers.AutoModel.from_config(config, dtype=torch.bfloat16).eval()
+    for weight in model.parameters():
+        weight.normal_(0, 0.3)
+    source = sys.modules[type(model).__module__]
+    monkeypatch.setattr(source, "apply_rotary_pos_emb", source.apply_rotary_pos_emb)
+    return model
+
+
+@pytest.mark.filterwarnings("error::rocm_graph.replace.ReplacementWarning")
+def test_a_decoder_gives_the_same_outputs(torch, replace, kernels, monkeypatch):
+    model, ids = language_model(torch, "qwen2", monkeypatch), torch.randint(50, (2, 3))
+    expected, longer = (model(x)[0] for x in (ids, ids.repeat(1, 2)))
+    replacements = replace.in_model(model, kernels)
+    torch.testing.assert_close(model(ids)[0], expected)
+    assert [each.calls for each in replacements] == [1] * 7 + [2]
+    torch.testing.assert_close(copy.deepcopy(model)(ids)[0], expected)
+    # No kernel has these rows, and none has a gradient.
+    assert torch.equal(model(ids.repeat(1, 2))[0], longer)
+    with torch.enable_grad():
+        model(ids)[0].sum().backward()
+    assert all(weight.grad is not None for weight in model.parameters())
+
+
+@pytest.mark.parametrize(("family", "part"), [("gemma", "norm"), ("cohere", "rotary")])
+def test_a_look_alike_is_left_alone(torch, replace, kernels, monkeypatch, family, part):
+    """Gemma's norm adds 1 to its weight. Cohere turns neighbours, which position 0 hides."""
+    model, ids = language_model(torch, family, monkeypatch), torch.randint(50, (6, 1))
+    expected = model(ids)[0]
+    replacements = replace.in_model(model, kernels)
+    with pytest.warns(replace.ReplacementWarning, match="gives other results"):
+        torch.testing.assert_close(model(ids)[0], expected)
+    assert all(each.enabled == (part not in each.name) for each in replacements)
+
+
+def test_the_operators(torch, replace, kernels):
+    replace.define_operators(kernels)
+    x, residual, weight, packed = (
+        torch.randn(shape).bfloat16() for shape in ((6, 32), (6, 32), 32, (2, 3, 96))
+    )
+    y, total = torch.ops.rocm_graph.add_rms_norm(x, residual, weight, 1e-6)
+    assert torch.equal(total, x + residual)
+    torch.testing.assert_close(y, torch.nn.functional.rms_norm(total, [32], weight, 1e-6))
+    gate, up = packed.chunk(2, -1)
+    gated = torch.compile(torch.ops.rocm_graph.silu_and_mul, backend="aot_eager", fullgraph=True)
+    torch.testing.assert_close(gated(packed), torch.nn.functional.silu(gate) * up)
+    with pytest.raises(replace.Error, match="no rms_norm for"):
+        torch.ops.rocm_graph.rms_norm(x[:5], weight, 1e-6)
+
+
+def test_vllm_builds_its_layers_with_replacements(torch, replace, kernels):
+    config = pytest.importorskip("vllm.config")
+    from vllm.model_executor.layers.activation import SiluAndMul
+    from vllm.model_executor.layers.layernorm import RMSNorm
+
+    replace.in_vllm(kernels)
+    replace.in_vllm(kernels)
+    settings = config.VllmConfig(
+        device_config=config.DeviceConfig("cpu"),
+        compilation_config=config.CompilationConfig(mode=0),
+    )
+    with config.set_current_vllm_config(settings):
+        norm, gate = RMSNorm(32, dtype=torch.bfloat16), SiluAndMul()
+    norm.weight.normal_()
+    x, residual, packed = (torch.randn(6, width).bfloat16() for width in (32, 32, 96))
+    for layer, inputs in (norm, [x]), (norm, [x, residual]), (gate, [packed]):
+        result = layer(*inputs)
+        torch.testing.assert_close(result, layer.forward_native(*inputs), rtol=0.02, atol=0.02)
+    assert (norm.forward.calls, gate.forward.calls, norm.name) == (2, 1, "rms_norm")

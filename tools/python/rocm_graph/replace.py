@@ -1,0 +1,304 @@
+"""Puts the kernels that `rocm-graph optimize` generated into PyTorch models and vLLM.
+
+A trace shows no data flow, and a class's name proves nothing. So each replacement is compared with
+what it replaces on its first call, and steps aside if the two differ.
+"""
+
+import functools
+import json
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from rocm_graph._command import AnyPath
+from rocm_graph._errors import Error
+from rocm_graph._library import gpu_target
+from rocm_graph._model import Model, load
+from rocm_graph._session import name_of_dtype
+from rocm_graph._torch import keeping_device
+
+# A first call's own data can hide a difference, as position 0 does for any rotary embedding. So
+# random data of these sizes is tried too.
+PROBE_SCALES = 0.001, 1.0, 16.0
+# Of float32. A narrower type may be off by its own epsilon.
+LEAST_BOUND = 1e-4
+
+
+class ReplacementWarning(UserWarning):
+    """A generated kernel is not used."""
+
+
+def _report(work: str, reason: str) -> None:
+    warnings.warn(f"rocm_graph leaves {work} as it was: {reason}", ReplacementWarning, stacklevel=2)
+
+
+class Kernels:
+    """The kernels of a plugin. Each operator gives None for tensors that none was made for."""
+
+    def __init__(self, folder: AnyPath, *, emulate: bool = False) -> None:
+        self._folder, self._emulate = Path(folder), emulate
+        manifest = json.loads((self._folder / "kernels.json").read_text())
+        self._target, self._entries = manifest["target"], manifest["kernels"]
+        self._find = functools.lru_cache(4096)(self._search)
+        self._load = functools.cache(self._open)
+        self._epsilons: dict[tuple[float, torch.device], Tensor] = {}
+
+    def __deepcopy__(self, memo: object) -> "Kernels":
+        return self
+
+    def rms_norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor | None:
+        results = self._norm("rms_norm", [x], weight, epsilon)
+        return results[0] if results else None
+
+    def add_rms_norm(
+        self, x: Tensor, residual: Tensor, weight: Tensor, epsilon: float
+    ) -> tuple[Tensor, Tensor] | None:
+        """The norm of the sum, and the sum."""
+        results = self._norm("add_rms_norm", [x, residual], weight, epsilon)
+        return (results[0], results[1]) if results else None
+
+    def silu_mul(self, gate: Tensor, up: Tensor) -> Tensor | None:
+        model = gate.shape == up.shape and self._model("silu_mul", gate.shape, gate, up)
+        return model(_as_rows(gate), _as_rows(up))[0].view(gate.shape) if model else None
+
+    def silu_and_mul(self, x: Tensor) -> Tensor | None:
+        """Each row is a gate, and then what it multiplies."""
+        shape = *x.shape[:-1], x.shape[-1] // 2
+        model = x.shape[-1] % 2 == 0 and self._model("silu_and_mul", shape, x)
+        return model(_as_rows(x))[0].view(shape) if model else None
+
+    def rotary(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor | None:
+        """[batch, heads, tokens, width] by [batch or 1, tokens, width], turning half by half."""
+        if x.ndim != 4:
+            return None
+        batch, heads, tokens, width = x.shape
+        fits = cos.shape == sin.shape and cos.shape in ((1, tokens, width), (batch, tokens, width))
+        model = fits and self._model("rotary", (batch, tokens, heads, width), x, cos, sin, rank=2)
+        if not model:
+            return None
+        angles = (each.expand(batch, -1, -1).reshape(-1, 1, width) for each in (cos, sin))
+        (y,) = model(x.transpose(1, 2).reshape(-1, heads, width), *angles)
+        return y.view(batch, tokens, heads, width).transpose(1, 2)
+
+    def _norm(self, name: str, terms: list[Tensor], weight: Tensor, epsilon: float) -> list[Tensor]:
+        x = terms[0]
+        fits = weight.shape == x.shape[-1:] and terms[-1].shape == x.shape and epsilon >= 0
+        model = fits and self._model(name, x.shape, *terms, weight)
+        if not model:
+            return []
+        if (key := (epsilon, x.device)) not in self._epsilons:
+            self._epsilons[key] = torch.tensor([epsilon], dtype=torch.float32, device=x.device)
+        return [y.view(x.shape) for y in model(*map(_as_rows, terms), weight, self._epsilons[key])]
+
+    def _model(self, name: str, shape: Any, *tensors: Tensor, rank: int = 1) -> Model | None:
+        """The last `rank` extents of the result's `shape` are a row."""
+        dtype, device = tensors[0].dtype, tensors[0].device
+        if any(x.dtype != dtype or x.device != device for x in tensors):
+            return None
+        return self._find(name, dtype, device, tuple(shape), rank)
+
+    def _search(
+        self, name: str, dtype: torch.dtype, device: torch.device, shape: tuple[int, ...], rank: int
+    ) -> Model | None:
+        wanted, rows = (name, name_of_dtype(dtype), list(shape[-rank:])), math.prod(shape[:-rank])
+        for entry in self._entries:
+            least, most = entry["rows"]
+            if (entry["operator"], entry["type"], entry["row"]) == wanted and least <= rows <= most:
+                return self._load(entry["file"], device)
+        return None
+
+    def _open(self, file: str, device: torch.device) -> Model | None:
+        if device.type != ("cpu" if self._emulate else "cuda"):
+            return None
+        with keeping_device(device.index):
+            if not self._emulate and (target := gpu_target(device.index)) != self._target:
+                _report("the model", f"the plugin is for {self._target}, and this GPU is {target}")
+                return None
+            return load(self._folder / file, device.index or 0, emulate=self._emulate)
+
+
+def _as_rows(x: Tensor) -> Tensor:
+    return x.reshape(-1, x.shape[-1])
+
+
+def _agree(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, tuple):
+        is_alike = isinstance(theirs, tuple) and len(theirs) == len(ours)
+        return is_alike and all(map(_agree, ours, theirs))
+    if not isinstance(theirs, Tensor) or (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
+        return False
+    # A probe may overflow.
+    error, size = (
+        torch.where(theirs.isfinite(), x, 0).norm(dtype=torch.float64)
+        for x in (ours.float() - theirs.float(), theirs.float())
+    )
+    return bool(error <= max(torch.finfo(ours.dtype).eps, LEAST_BOUND) * size)
+
+
+class Replacement:
+    """Calls `ours` in place of `original`, unless that gives None or has been found to differ."""
+
+    def __init__(self, name: str, ours: Callable[..., Any], original: Callable[..., Any]) -> None:
+        self.name, self._ours = name, ours
+        self.original: Callable[..., Any] = (
+            original.original if isinstance(original, Replacement) else original
+        )
+        self.enabled = True
+        # That ours has served.
+        self.calls = 0
+        self._checked: set[tuple[torch.dtype, int]] = set()
+
+    def __call__(self, *inputs: Any, **named: Any) -> Any:
+        # Ours has no gradient and ignores autocast, and a compiler fuses these operators itself.
+        if (
+            torch.compiler.is_compiling()
+            or torch.is_grad_enabled()
+            or torch.is_autocast_enabled()
+            or not self.enabled
+            or named
+            or not inputs
+            or not all(isinstance(x, Tensor) and x.ndim for x in inputs)
+        ):
+            return self.original(*inputs, **named)
+        is_checked = (inputs[0].dtype, inputs[0].shape[-1]) in self._checked
+        # A check waits for the GPU, which a capture forbids.
+        if not is_checked and inputs[0].is_cuda and torch.cuda.is_current_stream_capturing():
+            return self.original(*inputs)
+        result = self._ours(*inputs)
+        if result is None or not (is_checked or self._check(result, inputs)):
+            return self.original(*inputs)
+        self.calls += 1
+        return result
+
+    def _check(self, result: Any, inputs: tuple[Tensor, ...]) -> bool:
+        generator = torch.Generator(inputs[0].device).manual_seed(0)
+
+        def probe(scale: float) -> bool:
+            drawn = [torch.empty_like(x).normal_(0, scale, generator=generator) for x in inputs]
+            return _agree(self._ours(*drawn), self.original(*drawn))
+
+        # The original may work in place.
+        expected = self.original(*(x.clone() for x in inputs))
+        self.enabled = _agree(result, expected) and all(map(probe, PROBE_SCALES))
+        if self.enabled:
+            self._checked.add((inputs[0].dtype, inputs[0].shape[-1]))
+        else:
+            _report(self.name, "the generated kernel gives other results")
+        return self.enabled
+
+
+def _norm(kernels: Kernels, module: Any, x: Tensor, *residual: Tensor) -> Any:
+    epsilon = getattr(module, "variance_epsilon", None) or getattr(module, "eps", None)
+    weight = getattr(module, "weight", None)
+    if not isinstance(epsilon, float) or not isinstance(weight, Tensor) or len(residual) > 1:
+        return None
+    if residual:
+        return kernels.add_rms_norm(x, residual[0], weight, epsilon)
+    return kernels.rms_norm(x, weight, epsilon)
+
+
+def _gated_mlp(kernels: Kernels, module: Any, x: Tensor, *others: Tensor) -> Tensor | None:
+    if others:
+        return None
+    gate, up = module.gate_proj(x), module.up_proj(x)
+    hidden = kernels.silu_mul(gate, up)
+    return module.down_proj(torch.nn.functional.silu(gate) * up if hidden is None else hidden)
+
+
+def _rotary(kernels: Kernels, *inputs: Tensor) -> tuple[Tensor, Tensor] | None:
+    if len(inputs) != 4:
+        return None
+    query, key, cos, sin = inputs
+    turned = kernels.rotary(query, cos, sin)
+    turned_key = None if turned is None else kernels.rotary(key, cos, sin)
+    return None if turned is None or turned_key is None else (turned, turned_key)
+
+
+def _is_gated_by_silu(module: Any) -> bool:
+    has_parts = all(hasattr(module, f"{name}_proj") for name in ("gate", "up", "down"))
+    return has_parts and "SiLU" in type(getattr(module, "act_fn", None)).__name__
+
+
+def in_model(model: torch.nn.Module, kernels: Kernels) -> list[Replacement]:
+    """Replaces a model's RMSNorms and gated MLPs, as Hugging Face names their parts.
+
+    It also replaces `apply_rotary_pos_emb` in the files that define the model's classes, and so for
+    every model of those classes.
+    """
+    replacements = []
+
+    def put(owner: Any, attribute: str, name: str, ours: Callable[..., Any]) -> None:
+        replacements.append(Replacement(name, ours, getattr(owner, attribute)))
+        setattr(owner, attribute, replacements[-1])
+
+    for name, module in model.named_modules(prefix=type(model).__name__):
+        if type(module).__name__.endswith("RMSNorm"):
+            put(module, "forward", name, functools.partial(_norm, kernels, module))
+        elif _is_gated_by_silu(module):
+            put(module, "forward", name, functools.partial(_gated_mlp, kernels, module))
+    for name in sorted({type(module).__module__ for module in model.modules()}):
+        if hasattr(source := sys.modules.get(name), function := "apply_rotary_pos_emb"):
+            put(source, function, f"{name}.{function}", functools.partial(_rotary, kernels))
+    return replacements
+
+
+def in_vllm(kernels: Kernels) -> None:
+    """Has vLLM build its RMSNorm and SiluAndMul layers with replacements."""
+    from vllm.model_executor.custom_op import CustomOp, op_registry_oot
+    from vllm.model_executor.layers.activation import SiluAndMul
+    from vllm.model_executor.layers.layernorm import RMSNorm
+
+    def register(layer: Any, ours: Callable[..., Any]) -> None:
+        # vLLM may load a plugin twice, and another may have the layer.
+        if layer.__name__ in op_registry_oot:
+            return
+
+        def build(self: Any, *arguments: Any, **named: Any) -> None:
+            layer.__init__(self, *arguments, **named)
+            # Around whichever of the layer's methods vLLM has chosen.
+            self.forward = Replacement(layer.__name__, functools.partial(ours, self), self.forward)
+
+        subclass: Any = type(f"RocmGraph{layer.__name__}", (layer,), {"__init__": build})
+        CustomOp.register_oot(subclass, name=layer.__name__)
+        # Registering renames it, but settings such as "+rms_norm" must still reach it.
+        subclass.name = layer.name
+
+    register(RMSNorm, functools.partial(_norm, kernels))
+    register(SiluAndMul, lambda _, x: kernels.silu_and_mul(x))
+
+
+def define_operators(kernels: Kernels) -> None:
+    """Makes the kernels `torch.ops.rocm_graph.*`, which raise `Error` where none fits."""
+
+    def define(name: str, schema: str, fake: Callable[..., Any]) -> None:
+        def run(x: Tensor, *others: Any) -> Any:
+            if (result := getattr(kernels, name)(x, *others)) is None:
+                raise Error(f"the plugin has no {name} for {x.dtype}{list(x.shape)} on {x.device}")
+            return result
+
+        operator = torch.library.custom_op(f"rocm_graph::{name}", mutates_args=(), schema=schema)
+        operator(run).register_fake(fake)
+
+    def dense(x: Tensor, *_: Any) -> Tensor:
+        return x.new_empty(x.shape)
+
+    norm = "Tensor weight, float epsilon)"
+    define("rms_norm", f"(Tensor x, {norm} -> Tensor", dense)
+    define(
+        "add_rms_norm",
+        f"(Tensor x, Tensor residual, {norm} -> (Tensor, Tensor)",
+        lambda x, *_: (dense(x), dense(x)),
+    )
+    define("silu_mul", "(Tensor gate, Tensor up) -> Tensor", dense)
+    define("silu_and_mul", "(Tensor x) -> Tensor", lambda x: dense(x[..., : x.shape[-1] // 2]))
+    define(
+        "rotary",
+        "(Tensor x, Tensor cos, Tensor sin) -> Tensor",
+        lambda x, *_: dense(x.transpose(1, 2)).transpose(1, 2),
+    )
