@@ -4,10 +4,11 @@ from rocm_graph._command import command, compile, inspect
 from rocm_graph._dlpack import DeviceArray
 from rocm_graph._errors import CompileError, Error
 from rocm_graph._library import gpu_target
-from rocm_graph._model import Model, load
+from rocm_graph._model import BoundRun, Model, load
 from rocm_graph._session import Port
 
 __all__ = [
+    "BoundRun",
     "CompileError",
     "DeviceArray",
     "Error",

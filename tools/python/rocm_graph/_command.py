@@ -17,6 +17,9 @@ from rocm_graph._errors import CompileError
 AnyPath = str | os.PathLike[str]
 Precision = Literal["fp32", "tf32", "fp16", "bf16"]
 
+# The exit code whose message says all.
+BAD_INPUT = 2
+
 
 class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
@@ -33,7 +36,9 @@ def command(*arguments: AnyPath, environment: Mapping[str, str] | None = None) -
     )
     if done.returncode != 0:
         message = (done.stderr + done.stdout).strip().removeprefix("rocm-graph: error: ")
-        raise CompileError(message or f"rocm-graph ended with status {done.returncode}")
+        if done.returncode != BAD_INPUT:
+            message = f"rocm-graph ended with status {done.returncode}: {message}"
+        raise CompileError(message)
     return done.stdout
 
 

@@ -62,7 +62,7 @@ def device_of(session: Session) -> tuple[int, int]:
 
 
 class DeviceArray:
-    """An output on the GPU, complete. Any library's `from_dlpack` takes it with no copy."""
+    """An output on the GPU. Any library's `from_dlpack` takes it with no copy."""
 
     def __init__(self, memory: Allocation, device: tuple[int, int], dtype: str, shape: Shape):
         self._memory, self._device = memory, device

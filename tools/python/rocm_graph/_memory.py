@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from rocm_graph._errors import Error
-from rocm_graph._session import Layout, Session, Shape, name_of_dtype
+from rocm_graph._session import Binding, Layout, Session, Shape, name_of_dtype, pointers
 
 
 class Memory(Protocol):
@@ -36,20 +36,17 @@ class Memory(Protocol):
     def result(self, buffer: Any, layout: Layout, shape: Shape, stream: int) -> Any: ...
 
 
-def run(
-    memory: Memory,
-    inputs: Sequence[Any],
-    out: Sequence[Any] | None = None,
-    stream: int | None = None,
-    check: bool = True,
-) -> list[Any]:
-    session = memory.session
-    with memory.turn():
-        on = memory.stream(stream)
+class Call:
+    """The buffers of a run. It is made and queued within `memory.turn()`."""
+
+    def __init__(
+        self, memory: Memory, inputs: Sequence[Any], out: Sequence[Any] | None, stream: int | None
+    ) -> None:
+        self._memory, self._out, session = memory, out, memory.session
+        self.stream = on = memory.stream(stream)
         given = [memory.accept(x, p.name, on) for x, p in zip(inputs, session.inputs, strict=True)]
-        binding = session.bind(tuple([(x.dtype, x.shape) for x in given]))
+        self.binding = binding = session.bind(tuple([(x.dtype, x.shape) for x in given]))
         sources = [memory.place(x, to, on) for x, to in zip(given, binding.inputs, strict=True)]
-        reads = [source.data_ptr() for source in sources]
         if out is None:
             sinks = [
                 memory.create(to, None if to.shared_with is None else sources[to.shared_with])
@@ -57,27 +54,50 @@ def run(
             ]
         else:
             sinks = [_borrow(memory, x, to, on) for x, to in zip(out, binding.outputs, strict=True)]
-        writes = [sink.data_ptr() for sink in sinks]
-        if out is not None:
-            _require_apart([*writes, *reads], binding.outputs, binding.inputs)
-        for address, layout in zip(writes, binding.outputs, strict=True):
-            # An empty tensor has no address of its own.
-            if layout.shared_with is not None:
-                reads[layout.shared_with] = address
+        self._given, self._sources, self._sinks = given, sources, sinks
 
-        session.run(on, binding, reads, writes)
+        reads, writes = [x.data_ptr() for x in sources], [x.data_ptr() for x in sinks]
+        if out is not None or binding.shared:
+            _require_apart(binding, reads, writes)
+        # An empty tensor has no address of its own.
+        for source, sink in binding.shared:
+            reads[source] = writes[sink]
+        self._reads, self._writes = pointers(reads), pointers(writes)
+
+    def copied_inputs(self) -> list[str]:
+        pairs = zip(self.binding.inputs, self._given, self._sources, strict=True)
+        return [layout.name for layout, given, source in pairs if source is not given]
+
+    def queue(self) -> None:
+        self._memory.session.run(self.stream, self.binding, self._reads, self._writes)
+
+    def results(self) -> list[Any]:
+        if self._out is not None:
+            return list(self._out)
+        memory, results = self._memory, []
+        for index, (sink, layout) in enumerate(zip(self._sinks, self.binding.outputs, strict=True)):
+            shape = memory.session.output_shape(index) if layout.depends_on_data else layout.shape
+            results.append(memory.result(sink, layout, shape, self.stream))
+        return results
+
+
+def run(
+    memory: Memory,
+    inputs: Sequence[Any],
+    out: Sequence[Any] | None = None,
+    stream: int | None = None,
+    check: bool = True,
+) -> list[Any]:
+    with memory.turn():
+        call = Call(memory, inputs, out, stream)
+        call.queue()
         if (
-            binding.depends_on_data
+            call.binding.depends_on_data
             or memory.must_wait(stream, out)
-            or (check and session.fault_flags(on))
+            or (check and memory.session.fault_flags(call.stream))
         ):
-            session.wait(on)
-        if out is not None:
-            return list(out)
-        return [
-            memory.result(sink, to, session.output_shape(i) if to.depends_on_data else to.shape, on)
-            for i, (sink, to) in enumerate(zip(sinks, binding.outputs, strict=True))
-        ]
+            memory.session.wait(call.stream)
+        return call.results()
 
 
 def _borrow(memory: Memory, value: Any, layout: Layout, stream: int) -> Any:
@@ -92,11 +112,20 @@ def _borrow(memory: Memory, value: Any, layout: Layout, stream: int) -> Any:
     return memory.borrow(given, layout)
 
 
-def _require_apart(
-    addresses: Sequence[int], outputs: Sequence[Layout], inputs: Sequence[Layout]
-) -> None:
-    buffers = list(zip(addresses, (*outputs, *inputs), strict=True))
-    for index, (start, output) in enumerate(buffers[: len(outputs)]):
-        for address, other in buffers[index + 1 :]:
-            if max(start, address) < min(start + output.bytes, address + other.bytes):
-                raise Error(f"output '{output.name}' overlaps '{other.name}'; give it its own")
+def _require_apart(binding: Binding, reads: Sequence[int], writes: Sequence[int]) -> None:
+    """Only inputs may overlap."""
+    layouts = (*binding.outputs, *binding.inputs)
+    spans = [
+        (address, address + layout.bytes, is_output, layout.name)
+        for index, (address, layout) in enumerate(zip((*writes, *reads), layouts, strict=True))
+        if layout.bytes and ((is_output := index < len(writes)) or layout.shared_with is None)
+    ]
+    # The furthest end so far, of any buffer and of an output.
+    any_reach = output_reach = (0, "")
+    for start, end, is_output, name in sorted(spans):
+        reach, other = any_reach if is_output else output_reach
+        if start < reach:
+            raise Error(f"'{name}' overlaps '{other}'; give each output memory of its own")
+        any_reach = max(any_reach, (end, name))
+        if is_output:
+            output_reach = end, name

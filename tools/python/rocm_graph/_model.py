@@ -65,13 +65,19 @@ class Model:
         A model that can meet an index out of range is waited for, and then this raises `Error`.
         With `check=False` it is not, and the next `wait` or checked run on that stream raises.
         """
-        if isinstance(inputs, Mapping):
-            inputs = _in_order(self.inputs, inputs)
-        _require_count("inputs", self.inputs, inputs)
-        if out is not None:
-            _require_count("outputs", self.outputs, out)
-        first = next(iter(inputs or out or ()), None)
-        return _memory.run(self._memory_of(first), inputs, out, stream, check)
+        memory, ordered = self._arrange(inputs, out)
+        return _memory.run(memory, ordered, out, stream, check)
+
+    def bind(
+        self,
+        inputs: Sequence[Any] | Mapping[str, Any],
+        *,
+        out: Sequence[Any] | None = None,
+        stream: int | None = None,
+    ) -> "BoundRun":
+        """Checks GPU tensors once, for many runs on whatever they then hold."""
+        memory, ordered = self._arrange(inputs, out)
+        return BoundRun(memory, ordered, out, stream)
 
     def wait(self, stream: int = 0) -> None:
         """Waits for a stream, and raises `Error` if a run on it met a fault."""
@@ -95,6 +101,16 @@ class Model:
 
         return TorchMemory(self._session)
 
+    def _arrange(
+        self, inputs: Sequence[Any] | Mapping[str, Any], out: Sequence[Any] | None
+    ) -> tuple[_memory.Memory, Sequence[Any]]:
+        if isinstance(inputs, Mapping):
+            inputs = _in_order(self.inputs, inputs)
+        _require_count("inputs", self.inputs, inputs)
+        if out is not None:
+            _require_count("outputs", self.outputs, out)
+        return self._memory_of(next(iter(inputs or out or ()), None)), inputs
+
     def _memory_of(self, value: Any) -> _memory.Memory:
         if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack_device__"):
             return self._host
@@ -102,6 +118,36 @@ class Model:
             return self._torch
         is_copied = value.__dlpack_device__()[0] == CPU and self._session.device is not None
         return self._host if is_copied else self._dlpack
+
+
+class BoundRun:
+    """Calling it queues a run, unchecked, on the stream that it was bound on."""
+
+    def __init__(
+        self,
+        memory: _memory.Memory,
+        inputs: Sequence[Any],
+        out: Sequence[Any] | None,
+        stream: int | None,
+    ) -> None:
+        self._memory = memory
+        with memory.turn():
+            self._call = _memory.Call(memory, inputs, out, stream)
+            if copied := self._call.copied_inputs():
+                raise Error(f"{copied} cannot be read in place; bind contiguous GPU tensors")
+            if self._call.binding.depends_on_data:
+                raise Error("an output's shape depends on data, so each run needs `run`")
+            # Every run writes these.
+            self.outputs: list[Any] = self._call.results()
+
+    def __call__(self) -> None:
+        with self._memory.turn():
+            self._call.queue()
+
+    def wait(self) -> None:
+        """Raises `Error` if a run met a fault."""
+        with self._memory.turn():
+            self._memory.session.wait(self._call.stream)
 
 
 def _in_order(ports: Sequence[Port], values: Mapping[str, Any]) -> list[Any]:

@@ -57,6 +57,8 @@ class Binding:
     inputs: tuple[Layout, ...]
     outputs: tuple[Layout, ...]
     depends_on_data: bool
+    # Each input and output that share a buffer.
+    shared: tuple[tuple[int, int], ...]
 
 
 def name_of_dtype(dtype: object) -> str:
@@ -67,7 +69,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     return np.dtype(getattr(ml_dtypes, name, name))
 
 
-def _pointers(addresses: Sequence[int | None]) -> Any:
+def pointers(addresses: Sequence[int | None]) -> Any:
     array = (c_void_p * len(addresses))()
     array[:] = list(addresses)
     return array
@@ -98,12 +100,8 @@ class Session:
             functools.partial(Session._bind, weakref.proxy(self))
         )
 
-    def run(
-        self, stream: int, binding: Binding, inputs: Sequence[int], outputs: Sequence[int]
-    ) -> None:
-        self.api.rocm_graph_run_sized(
-            self.handle, stream, binding.sizes, _pointers(inputs), _pointers(outputs)
-        )
+    def run(self, stream: int, binding: Binding, inputs: Any, outputs: Any) -> None:
+        self.api.rocm_graph_run_sized(self.handle, stream, binding.sizes, inputs, outputs)
 
     def fault_flags(self, stream: int) -> int | None:
         """The address of 16 bytes that a fault makes nonzero; None if there can be none."""
@@ -118,7 +116,7 @@ class Session:
         return tuple(shape)
 
     def replace_weights(self, addresses: Sequence[int | None]) -> None:
-        self.api.rocm_graph_replace_weights(self.handle, _pointers(addresses))
+        self.api.rocm_graph_replace_weights(self.handle, pointers(addresses))
 
     def _ports(self, kind: str) -> tuple[Port, ...]:
         ports = []
@@ -140,7 +138,10 @@ class Session:
         self.api.rocm_graph_find_sizes(self.handle, (Numbers * len(shapes))(*shapes), sizes)
         inputs = self._layouts(self.inputs, self.api.rocm_graph_input_layout, sizes)
         outputs = self._layouts(self.outputs, self.api.rocm_graph_output_layout, sizes)
-        return Binding(sizes, inputs, outputs, any(layout.depends_on_data for layout in outputs))
+        shared = tuple(
+            (i, x.shared_with) for i, x in enumerate(inputs) if x.shared_with is not None
+        )
+        return Binding(sizes, inputs, outputs, any(x.depends_on_data for x in outputs), shared)
 
     def _layouts(self, ports: Sequence[Port], query: Any, sizes: Any) -> tuple[Layout, ...]:
         layouts = []
