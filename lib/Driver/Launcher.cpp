@@ -59,7 +59,7 @@ std::string printSize(const SizeExpr &size) {
 
 std::string printAddress(const BufferSlice &slice) {
   constexpr std::array<std::string_view, BufferSlice::kSpaceCount> kMembers = {
-      "input", "output", "weight", "prepared", "arena", "fault", "exchange"};
+      "input", "output", "weight", "prepared", "arena", "fault", "exchange", "runNumber"};
   return toText("c.", kMembers[static_cast<size_t>(slice.space)], '[', slice.index, ']',
                 slice.offset == SizeExpr(0) ? "" : " + " + printSize(slice.offset));
 }

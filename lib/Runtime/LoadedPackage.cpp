@@ -58,6 +58,7 @@ Result<std::shared_ptr<LoadedPackage>> LoadedPackage::create(Package contents,
     loaded->buckets.emplace_back(package, bucket);
   std::vector<const Routine *> routines = plan.routines();
   loaded->mayFault = usedBy(routines, Space::FaultFlag, 1)[0];
+  loaded->countsRuns = usedBy(routines, Space::RunNumber, 1)[0];
 
   RX_TRY(device.activate());
   loaded->functions = RX_TRY(device.loadKernels(*loaded->program));

@@ -44,7 +44,9 @@ struct LoadedPackage {
   std::vector<LoadedBucket> buckets;
   /// Weights that no call reads are empty here.
   Slab weights, prepared;
-  bool mayFault = false, isPrepared = false;
+  bool mayFault = false, countsRuns = false, isPrepared = false;
+  /// Each session numbers its runs from here on, and moves this far ahead.
+  std::atomic<uint64_t> unusedRunNumber = 0;
   std::atomic<double> prepareMicroseconds = 0;
 };
 

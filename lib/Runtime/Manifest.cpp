@@ -15,7 +15,7 @@ namespace {
 constexpr auto kOpNames = std::to_array<std::string_view>(
     {"constant", "dimension", "add", "mul", "floordiv", "ceildiv", "mod", "min", "max"});
 constexpr auto kSpaceNames = std::to_array<std::string_view>(
-    {"input", "output", "weight", "prepared", "arena", "fault", "exchange"});
+    {"input", "output", "weight", "prepared", "arena", "fault", "exchange", "run"});
 
 template <class Enum>
 Enum parseEnum(const Json &json, std::span<const std::string_view> names) {

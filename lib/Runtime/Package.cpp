@@ -80,6 +80,7 @@ struct RoutineChecker {
       return program.plan.exchangeBytes.size();
     case BufferSlice::Space::Arena:
     case BufferSlice::Space::FaultFlag:
+    case BufferSlice::Space::RunNumber:
       return 1;
     }
     return 0;

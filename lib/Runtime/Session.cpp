@@ -86,6 +86,14 @@ Result<std::unique_ptr<Session>> Session::share(std::shared_ptr<LoadedPackage> l
     session->faultFlag = RX_TRY(allocateZeros(Space::FaultFlag, {&kFaultFlagBytes, 1}));
   session->exchanges =
       RX_TRY(allocateZeros(Space::Exchange, session->program().plan.exchangeBytes));
+  if (session->loaded->countsRuns) {
+    constexpr uint64_t kRunsPerSession = uint64_t{1} << 40;
+    uint64_t start = session->loaded->unusedRunNumber.fetch_add(kRunsPerSession);
+    session->runNumber = RX_TRY(session->device().allocate(sizeof start));
+    session->executor->buffersIn(Space::RunNumber) = {{session->runNumber.get(), sizeof start}};
+    RX_TRY(session->device().upload(session->runNumber.get(),
+                                    {reinterpret_cast<char *>(&start), sizeof start}, stream));
+  }
   return session;
 }
 

@@ -21,9 +21,19 @@ inline constexpr int kMostPlanNesting = 64;
 struct BufferSlice {
   /// The arena and the fault flag are one buffer each. `Prepared` buffers are written by the
   /// prepare routine, and read by the main one. An `Exchange` belongs to one launch, whose blocks
-  /// pass values through it. It starts as zeros, and keeps its contents from run to run.
-  enum class Space : uint8_t { Input, Output, Weight, Prepared, Arena, FaultFlag, Exchange };
-  static constexpr size_t kSpaceCount = 7;
+  /// pass values through it. It starts as zeros, and keeps its contents from run to run. So does
+  /// the `RunNumber`, one 64-bit integer, to which a model that draws random numbers first adds 1.
+  enum class Space : uint8_t {
+    Input,
+    Output,
+    Weight,
+    Prepared,
+    Arena,
+    FaultFlag,
+    Exchange,
+    RunNumber
+  };
+  static constexpr size_t kSpaceCount = 8;
 
   Space space = Space::Arena;
   int64_t index = 0;

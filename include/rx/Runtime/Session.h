@@ -88,7 +88,7 @@ private:
 
   std::shared_ptr<LoadedPackage> loaded;
   std::unique_ptr<Executor> executor;
-  DeviceHandle arena, exchanges, faultFlag;
+  DeviceHandle arena, exchanges, faultFlag, runNumber;
   int64_t arenaBytes = 0;
   /// Once the caller may have captured a run, its graph may use any arena and rewrite its sizes.
   bool mayBeCaptured = false;

@@ -35,6 +35,7 @@ public:
     for (int64_t bytes : program.exchangeBytes)
       exchange.push_back(allocateZeros(bytes));
     fault = {allocateZeros(sizeof(FaultFlags))};
+    runNumber = {allocateZeros(sizeof(int64_t))};
 
     std::vector<Handle> passing;
     weight.resize(kWeights.size());

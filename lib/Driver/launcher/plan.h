@@ -17,7 +17,7 @@ public:
 
   /// Each dimension's value.
   Sizes d;
-  Sizes input, output, weight, prepared, arena, fault, exchange;
+  Sizes input, output, weight, prepared, arena, fault, exchange, runNumber;
 
 protected:
   ~Context() = default;

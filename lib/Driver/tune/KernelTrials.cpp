@@ -169,6 +169,7 @@ Result<> KernelTrials::load(const Package &package, const NamedTensors &inputs, 
   faultFlag = RX_TRY(rig->device->allocate(kFaultFlagBytes));
   RX_TRY(rig->device->upload(faultFlag.get(), std::string(kFaultFlagBytes, 0)));
   std::vector<const LaunchStep *> steps, planned = launchesOf(session->bucket().main);
+  std::erase_if(planned, Rig::countsRuns);
   Result<Launches> traced = Rig::trace(*session, tensors.inputs, tensors.outputs, &steps);
   if (!traced)
     return fail("the untuned model does not run: ", traced.error(), ", or give some with --input");

@@ -40,6 +40,13 @@ std::shared_ptr<void> Rig::reserve() const {
   return {nullptr, [descriptor](void *) { close(descriptor); }};
 }
 
+bool Rig::countsRuns(const LaunchStep *step) {
+  return std::ranges::all_of(step->arguments, [](const KernelArgument &argument) {
+    const auto *slice = std::get_if<BufferSlice>(&argument);
+    return slice && slice->space == BufferSlice::Space::RunNumber;
+  });
+}
+
 Result<Launches> Rig::trace(Session &session, std::span<void *const> inputs,
                             std::span<void *const> outputs,
                             std::vector<const LaunchStep *> *steps) {
@@ -47,6 +54,8 @@ Result<Launches> Rig::trace(Session &session, std::span<void *const> inputs,
   std::vector<const void *> constInputs(inputs.begin(), inputs.end());
   RX_TRY(session.run(nullptr, constInputs, outputs,
                      [&](const LaunchStep &step, const KernelLaunch &launch) {
+                       if (countsRuns(&step))
+                         return Result<>();
                        launches.push_back(launch);
                        if (steps)
                          steps->push_back(&step);

@@ -28,7 +28,9 @@ public:
   /// Waits until no other tuner of this user has the GPU.
   std::shared_ptr<void> reserve() const;
 
-  /// The launches of one run, which takes place.
+  /// Whether `step` only moves on to the next run's random numbers.
+  static bool countsRuns(const LaunchStep *step);
+  /// The other launches of one run, which takes place. So repeating them repeats its results.
   static Result<Launches> trace(Session &session, std::span<void *const> inputs,
                                 std::span<void *const> outputs,
                                 std::vector<const LaunchStep *> *steps = nullptr);

@@ -2,6 +2,7 @@
 
 #include "rx/Analysis/Uses.h"
 #include "rx/Analysis/WeightOnly.h"
+#include "rx/IR/RunNumber.h"
 #include "rx/Passes/Spaces.h"
 #include "rx/Support/Bytes.h"
 #include "rx/Support/Result.h"
@@ -159,7 +160,8 @@ std::vector<Site> contractionSites(ModuleOp rewritten, Precision precision) {
 std::vector<Operation *> kernelsPerCall(ModuleOp fused) {
   std::vector<Operation *> kernels;
   fused.walk([&](KernelOp kernel) {
-    if (kernel->getParentOfType<func::FuncOp>().getName() != kPrepareFunction)
+    if (StringRef function = kernel->getParentOfType<func::FuncOp>().getName();
+        function != kPrepareFunction && function != kCountRunFunction)
       kernels.push_back(kernel);
   });
   return kernels;

@@ -1,0 +1,13 @@
+// A model that draws random numbers needs a different number for each run.
+#pragma once
+
+#include "rx/IR/Ops.h"
+
+namespace rx {
+
+/// On a scalar argument of `@main`, which is no input of the model: the number of this run, from 1.
+inline constexpr StringLiteral kRunNumberAttr = "rx.run_number";
+/// Gives the next such number. Every run starts with it, and its result replaces its argument.
+inline constexpr StringLiteral kCountRunFunction = "count_run";
+
+} // namespace rx
