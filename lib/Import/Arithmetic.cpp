@@ -134,13 +134,6 @@ Value Arithmetic::concat(ArrayRef<Value> parts, int64_t axis) {
   return make<ConcatOp>(typeOf(parts.front()).clone(shape), filled, axis);
 }
 
-Value Arithmetic::mean(Value x, ArrayRef<int64_t> axes, bool isUnsigned) {
-  double count = 1;
-  for (int64_t axis : axes)
-    count *= static_cast<double>(shapeOf(x)[axis]);
-  return div(sum(x, axes), count, isUnsigned);
-}
-
 Value Arithmetic::extreme(Combiner kind, Value x, ArrayRef<int64_t> axes, bool isUnsigned) {
   if (elementOf(x).isInteger(1))
     return less(0, reduce(kind, convert(x, getI32Type()), axes));

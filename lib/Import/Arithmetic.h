@@ -74,7 +74,6 @@ public:
   Value viewAxis(Value x, int64_t axis, int64_t extent, AffineExpr index);
   Value concat(ArrayRef<Value> parts, int64_t axis);
   Value sum(Value x, ArrayRef<int64_t> axes) { return reduce(Combiner::Add, x, axes); }
-  Value mean(Value x, ArrayRef<int64_t> axes, bool isUnsigned = false);
   /// Turns the unsigned order into the signed one, and back.
   Value flipTopBit(Value x);
   /// `kind` is max or min.

@@ -86,8 +86,10 @@ Value logSoftmax(Node &n, Value x, Axes axes) {
 Value hardmax(Node &n, Value x, Axes axes) {
   ArrayRef<int64_t> shape = shapeOf(x), row = shape.slice(axes.front(), axes.size());
   Value order = n.broadcast(n.reshape(n.positions(countOf(row), 0), row), shape, axes);
-  Value first = n.locate(x, n.reduce(Combiner::Max, x, axes), order, axes);
-  return n.convert(n.equal(order, n.unreduce(first, shape, axes)), elementOf(x));
+  return withPaddingFilled(n, x, axes, n.scalar(elementOf(x), -INFINITY), [&](Value filled) {
+    Value first = n.locate(filled, n.reduce(Combiner::Max, filled, axes), order, axes);
+    return n.convert(n.equal(order, n.unreduce(first, shape, axes)), elementOf(x));
+  });
 }
 
 template <Combiner kind>

@@ -75,6 +75,9 @@ public:
   Value finish(Value result) {
     // Otherwise it was made from an extent.
     requireSupport(reached.contains(result) || !n.hasBoundedInput());
+    // One that only repeats along an axis that was read across may have lost that size.
+    for (auto [axis, extent] : llvm::zip_equal(axesOf(result), shapeOf(result)))
+      requireSupport(axis || !crossed.contains(extent));
     return publish(result);
   }
 
@@ -115,12 +118,14 @@ private:
       operand.set(maskPadding(n, operand.get(), static_cast<int64_t>(axis), *size, fill));
   }
 
-  void readAcross(const Axis &axis) const {
+  void readAcross(const Axis &axis) {
+    if (varies(axis))
+      crossed.insert(axis->extent());
     requireSupport(!varies(axis) || across == Across::Mask);
   }
 
   /// For an op that also relies on the padding coming last.
-  void readInOrder(const Axis &axis) const {
+  void readInOrder(const Axis &axis) {
     readAcross(axis);
     requireSupport(!axis || axis->digits.empty());
   }
@@ -324,6 +329,8 @@ private:
   DenseMap<Value, Axes> axes;
   /// The values that a bounded input flows into.
   DenseSet<Value> reached;
+  /// The extents of the axes that vary and were read across.
+  DenseSet<int64_t> crossed;
 };
 
 Results buildAndCarrySizes(const Operator &entry, Node &n, Across across) {

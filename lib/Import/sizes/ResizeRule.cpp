@@ -45,7 +45,8 @@ Places placesOf(Node &n, const ResizedAxis &axis, Value input) {
   Value isSeveral = n.less(1, output);
   // The length is the scale times the input, which need not be whole.
   if (mode == "align_corners") {
-    requireSupport(n, n.sizes.facts.of(axis.from).max() <= 1 << 12 || n.has(3));
+    auto most = [&](Value scalar) { return static_cast<double>(n.sizes.facts.of(scalar).max()); };
+    requireSupport(n, n.has(3) || most(input) * most(output) * most(axis.from) <= 0x1p56);
     Value shortened = n.sub(input, 1);
     return n.has(3) ? over(n.mul(at, shortened), n.sub(output, 1))
                     : over(n.mul(at, n.mul(shortened, axis.from)),

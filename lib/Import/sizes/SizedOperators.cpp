@@ -35,9 +35,8 @@ constexpr Family kMasking[] = {attentionOperators,      contractionOperators,
                                normalizationOperators,  quantizationOperators,
                                quantizedLayerOperators, quantizedProductOperators,
                                reductionOperators,      rotaryOperators};
-constexpr StringLiteral kOthersMasking[] = {"AveragePool",  "GatherElements", "GlobalAveragePool",
-                                            "GlobalLpPool", "GlobalMaxPool",  "LpPool",
-                                            "Scatter",      "ScatterElements"};
+constexpr StringLiteral kMaskingPools[] = {"AveragePool", "GlobalAveragePool", "GlobalLpPool",
+                                           "GlobalMaxPool", "LpPool"};
 
 /// These are right wherever a true size only passes through them.
 constexpr StringLiteral kCarrying[] = {
@@ -78,7 +77,7 @@ Results dispatch(const Operator &entry, Node &n) {
     return entry.build(n);
   if (isIn(elementwiseOperators, entry))
     return elementwise(entry, n);
-  if (isIn(kMasking, entry) || llvm::is_contained(kOthersMasking, entry.name))
+  if (isIn(kMasking, entry) || llvm::is_contained(kMaskingPools, entry.name))
     return buildAndCarrySizes(entry, n, Across::Mask);
   requireSupport(n, isIn({activationOperators, castOperators}, entry) ||
                         llvm::is_contained(kCarrying, entry.name));

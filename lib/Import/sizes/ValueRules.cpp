@@ -27,6 +27,32 @@ Results gather(const Operator &fixed, Node &n) {
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
+/// Along the other axes, the indices may cover only a part of the data.
+Results gatherElements(const Operator &fixed, Node &n) {
+  Sizes data = n.sizes.of(n.input(0)), indices = n.sizes.of(n.input(1));
+  int64_t along = resolveAxis(n.getInt("axis"), std::ssize(data));
+  for (auto [axis, size, part] : llvm::zip(axisRange(0, std::ssize(data)), data, indices))
+    if (axis != along && (size.value || part.value) &&
+        n.sizes.expectOnHost(n, n.compare(Relation::LessOrEqual, part.scalar(n), size.scalar(n)),
+                             "the indices are larger than the data"))
+      size = part;
+  n.operands[0].value = n.sizes.give(n, n.input(0), data);
+  return buildAndCarrySizes(fixed, n, Across::Mask);
+}
+
+Results scatterElements(const Operator &fixed, Node &n) {
+  Value x = n.input(0), indices = n.input(1);
+  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(x));
+  Size size = n.sizes.of(x)[axis];
+  if (size.value) {
+    Value within = indexWithin(n, n.convert(indices, n.getI64Type()), size.value,
+                               static_cast<double>(size.extent()));
+    n.operands[0].value = n.sizes.give(n, x, axis, size.extent());
+    n.operands[1].value = n.sizes.own(within, n.sizes.of(indices));
+  }
+  return n.sizes.give(n, buildAndCarrySizes(fixed, n, Across::Mask).front(), axis, size);
+}
+
 /// Makes the tuples in input 1 index the extents of input 0 from axis `first` on as they did its
 /// true sizes, and then takes those axes as fixed.
 void indexExtents(Node &n, int64_t first) {
@@ -199,6 +225,13 @@ Results recurrent(const Operator &fixed, Node &n) {
   return results;
 }
 
+/// Each matrix is on its own.
+Results determinant(const Operator &fixed, Node &n) {
+  Sizes sizes = n.sizes.of(n.inputOfRank(0, 2));
+  requireSupport(n, llvm::none_of(ArrayRef(sizes).take_back(2), std::mem_fn(&Size::value)));
+  return n.sizes.give(n, fixed.build(n).front(), ArrayRef(sizes).drop_back(2));
+}
+
 /// For an operator whose results have the shape of input 0, and take nothing else from its extents.
 Results likeInput(const Operator &fixed, Node &n) {
   Results results = fixed.build(n);
@@ -228,15 +261,19 @@ constexpr Rule kRules[] = {
     {"ArgMin", argExtreme},
     {"CastLike", castLike},
     {"ConvTranspose", transposedConvolution},
+    {"Det", determinant},
     {"Dropout", likeInput},
     {"EyeLike", likeInput},
     {"GRU", recurrent},
     {"Gather", gather},
+    {"GatherElements", gatherElements},
     {"GatherND", gatherND},
     {"LSTM", recurrent},
     {"MaxPool", maxPool},
     {"RNN", recurrent},
     {"Resize", resizeRule, 3, 4, Trigger::Ranges},
+    {"Scatter", scatterElements},
+    {"ScatterElements", scatterElements},
     {"ScatterND", scatterND},
     {"TensorScatter", tensorScatter},
     {"TopK", topK, 1, 2},
