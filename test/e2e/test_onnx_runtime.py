@@ -62,6 +62,12 @@ def test_an_unknown_operator_stays_between_two_partitions(capfd):
     ]
 
 
+def test_random_operators_keep_onnx_runtimes_numbers(capfd):
+    graph = "g(float[4] x) => (float[4] y) { r = RandomNormalLike<seed = 3.0>(x) y = Add(r, x) }"
+    said = Pair(capfd, graph).check(x=normal(4))
+    assert said == ["leaves these to ONNX Runtime: RandomNormalLike", "compiled 1 nodes"]
+
+
 def test_a_node_that_the_compiler_refuses_stays_too(capfd):
     graph = """g(float[2, 6] x, int64[2] shape) => (float[n, m] y) {
       a = Tanh(x) b = Reshape(a, shape) y = Softmax(b) }"""

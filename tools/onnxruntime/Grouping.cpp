@@ -38,12 +38,17 @@ static std::string qualifiedTypeOf(Ort::ConstNode node) {
   return (domain.empty() ? "" : domain + ".") + node.GetOperatorType();
 }
 
+/// Each package would start the same sequence again.
+static bool isRandom(std::string_view type) {
+  return type.starts_with("Random") || type == "Bernoulli" || type == "Multinomial";
+}
+
 /// ONNX Runtime keeps branches and loops, and offers us their bodies.
 static bool isKnown(Ort::ConstNode node, int64_t opset) {
   auto known = knownOperators().find(qualifiedTypeOf(node));
   auto suits = [](Ort::ConstValueInfo value) { return !value || isNumericTensor(value); };
   return known != knownOperators().end() && known->second <= opset && node.GetSubgraphs().empty() &&
-         std::ranges::all_of(node.GetInputs(), suits) &&
+         !isRandom(known->first) && std::ranges::all_of(node.GetInputs(), suits) &&
          std::ranges::all_of(node.GetOutputs(), suits);
 }
 
