@@ -18,6 +18,7 @@ add_library(RxPasses
   attention/ThinTiles.cpp
   Configs.cpp
   contract/ChunkedFactors.cpp
+  contract/Gemv.cpp
   contract/LowerContractions.cpp
   contract/Lowerings.cpp
   contract/LoweringSpace.cpp

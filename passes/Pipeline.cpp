@@ -1,3 +1,4 @@
+#include "rx/IR/Append.h"
 #include "rx/Passes/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -40,7 +41,7 @@ LogicalResult checkCompilable(func::FuncOp function) {
     bool isKnown = constant ? isa<DenseElementsAttr>(constant.getValue())
                             : isElementwise(&op) ||
                                   isa<WeightOp, IotaOp, ViewOp, ContractOp, ReduceOp, GatherOp,
-                                      ConcatOp, MaterializeOp, AnchorOpInterface>(op);
+                                      ConcatOp, AppendOp, MaterializeOp, AnchorOpInterface>(op);
     if (!isKnown || !hasFixedShape(op.getResult(0).getType()))
       return op.emitError("cannot compile this: the pipeline takes what the importer makes, on "
                           "tensors of fixed size");

@@ -1,12 +1,16 @@
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/IR/Overlay.h"
 
 namespace rx {
 namespace {
 
 using Scope = Code::Scope;
 using llvm::formatv;
+
+/// A product of fewer terms waits for memory's latency, and not for its bandwidth.
+constexpr int64_t kMostWaitingTerms = 8 << 20;
 
 int64_t parkedBytesOf(KernelOp kernel) {
   return kernel.getScheduleAttr().contains("parked_bytes") ? parameterOf(kernel, "parked_bytes")
@@ -43,6 +47,7 @@ private:
     AffineMap place = cast<AffineMapAttr>(kernel.getPlaces()[result]).getValue();
     return code.scopeOf(code.simplifier.apply(place, point)) == Scope::Outer;
   }
+  void fetchAhead();
   void sweep(int level);
   std::string declareArrays();
   std::optional<Lanes> recall(const Evaluator::Element &element, Type type);
@@ -105,8 +110,34 @@ std::string ReduceEmitter::declareArrays() {
   return text;
 }
 
+/// Loads in the first sweep what later ones and the results need, so that it waits for memory once.
+void ReduceEmitter::fetchAhead() {
+  DenseSet<Value> seen;
+  std::function<void(Value, const Indices &, bool)> fetch = [&](Value value, const Indices &at,
+                                                               bool isPerRow) {
+    Operation *op = value.getDefiningOp();
+    if (!seen.insert(value).second)
+      return;
+    if (levels.lookup(value) == 0 && (isPerRow || keep > 1))
+      evaluator.evaluate(value, at);
+    else if (isElementwise(op))
+      for (Value operand : op->getOperands())
+        fetch(operand, at, isPerRow);
+    else if (auto view = dyn_cast_or_null<ViewOp>(op); view && !view.getGuard())
+      fetch(view.getSource(), code.simplifier.apply(view.getMap(), at), isPerRow);
+  };
+  for (OpResult result : kernel.getResults())
+    if (isPerRow(result.getResultNumber()) && kernel.getBody()->getOps<GatherOp>().empty())
+      fetch(storedIn(result), code.simplifier.apply(placeOfStored(result), point), true);
+  for (auto reduce : kernel.getBody()->getOps<ReduceOp>())
+    if (auto place = reduce->getAttrOfType<AffineMapAttr>(kPlaceAttr))
+      fetch(reduce.getSource(), code.simplifier.apply(place.getValue(), point), false);
+}
+
 void ReduceEmitter::sweep(int level) {
   keptInThisSweep = 0;
+  if (level == 0 && kernel.getLabel() == "gemv" && countOf(kernel.getDomain()) <= kMostWaitingTerms)
+    fetchAhead();
   SmallVector<std::pair<ReduceOp, Lanes>> partials;
   for (auto reduce : kernel.getBody()->getOps<ReduceOp>()) {
     if (!isAnchor(reduce) || levels.lookup(reduce.getSource()) != level)

@@ -119,6 +119,17 @@ std::optional<LiveIndices::DenseSize> LiveIndices::denseSizeOf(unsigned buffer) 
 AffineExpr LiveIndices::offsetOf(unsigned buffer, ArrayRef<AffineExpr> indices) {
   MLIRContext *context = kernel.getContext();
   ArrayRef<int64_t> shape = shapeOfBuffer(buffer);
+  if (liveness && liveness->buffers[buffer].start) {
+    const Liveness::Buffer &rows = liveness->buffers[buffer];
+    Indices place(indices);
+    Shape cache(shape);
+    for (auto [axis, index, extent] : llvm::enumerate(place, cache))
+      if (std::cmp_equal(axis, rows.axis)) {
+        index = index + sizeVariables[positionOf(*liveness, rows.start)];
+        extent = rows.capacity;
+      }
+    return code.simplifier.simplify(linearize(context, place, cache));
+  }
   std::optional<DenseSize> dense = denseSizeOf(buffer);
   int64_t axes = dense ? rowAxesOf(liveness->buffers[buffer].digits) : 0;
   if (axes <= 1)
@@ -145,19 +156,25 @@ AffineExpr LiveIndices::offsetOf(unsigned buffer, ArrayRef<AffineExpr> indices) 
 SmallVector<std::string> liveParametersOf(KernelOp kernel) {
   SmallVector<std::string> parameters;
   if (std::optional<Liveness> liveness = Liveness::of(kernel))
-    for (size_t index : llvm::seq(liveness->sizes.size()))
-      parameters.push_back(formatv("I64 size{0}", index));
+    for (auto [index, size] : llvm::enumerate(liveness->sizes))
+      if (!liveness->inputHolding(kernel, size))
+        parameters.push_back(formatv("I64 size{0}", index));
   return parameters;
 }
 
 std::string liveDivisorsOf(KernelOp kernel) {
   std::string text;
-  if (std::optional<Liveness> liveness = Liveness::of(kernel))
-    for (const LiveDigit &digit : liveness->domain)
-      if (!digit.leads(kernel.getDomain()))
-        text += formatv("const Divisor<{0}> {1}{{{2}};\n",
-                        indexType(kernel.getDomain()[digit.axis] / digit.stride), divisorOf(digit),
-                        nameOf(*liveness, digit.size));
+  std::optional<Liveness> liveness = Liveness::of(kernel);
+  if (!liveness)
+    return text;
+  for (auto [index, size] : llvm::enumerate(liveness->sizes))
+    if (BlockArgument input = liveness->inputHolding(kernel, size))
+      text += formatv("const I64 size{0} = loadOne(in{1});\n", index, input.getArgNumber());
+  for (const LiveDigit &digit : liveness->domain)
+    if (!digit.leads(kernel.getDomain()))
+      text += formatv("const Divisor<{0}> {1}{{{2}};\n",
+                      indexType(kernel.getDomain()[digit.axis] / digit.stride), divisorOf(digit),
+                      nameOf(*liveness, digit.size));
   return text;
 }
 

@@ -13,6 +13,7 @@ set(LLVM_TARGET_DEFINITIONS IR/Anchor.td)
 mlir_tablegen(IR/Interfaces.h.inc -gen-op-interface-decls ${includes})
 mlir_tablegen(IR/Interfaces.cpp.inc -gen-op-interface-defs ${includes})
 foreach(op IN ITEMS
+    Append
     Attention
     Control
     Indexed

@@ -1,6 +1,7 @@
 #include "rx/Analysis/Liveness.h"
 
 #include "rx/Analysis/Relayout.h"
+#include "rx/IR/Append.h"
 
 #include <random>
 
@@ -11,6 +12,8 @@ constexpr StringLiteral kBuffersAttr = "rx.live_buffers", kDomainAttr = "rx.live
 constexpr size_t kDigitFields = 4;
 /// The indices of the dense buffers.
 constexpr StringLiteral kDenseAttr = "rx.dense";
+/// Runs of the index of a buffer that is appended, its axis, its capacity and the index of a size.
+constexpr StringLiteral kAppendedAttr = "rx.appended";
 
 ExtentsAttr hostSizeAttrOf(Value scalar) {
   auto argument = dyn_cast_or_null<BlockArgument>(scalar);
@@ -93,6 +96,12 @@ Interval RangedSizes::rangeOf(AffineExpr size) const {
   return simplifier.rangeOf(simplifier.simplify(size));
 }
 
+bool RangedSizes::grows(AffineExpr size, Operation *op) const {
+  return llvm::any_of(llvm::seq(dimensions.size()), [&](unsigned symbol) {
+    return size.isFunctionOfSymbol(symbol) && isGrowing(op, dimensions[symbol].getName());
+  });
+}
+
 SmallVector<double> RangedSizes::leastShares(const LiveDigits &digits, int64_t axes) const {
   SmallVector<double> shares(axes, 1);
   for (const LiveDigit &digit : digits)
@@ -154,6 +163,14 @@ std::optional<Liveness> Liveness::of(KernelOp kernel) {
       return std::nullopt;
     liveness.buffers.push_back({*digits, llvm::is_contained(dense.asArrayRef(), index)});
   }
+  if (auto appended = kernel->getAttrOfType<DenseI64ArrayAttr>(kAppendedAttr))
+    for (ArrayRef<int64_t> rest = appended; rest.size() >= 4; rest = rest.drop_front(4)) {
+      if (static_cast<size_t>(rest[0]) >= buffers.size() ||
+          static_cast<size_t>(rest[3]) >= liveness.sizes.size())
+        return std::nullopt;
+      Buffer &buffer = liveness.buffers[rest[0]];
+      buffer = {buffer.digits, buffer.isDense, liveness.sizes[rest[3]], rest[1], rest[2]};
+    }
   std::optional<LiveDigits> domain =
       decode(kernel->getAttr(kDomainAttr), kernel.getDomain(), liveness.sizes);
   if (!domain)
@@ -162,25 +179,39 @@ std::optional<Liveness> Liveness::of(KernelOp kernel) {
   return liveness;
 }
 
+BlockArgument Liveness::inputHolding(KernelOp kernel, AffineExpr size) {
+  if (table.grows(size, kernel))
+    for (BlockArgument input : kernel.getBody()->getArguments())
+      if (ExtentsAttr held = hostSizeAttrOf(input); held && table.add(held).front() == size)
+        return input;
+  return {};
+}
+
 void Liveness::attachTo(KernelOp kernel) const {
   Builder builder(kernel);
   Indices used;
+  auto numberOf = [&](AffineExpr size) -> int64_t {
+    if (!llvm::is_contained(used, size))
+      used.push_back(size);
+    return llvm::find(used, size) - used.begin();
+  };
   auto encode = [&](const LiveDigits &digits) {
     Shape fields;
-    for (auto [axis, stride, extent, size] : digits) {
-      if (!llvm::is_contained(used, size))
-        used.push_back(size);
-      fields.append({axis, stride, extent, llvm::find(used, size) - used.begin()});
-    }
+    for (auto [axis, stride, extent, size] : digits)
+      fields.append({axis, stride, extent, numberOf(size)});
     return builder.getDenseI64ArrayAttr(fields);
   };
   SmallVector<Attribute> encoded;
-  Shape dense;
+  Shape dense, appended;
   for (const Buffer &buffer : buffers) {
     if (buffer.isDense)
       dense.push_back(std::ssize(encoded));
+    if (buffer.start)
+      appended.append({std::ssize(encoded), buffer.axis, buffer.capacity, numberOf(buffer.start)});
     encoded.push_back(encode(buffer.digits));
   }
+  if (!appended.empty())
+    kernel->setAttr(kAppendedAttr, builder.getDenseI64ArrayAttr(appended));
   kernel->setAttr(kBuffersAttr, builder.getArrayAttr(encoded));
   kernel->setAttr(kDenseAttr, builder.getDenseI64ArrayAttr(dense));
   kernel->setAttr(kDomainAttr, encode(domain));

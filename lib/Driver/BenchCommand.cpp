@@ -129,6 +129,7 @@ Result<> BenchCommand::run(std::ostream &out) const {
     package = RX_TRY(compileModel(path, RX_TRY(targetNamed(machine.target)), modelOptions)).package;
 
   sizes = RX_TRY(chosenSizes(*package, given, sizes));
+  sizes = withRoomInCaches(*package, sizes, sizes);
   std::unique_ptr<Session> session = RX_TRY(machine.load(*package));
   Measurement measurement = RX_TRY(measure(*this, *session, given, sizes));
   (json ? printJson : printText)(out, *this, *session, measurement);

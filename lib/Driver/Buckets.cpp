@@ -3,6 +3,7 @@
 #include "Parallel.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/WeightOnly.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Control.h"
 
 namespace rx {
@@ -88,8 +89,10 @@ Result<ImportedModel> importInBuckets(const OnnxFile &file, const ModelOptions &
   if (ranges.empty() || options.mostBuckets == 1)
     return ImportedModel{whole, {whole}};
   double flops = weightFlopsOf(*whole->module);
-  std::vector<SizeRanges> parts =
-      cutIntoBuckets(rangesWorthCutting(ranges, flops, file, options), flops, options.mostBuckets);
+  SizeRanges cut = rangesWorthCutting(ranges, flops, file, options);
+  // A cache has one capacity.
+  std::erase_if(cut, [&](const auto &entry) { return isGrowing(*whole->module, entry.first); });
+  std::vector<SizeRanges> parts = cutIntoBuckets(cut, flops, options.mostBuckets);
   if (parts.size() == 1)
     return ImportedModel{whole, {whole}};
   for (SizeRanges &part : parts)

@@ -1,6 +1,7 @@
 #include "PackageBuilder.h"
 
 #include "rx/IR/Control.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Ranged.h"
 
 namespace rx {
@@ -51,6 +52,8 @@ static Port buildPort(Type type, DictionaryAttr attributes, std::vector<Dimensio
         extent = SizeExpr::binary(SizeExpr::Op::Min, SizeExpr::binary(SizeExpr::Op::Max, extent, 0),
                                   most);
   }
+  if (auto cache = attributes.getAs<DenseI64ArrayAttr>(kCacheAttr))
+    port.cache = {cache[0], host.shape[cache[0]], cache[1]};
   return port;
 }
 

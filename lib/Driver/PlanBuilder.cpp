@@ -4,6 +4,8 @@
 #include "KernelSet.h"
 #include "ProgramPlanner.h"
 #include "rx/Analysis/Cost.h"
+#include "rx/Analysis/Liveness.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Overlay.h"
 #include "rx/IR/Ranged.h"
 
@@ -79,7 +81,7 @@ public:
 
 private:
   Result<> addRequirements(ModuleOp scheduled, Bucket &bucket) {
-    auto requirements = scheduled->getAttrOfType<ArrayAttr>("rx.requires");
+    auto requirements = scheduled->getAttrOfType<ArrayAttr>(kRequiresAttr);
     for (Attribute requirement : requirements ? requirements.getValue() : ArrayRef<Attribute>()) {
       auto pair = dyn_cast<ArrayAttr>(requirement);
       if (!pair || pair.size() != 2 || !isa<ExtentsAttr>(pair[0]) || !isa<StringAttr>(pair[1]))
@@ -156,8 +158,10 @@ private:
           BufferSlice{Space::Exchange, std::ssize(plan.exchangeBytes), 0, bytes});
       plan.exchangeBytes.push_back(bytes);
     }
-    if (auto live = kernel->getAttrOfType<ExtentsAttr>(kLiveAttr))
-      llvm::append_range(launch.arguments, dimensions.convert(live));
+    if (std::optional<Liveness> live = Liveness::of(kernel))
+      for (AffineExpr size : live->sizes)
+        if (!live->inputHolding(kernel, size))
+          llvm::append_range(launch.arguments, dimensions.convert(live->table.attributeOf(size)));
     return launch;
   }
 
@@ -173,7 +177,7 @@ private:
     Aliases aliases(function);
     DenseMap<Value, BufferSlice> returned;
     for (auto [result, slice] : llvm::zip_equal(terminator->getOperands(), results))
-      if (!isa_and_nonnull<KernelOp, OverlayOp>(result.getDefiningOp()) ||
+      if (!isa_and_nonnull<KernelOp, OverlayOp, AppendOp>(result.getDefiningOp()) ||
           !returned.try_emplace(aliases.ownerOf(result), slice).second)
         return notScheduled(terminator);
     for (KernelOp kernel : function.getOps<KernelOp>())
@@ -191,6 +195,8 @@ private:
         slices[read] = prepared[read.getIndex()];
       else if (auto overlay = dyn_cast<OverlayOp>(op))
         slices.insert({overlay, slices.at(overlay.getParts().front())});
+      else if (auto append = dyn_cast<AppendOp>(op))
+        slices.insert({append, slices.at(append.getRows())});
       else if (auto kernel = dyn_cast<KernelOp>(op))
         steps.push_back({RX_TRY(buildLaunch(kernel, slices))});
       else

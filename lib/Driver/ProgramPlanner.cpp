@@ -1,6 +1,7 @@
 #include "ProgramPlanner.h"
 
 #include "KernelSet.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Ranged.h"
 
 namespace rx {
@@ -35,7 +36,7 @@ public:
     std::vector<SizeExpr> hostSizes;
     for (BlockArgument input : main.getArguments()) {
       unsigned index = input.getArgNumber();
-      auto shape = main.getArgAttrOfType<ExtentsAttr>(index, kRangedShapeAttr);
+      auto shape = shapeInMemory(main.getArgAttrDict(index), shapeOf(input));
       if (auto size = main.getArgAttrOfType<ExtentsAttr>(index, kHostSizeAttr))
         llvm::append_range(hostSizes, dimensions.convert(size));
       else
@@ -48,7 +49,7 @@ public:
     for (OpOperand &result : main.front().getTerminator()->getOpOperands()) {
       unsigned index = result.getOperandNumber();
       auto size = main.getResultAttrOfType<DimensionAttr>(index, kSizeAttr);
-      auto shape = main.getResultAttrOfType<ExtentsAttr>(index, kRangedShapeAttr);
+      auto shape = shapeInMemory(main.getResultAttrDict(index), shapeOf(result.get()));
       results.push_back(
           size ? allocate(bytesOf(result.get()))
                : BufferSlice{Space::Output, index, 0, bytesOfPort(result.get(), shape)});

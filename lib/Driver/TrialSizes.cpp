@@ -33,6 +33,20 @@ std::vector<int64_t> largestBut(const Package &package, const Sizes &sizes) {
   return values;
 }
 
+Sizes withRoomInCaches(const Package &package, Sizes sizes, const Sizes &chosen) {
+  for (const Port &input : package.inputs) {
+    auto index = input.cache ? input.shape[input.cache->axis].asDimension() : std::nullopt;
+    if (!index || chosen.contains(package.dimensions[*index].name))
+      continue;
+    const Dimension &length = package.dimensions[*index];
+    std::vector<int64_t> values = largestBut(package, sizes);
+    int64_t wanted = std::exchange(values[*index], length.min);
+    int64_t least = package.outputs[input.cache->partner].shape[input.cache->axis].evaluate(values);
+    sizes[length.name] = std::min(wanted, length.min + input.cache->capacity - least);
+  }
+  return sizes;
+}
+
 bool holds(const SizeRanges &ranges, const Sizes &sizes) {
   return std::ranges::all_of(sizes, [&](const auto &size) {
     const SizeRange &range = ranges.at(size.first);

@@ -16,6 +16,9 @@ Result<Sizes> chosenSizes(const Package &package, const NamedTensors &given, Siz
 /// A value for each of the package's dimensions: the one in `sizes`, or else its largest.
 std::vector<int64_t> largestBut(const Package &package, const Sizes &sizes);
 
+/// `sizes`, with the length of each cache that is not `chosen` cut to leave room for its new rows.
+Sizes withRoomInCaches(const Package &package, Sizes sizes, const Sizes &chosen);
+
 /// Whether each of `sizes` is in its range.
 bool holds(const SizeRanges &ranges, const Sizes &sizes);
 

@@ -161,9 +161,11 @@ private:
     NamedTensors given = ranged.inputs;
     std::string whySkipped;
     bool hasChecked = false;
-    for (const Sizes &sizes : sizesToCheck(buckets, chosen, generator)) {
+    for (const Sizes &drawn : sizesToCheck(buckets, chosen, generator)) {
+      Sizes sizes = withRoomInCaches(ranged.interface, drawn, chosen);
       std::string name = toText(file.path, " at ", describe(sizes));
       ModelOptions options = command.modelOptions;
+      options.cacheInPlace = false;
       for (auto [dimension, size] : sizes)
         options.dimensions[dimension] = size;
       Outcome outcome;

@@ -50,6 +50,7 @@ Result<OwningOpRef<ModuleOp>> Workspace::import(const OnnxFile &model, const Mod
   for (const auto &[name, size] : options.bounds)
     importOptions.bounds[name] = size;
   importOptions.constants = RX_TRY(readNpyFiles(options.constants));
+  importOptions.cacheInPlace = options.cacheInPlace;
   importOptions.samples = samples;
   OwningOpRef<ModuleOp> module = importOnnx(context(), model, importOptions);
   if (!module)

@@ -1,3 +1,4 @@
+#include "rx/IR/Append.h"
 #include "rx/IR/Attention.h"
 #include "rx/IR/Control.h"
 #include "rx/IR/Indexed.h"
@@ -25,7 +26,7 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
-  addOperations<AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp, ScatterOp>();
+  addOperations<AppendOp, AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp, ScatterOp>();
   addOperations<ProgramOp, IfOp, LoopOp, PassOp>();
 }
 

@@ -1,5 +1,7 @@
 #include "rx/IR/Overlay.h"
 
+#include "rx/IR/Append.h"
+
 #define GET_OP_CLASSES
 #include "rx/IR/Overlay.cpp.inc"
 
@@ -24,6 +26,8 @@ Aliases::Aliases(func::FuncOp function) {
   for (OverlayOp overlay : function.getOps<OverlayOp>())
     for (Value part : overlay.getParts())
       classes.unionSets(part, overlay);
+  for (AppendOp append : function.getOps<AppendOp>())
+    classes.unionSets(append.getRows(), append);
 }
 
 } // namespace rx

@@ -55,6 +55,7 @@ add_library(RxImport
   operators/Suppression.cpp
   operators/Window.cpp
   sizes/Arrange.cpp
+  sizes/Caches.cpp
   sizes/CarrySizes.cpp
   sizes/Digits.cpp
   sizes/Formulas.cpp

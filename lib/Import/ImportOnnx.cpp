@@ -6,7 +6,7 @@
 #include "Outputs.h"
 #include "control/Outline.h"
 #include "rx/IR/Ranged.h"
-#include "sizes/TrueSizes.h"
+#include "sizes/Caches.h"
 
 #include "onnx/onnx-data.pb.h"
 
@@ -114,6 +114,8 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
     TensorLoader loader(context, file.path, file.contents->external);
     Constants constants(options);
     TrueSizes sizes(main, constants, options);
+    if (options.cacheInPlace)
+      sizes.cacheNames = findCacheNames(model->graph());
     GraphImporter importer(b, model, loader, constants, sizes);
     Scope scope{.opset = opsetOf(model->opset_import(), 1)};
     importer.requireSupported(scope.opset);
@@ -126,7 +128,13 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
     constants.fixDemandedInputs(main);
     eraseUnusedOps(main.front());
     HostSizes::dropUnused(main);
+    if (options.cacheInPlace) {
+      declareCaches(main);
+      eraseUnusedOps(main.front());
+    }
     outlineControl(main);
+    require(!options.cacheInPlace || isa<func::FuncOp>(*mainOf(*module)),
+            "--cache-in-place takes no model with control flow; leave it out");
     return module;
   });
   return succeeded(imported) ? std::move(*imported) : nullptr;

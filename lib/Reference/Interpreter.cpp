@@ -1,4 +1,5 @@
 #include "Source.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Control.h"
 #include "rx/IR/Indexed.h"
 #include "rx/IR/Recurrence.h"
@@ -46,6 +47,21 @@ Tensor evaluateConcat(ConcatOp op, ArrayRef<const Source *> sources) {
         std::copy_n(&cellsOf<T>(part)[row * width], width, &cellsOf<T>(result)[row * pitch + left]);
       left += width;
     }
+  });
+  return result;
+}
+
+Tensor evaluateAppend(AppendOp op, ArrayRef<const Source *> operands) {
+  Tensor result = operands[0]->store(), rows = operands[1]->store();
+  ArrayRef<int64_t> shape = op.getType().getShape();
+  int64_t capacity = shape[op.getAxis()], given = rows.type.getShape()[op.getAxis()];
+  int64_t start = std::clamp<int64_t>(operands[2]->store().ints[0], 0, capacity);
+  int64_t length = countOf(shape.drop_front(op.getAxis() + 1));
+  withCellType(result.type, [&]<class T>() {
+    for (int64_t line : llvm::seq(countOf(shape.take_front(op.getAxis()))))
+      std::copy_n(cellsOf<T>(rows).begin() + line * given * length,
+                  std::min(given, capacity - start) * length,
+                  cellsOf<T>(result).begin() + (line * capacity + start) * length);
   });
   return result;
 }
@@ -171,6 +187,8 @@ private:
       return evaluateGather(gather, *in[0], *in[1]);
     if (auto concat = dyn_cast<ConcatOp>(op))
       return evaluateConcat(concat, in);
+    if (auto append = dyn_cast<AppendOp>(op))
+      return evaluateAppend(append, in);
     if (isa<MaterializeOp>(op))
       return in[0]->store();
     if (auto iota = dyn_cast<IotaOp>(op)) {

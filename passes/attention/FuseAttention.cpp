@@ -72,8 +72,17 @@ Value build(const Plan &plan) {
   const AttentionShape &shape = plan.shape;
   TensorBuilder builder(pattern.root);
   Value queries = buildOperand(builder, pattern, pattern.queries, pattern.row, pattern.depth);
-  Value keys = buildOperand(builder, pattern, pattern.keys, pattern.key, pattern.depth);
-  Value values = buildOperand(builder, pattern, pattern.values, pattern.key, pattern.column);
+  Read keyRead = pattern.keys, valueRead = pattern.values;
+  SmallVector<Value> last;
+  if (plan.isThin && endsWithNewRow(pattern, keyRead, plan.keyCount) &&
+      endsWithNewRow(pattern, valueRead, plan.keyCount)) {
+    last = {buildNewRow(builder, pattern, keyRead, pattern.depth),
+            buildNewRow(builder, pattern, valueRead, pattern.column)};
+    keyRead = withoutNewRow(builder, pattern, keyRead);
+    valueRead = withoutNewRow(builder, pattern, valueRead);
+  }
+  Value keys = buildOperand(builder, pattern, keyRead, pattern.key, pattern.depth);
+  Value values = buildOperand(builder, pattern, valueRead, pattern.key, pattern.column);
   Value reach = plan.reach ? buildScalar(builder, *plan.reach) : Value();
   SmallVector<Value> terms;
   for (auto [step, isLive] : llvm::zip_equal(pattern.score.steps, pattern.score.findLive()))
@@ -86,7 +95,7 @@ Value build(const Plan &plan) {
 
   auto op = AttentionOp::create(
       builder, typeOf(queries).clone({shape.batch, shape.queries, shape.columns}), queries, keys,
-      values, terms, plan.keyCount, reach, ValueRange(), APFloat(static_cast<float>(plan.scale)),
+      values, terms, plan.keyCount, reach, last, APFloat(static_cast<float>(plan.scale)),
       shape.band.lower, shape.band.upper, pattern.hasSoftmax, pattern.zeroesNan, plan.isThin,
       shape.halves, APFloat(shape.halves == 0 ? 0.0F : static_cast<float>(plan.slope)));
   buildScore(op, pattern.score);

@@ -1,6 +1,7 @@
 #include "Lengths.h"
 
 #include "rx/Analysis/Liveness.h"
+#include "rx/IR/Append.h"
 
 namespace rx::attention {
 namespace {
@@ -31,6 +32,31 @@ bool addTo(IntegerSum &sum, const Domain &domain, const Read &read, int64_t fact
                  depth - 1);
   }
   return true;
+}
+
+/// `read`, and what it comes from through views without a guard and ops of one operand.
+SmallVector<Read> chainOf(const Domain &domain, const Read &read) {
+  constexpr size_t kLongest = 12;
+  SmallVector<Read> chain = {read};
+  while (chain.size() < kLongest) {
+    Operation *op = chain.back().source.getDefiningOp();
+    std::optional<Read> inner = domain.enterView(chain.back());
+    if (isElementwise(op) && op->getNumOperands() == 1)
+      inner = Read{op->getOperand(0), chain.back().indices};
+    if (!inner || !inner->guard.empty())
+      break;
+    chain.push_back(*inner);
+  }
+  return chain;
+}
+
+/// The first of `chain`, with `origin` in place of its last.
+Read withOrigin(TensorBuilder &builder, ArrayRef<Read> chain, Value origin) {
+  for (const Read &step : llvm::reverse(chain.drop_back())) {
+    Operation *copy = builder.clone(*step.source.getDefiningOp());
+    copy->setOperand(0, std::exchange(origin, copy->getResult(0)));
+  }
+  return {origin, chain.front().indices};
 }
 
 } // namespace
@@ -77,24 +103,47 @@ Value buildScalar(TensorBuilder &builder, const IntegerSum &sum) {
   return total;
 }
 
-Read withoutKeyMask(TensorBuilder &builder, const Pattern &pattern, const Read &read, Value count,
-                    int depth) {
-  Operation *op = read.source.getDefiningOp();
-  if (!count || !op || depth == 0)
+Read withoutKeyMask(TensorBuilder &builder, const Pattern &pattern, const Read &read, Value count) {
+  SmallVector<Read> chain = chainOf(pattern.domain, read);
+  auto select = chain.back().source.getDefiningOp<arith::SelectOp>();
+  if (!count || !select ||
+      keyCountIn(pattern, {select.getCondition(), chain.back().indices}) != count)
     return read;
-  if (isa<arith::SelectOp>(op) && keyCountIn(pattern, {op->getOperand(0), read.indices}) == count)
-    return {op->getOperand(1), read.indices};
-  std::optional<Read> inner = pattern.domain.enterView(read);
-  if (isElementwise(op) && op->getNumOperands() == 1)
-    inner = Read{op->getOperand(0), read.indices};
-  if (!inner || !inner->guard.empty())
-    return read;
-  Value bare = withoutKeyMask(builder, pattern, *inner, count, depth - 1).source;
-  if (bare == inner->source)
-    return read;
-  Operation *copy = builder.clone(*op);
-  copy->setOperand(0, bare);
-  return {copy->getResult(0), read.indices};
+  return withOrigin(builder, chain, select.getTrueValue());
+}
+
+bool endsWithNewRow(const Pattern &pattern, const Read &read, Value count) {
+  Read origin = chainOf(pattern.domain, read).back();
+  auto append = origin.source.getDefiningOp<AppendOp>();
+  if (!append || !hostSizeAttrOf(count) || shapeOf(append.getRows())[append.getAxis()] != 1)
+    return false;
+  RangedSizes sizes(count.getContext());
+  AffineExpr start = sizes.add(hostSizeAttrOf(append.getStart())).front();
+  Interval added = sizes.rangeOf(sizes.add(hostSizeAttrOf(count)).front() - start);
+  AffineExpr position = origin.indices[append.getAxis()];
+  origin.indices.erase(origin.indices.begin() + append.getAxis());
+  return added.min == 1 && added.max == 1 && !pattern.domain.dimsOf(origin)[pattern.key] &&
+         position == getAffineDimExpr(pattern.key, count.getContext());
+}
+
+Read withoutNewRow(TensorBuilder &builder, const Pattern &pattern, const Read &read) {
+  SmallVector<Read> chain = chainOf(pattern.domain, read);
+  return withOrigin(builder, chain, chain.back().source.getDefiningOp<AppendOp>().getCache());
+}
+
+Value buildNewRow(TensorBuilder &builder, const Pattern &pattern, const Read &read,
+                  ArrayRef<int64_t> columns) {
+  const Domain &domain = pattern.domain;
+  SmallVector<Read> chain = chainOf(domain, read);
+  Shape labels = pattern.batch;
+  llvm::append_range(labels, columns);
+  Value rows = chain.back().source.getDefiningOp<AppendOp>().getRows();
+  Value row = domain.build(builder, {rows, chain.back().indices}, labels);
+  for (const Read &step : llvm::reverse(chain))
+    if (Operation *op = step.source.getDefiningOp(); isElementwise(op))
+      row = builder.reapply(op, row);
+  return builder.reshape(
+      row, {countOf(domain.extentsOf(pattern.batch)), 1, countOf(domain.extentsOf(columns))});
 }
 
 } // namespace rx::attention

@@ -21,7 +21,14 @@ std::optional<IntegerSum> reachIn(const Pattern &pattern, const Read &condition)
 Value buildScalar(TensorBuilder &builder, const IntegerSum &sum);
 
 /// `read` without a mask that hides only the keys from `count` on.
-Read withoutKeyMask(TensorBuilder &builder, const Pattern &pattern, const Read &read, Value count,
-                    int depth = 6);
+Read withoutKeyMask(TensorBuilder &builder, const Pattern &pattern, const Read &read, Value count);
+
+/// Whether `read` is of a cache to which one row was just appended, as the last of `count` keys.
+bool endsWithNewRow(const Pattern &pattern, const Read &read, Value count);
+/// Such a `read`, of the cache as it was before.
+Read withoutNewRow(TensorBuilder &builder, const Pattern &pattern, const Read &read);
+/// Such a `read` at that row, as [batch, 1, `columns`].
+Value buildNewRow(TensorBuilder &builder, const Pattern &pattern, const Read &read,
+                  ArrayRef<int64_t> columns);
 
 } // namespace rx::attention

@@ -1,6 +1,7 @@
 #include "../Configs.h"
 #include "../ranges/Demand.h"
 #include "ChunkedFactors.h"
+#include "Gemv.h"
 #include "Lowerings.h"
 #include "SplitOperands.h"
 #include "rx/Passes/Passes.h"
@@ -13,19 +14,6 @@ namespace rx {
 namespace {
 
 constexpr int64_t kFloatsPerChunk = 4;
-
-Value multiplyAndReduce(TensorBuilder &builder, const Product &product) {
-  auto spread = [&](const ProductSide &side) {
-    return builder.broadcast(side.operand, product.extents, side.labels);
-  };
-  Value lhs = spread(product.sides[0]), rhs = spread(product.sides[1]);
-  Value terms = isa<FloatType>(elementOf(lhs)) ? builder.make<arith::MulFOp>(lhs, rhs)
-                                               : builder.make<arith::MulIOp>(lhs, rhs);
-  Value sum =
-      builder.reduce(Combiner::Add, terms, llvm::to_vector(llvm::seq(product.rank, rankOf(terms))));
-  sum.getDefiningOp()->setAttr(kLabelAttr, builder.getStringAttr("gemv"));
-  return sum;
-}
 
 Value multiplyInFloats(TensorBuilder &builder, const Product &product,
                        std::array<bool, 2> isWeight) {
@@ -78,7 +66,7 @@ void lower(Contraction &contraction) {
   auto [isMatmul, halves, patch, seconds] = chooseLowering(contraction);
   Value result;
   if (!isMatmul) {
-    result = multiplyAndReduce(builder, product);
+    result = multiplyAndReduce(builder, product, contraction.isWeight);
   } else {
     Value matrix = !halves ? multiplyInFloats(builder, product, contraction.isWeight)
                    : patch ? multiplyFresh(builder, product, *patch, *halves)

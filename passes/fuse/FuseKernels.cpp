@@ -1,6 +1,7 @@
 #include "Bounds.h"
 #include "Grouping.h"
 #include "rx/Analysis/Cost.h"
+#include "rx/IR/Attention.h"
 #include "rx/IR/Overlay.h"
 #include "rx/Passes/Passes.h"
 
@@ -179,13 +180,15 @@ void KernelBuilder::build(int group, OpBuilder &builder) {
 void KernelBuilder::run() {
   Operation *terminator = function.front().getTerminator();
   int count = static_cast<int>(grouping.groups.size());
-  std::vector<SmallVector<ConcatOp>> completedBy(count);
+  std::vector<SmallVector<Operation *>> completedBy(count);
   pinned.insert_range(terminator->getOperands());
   pinned.insert_range(llvm::make_first_range(slots));
+  for (AppendOp append : function.getOps<AppendOp>())
+    pinned.insert(append.getRows());
   for (Operation &op : function.front().without_terminator()) {
     Value value = op.getResult(0);
     if (isConcatenatedInPlace(slots, value))
-      completedBy[grouping.readyAfter(value)].push_back(cast<ConcatOp>(op));
+      completedBy[grouping.readyAfter(value)].push_back(&op);
     else if (pinned.contains(value))
       wanted[grouping.ownerOf(value)].insert(value);
   }
@@ -196,7 +199,14 @@ void KernelBuilder::run() {
   for (int group : llvm::seq(count)) {
     if (!results[group].empty())
       build(group, builder);
-    for (ConcatOp concat : completedBy[group]) {
+    for (Operation *whole : completedBy[group]) {
+      if (auto append = dyn_cast<AppendOp>(whole)) {
+        auto copy = cast<AppendOp>(builder.clone(*whole));
+        copy.getRowsMutable().set(bufferOf.at(append.getRows()));
+        bufferOf[append] = copy;
+        continue;
+      }
+      auto concat = cast<ConcatOp>(whole);
       auto parts = llvm::map_to_vector(concat.getSources(),
                                        [&](Value source) { return bufferOf.at(source); });
       bufferOf[concat] = OverlayOp::create(builder, concat.getLoc(), parts[0].getType(), parts);
@@ -219,6 +229,19 @@ void copyAliasedResults(func::FuncOp function) {
       use.set(builder.make<MaterializeOp>(use.get()));
 }
 
+/// The rows of a cache are stored apart from any other use of them. If only the caller reads them
+/// from there, they follow the next attention, whose kernel may then store them.
+void isolateAppendedRows(func::FuncOp function) {
+  for (AppendOp append : llvm::to_vector(function.getOps<AppendOp>())) {
+    Operation *next = append;
+    while (next && append->hasOneUse() && !isa<AttentionOp>(next))
+      next = next->getNextNode();
+    if (next && next != append)
+      append->moveAfter(next);
+    append.getRowsMutable().set(TensorBuilder(append).make<MaterializeOp>(append.getRows()));
+  }
+}
+
 /// A trial grouping tells which sources some kernel has at hand anyway.
 Slots placeConcatenations(func::FuncOp function) {
   Slots none;
@@ -239,6 +262,7 @@ struct FuseKernels : impl::FuseKernelsPassBase<FuseKernels> {
       }
     boundIndices(getOperation());
     copyAliasedResults(getOperation());
+    isolateAppendedRows(getOperation());
     Slots slots = placeConcatenations(getOperation());
     boundConcatenations(getOperation(), slots);
     KernelBuilder(getOperation(), slots).run();

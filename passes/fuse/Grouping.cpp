@@ -4,6 +4,7 @@
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Uses.h"
+#include "rx/IR/Attention.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
@@ -137,6 +138,8 @@ Grouping::Grouping(func::FuncOp function, const Slots &slots)
       continue;
     }
     visit(&op);
+    if (isa<MaterializeOp>(op) && llvm::any_of(op.getUsers(), llvm::IsaPred<AppendOp>))
+      joinThinAttention(result);
     if (isa<MaterializeOp>(op) || returned.contains(result) || slots.contains(result))
       store(result);
   }
@@ -232,6 +235,22 @@ void Grouping::store(Value value) {
     addMember(group, value, place);
   }
   facts[value].mustBeLoaded = true;
+}
+
+/// If the last group is a thin attention with as many results for each query as `rows` has
+/// elements, it stores those beside its own. That saves a launch.
+void Grouping::joinThinAttention(Value rows) {
+  if (groups.empty() || ownerOf(rows) != kNone)
+    return;
+  Group &into = groups.back();
+  int group = static_cast<int>(groups.size()) - 1;
+  auto attention = into.members.front().first.getDefiningOp<AttentionOp>();
+  if (!attention || !attention.getThin() || readyAfter(rows) >= group ||
+      countOf(rows) != into.domain[0] * into.domain[2])
+    return;
+  AffineExpr element = getAffineDimExpr(0, context) * into.domain[2] + getAffineDimExpr(2, context);
+  addMember(group, rows, into.simplifier.simplify(delinearize(element, shapeOf(rows))));
+  facts[rows].after = group;
 }
 
 /// The last group that sweeps over `value`, or over what a few elementwise steps make it from.

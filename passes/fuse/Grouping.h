@@ -80,6 +80,7 @@ private:
   int startGroup(Skeleton skeleton, Shape domain);
   void addMember(int group, Value value, Indices place);
   void adopt(int group, Value value, const Indices &place);
+  void joinThinAttention(Value rows);
   bool joinView(int group, ViewOp view);
   std::optional<Indices> findPlace(int group, Value value);
   bool readsOnlyAtHand(int group, Value value, const Indices &indices);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "rx/IR/Append.h"
 #include "rx/IR/Builder.h"
 
 namespace rx {
@@ -21,7 +22,8 @@ using Slots = DenseMap<Value, Slot>;
 
 /// Whether `value` is a concatenation that is in memory once its sources are.
 inline bool isConcatenatedInPlace(const Slots &slots, Value value) {
-  return value.getDefiningOp<ConcatOp>() && slots.contains(value);
+  return (value.getDefiningOp<ConcatOp>() && slots.contains(value)) ||
+         value.getDefiningOp<AppendOp>();
 }
 
 /// Chooses slots. A source that must also be elsewhere is replaced by a copy. `isComputedOnce`

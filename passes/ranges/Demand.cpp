@@ -76,10 +76,18 @@ Demand::Demand(func::FuncOp function, RangedSizes &sizes) : function(function), 
 
 LiveDigits Demand::ofPort(DictionaryAttr attributes, ArrayRef<int64_t> shape) {
   LiveDigits digits;
-  if (auto ranged = attributes ? attributes.getAs<ExtentsAttr>(kRangedShapeAttr) : nullptr)
+  if (auto ranged = shapeInMemory(attributes, shape))
     for (auto [axis, size, extent] : llvm::enumerate(sizes.add(ranged), shape))
       if (sizes.rangeOf(size).min < extent)
         digits.push_back({static_cast<int64_t>(axis), 1, extent, size});
+  return digits;
+}
+
+LiveDigits Demand::ofRows(AppendOp append, const LiveDigits &ofCache) {
+  int64_t axis = append.getAxisAttr().getInt();
+  LiveDigits digits = without(ofCache, axis);
+  if (append.getCount())
+    digits.push_back({axis, 1, shapeOf(append.getRows())[axis], hostSizeOf(append.getCount())});
   return digits;
 }
 
@@ -113,6 +121,7 @@ void Demand::needOperands(Operation *op, const LiveDigits &digits) {
       .Case([&](ConcatOp concat) {
         needAll(op->getOperands(), without(digits, concat.getAxisAttr().getInt()));
       })
+      .Case([&](AppendOp append) { need(append.getRows(), ofRows(append, digits)); })
       .Case([&](ScanOp scan) {
         // An element depends only on those before it.
         LiveDigits kept = digits;

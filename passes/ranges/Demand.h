@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/Analysis/Liveness.h"
+#include "rx/IR/Append.h"
 #include "rx/IR/Attention.h"
 
 namespace rx {
@@ -17,6 +18,8 @@ public:
   LiveDigits of(Value value) const { return demanded.lookup(value); }
   /// The axes of a port with these attributes that may be shorter than in `shape`.
   LiveDigits ofPort(DictionaryAttr attributes, ArrayRef<int64_t> shape);
+  /// The digits of the rows that go to a cache with these.
+  LiveDigits ofRows(AppendOp append, const LiveDigits &ofCache);
 
 private:
   void need(Value value, const LiveDigits &digits);

@@ -32,7 +32,8 @@ bool copyOverreadResults(func::FuncOp function, Demand &demand, const RangedSize
   for (OpOperand &result : function.front().getTerminator()->getOpOperands()) {
     LiveDigits held =
         demand.ofPort(function.getResultAttrDict(result.getOperandNumber()), shapeOf(result.get()));
-    if (llvm::all_of(sharing[aliases.ownerOf(result.get())],
+    if (result.get().getDefiningOp<AppendOp>() ||
+        llvm::all_of(sharing[aliases.ownerOf(result.get())],
                      [&](Value alias) { return sizes.covers(held, demand.of(alias)); }))
       continue;
     result.set(copyOf(result.get(), result.getOwner()));
@@ -41,12 +42,47 @@ bool copyOverreadResults(func::FuncOp function, Demand &demand, const RangedSize
   return hasCopied;
 }
 
+/// The argument of `function` that holds `size`, which is a new one if need be.
+Value hostSizeArgument(func::FuncOp function, RangedSizes &sizes, AffineExpr size) {
+  for (Value argument : llvm::reverse(function.getArguments()))
+    if (ExtentsAttr held = hostSizeAttrOf(argument); held && sizes.add(held).front() == size)
+      return argument;
+  Builder builder(function);
+  unsigned index = function.getNumArguments();
+  (void)function.insertArgument(
+      index, RankedTensorType::get({}, builder.getI64Type()),
+      builder.getDictionaryAttr(builder.getNamedAttr(kHostSizeAttr, sizes.attributeOf(size))),
+      function.getLoc());
+  return function.getArgument(index);
+}
+
+/// Makes inputs of the sizes that grow with a cache, so that one graph serves all lengths.
+void readGrowingSizes(KernelOp kernel, Liveness &liveness) {
+  Indices used;
+  for (const Liveness::Buffer &buffer : liveness.buffers) {
+    llvm::append_range(used, llvm::map_range(buffer.digits, std::mem_fn(&LiveDigit::size)));
+    if (buffer.start)
+      used.push_back(buffer.start);
+  }
+  for (AffineExpr size : used) {
+    if (!liveness.table.grows(size, kernel) || liveness.inputHolding(kernel, size))
+      continue;
+    Value held = hostSizeArgument(kernel->getParentOfType<func::FuncOp>(), liveness.table, size);
+    liveness.buffers.insert(liveness.buffers.begin() + kernel.getNumOperands(), Liveness::Buffer());
+    kernel.getInputsMutable().append(held);
+    kernel.getBody()->addArgument(held.getType(), held.getLoc());
+  }
+}
+
 struct MarkLive : impl::MarkLivePassBase<MarkLive> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (!hasRanges(function))
       return;
     RangedSizes sizes(&getContext());
+    for (Value argument : function.getArguments())
+      if (ExtentsAttr size = hostSizeAttrOf(argument))
+        sizes.add(size);
     std::optional<Demand> demand(std::in_place, function, sizes);
     if (copyOverreadResults(function, *demand, sizes))
       demand.emplace(function, sizes);
@@ -68,9 +104,18 @@ struct MarkLive : impl::MarkLivePassBase<MarkLive> {
         bool isWritten = isa_and_nonnull<KernelOp, OverlayOp>(buffer.getDefiningOp());
         liveness.buffers.push_back({held.empty() && isWritten ? demand->of(buffer) : held,
                                     /*isDense=*/!held.empty()});
+        if (auto append = buffer.hasOneUse() ? dyn_cast<AppendOp>(*buffer.user_begin()) : nullptr;
+            append && buffer == append.getRows()) {
+          int64_t axis = append.getAxisAttr().getInt();
+          AffineExpr start = liveness.table.add(hostSizeAttrOf(append.getStart())).front();
+          liveness.buffers.back() = {demand->ofRows(append, held), /*isDense=*/true, start, axis,
+                                     shapeOf(append)[axis]};
+        }
       }
-      if (llvm::any_of(liveness.buffers, [](auto &buffer) { return !buffer.digits.empty(); }))
+      if (llvm::any_of(liveness.buffers, [](auto &buffer) { return !buffer.digits.empty() || buffer.start; })) {
+        readGrowingSizes(kernel, liveness);
         liveness.attachTo(kernel);
+      }
     }
   }
 };

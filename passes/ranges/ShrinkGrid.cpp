@@ -53,6 +53,7 @@ void shrinkGrid(KernelOp kernel, int64_t blocks, ArrayRef<AxisWalk> walks) {
     return;
   ArrayRef<int64_t> domain = kernel.getDomain();
   LiveDigits live = livePointsOf(kernel, *liveness);
+  llvm::erase_if(live, [&](auto &digit) { return liveness->table.grows(digit.size, kernel); });
   std::ranges::sort(live, {}, [](auto &digit) { return std::pair(digit.stride, digit.extent); });
   liveness->domain.clear();
   AffineExpr grid = getAffineConstantExpr(1, kernel.getContext());

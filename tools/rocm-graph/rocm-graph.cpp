@@ -70,6 +70,8 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
   app.add_option("--buckets", options.mostBuckets, "The most sets of kernels to build for ranges")
       ->check(CLI::Range(1, kMostBuckets))
       ->capture_default_str();
+  app.add_flag("--cache-in-place", options.cacheInPlace,
+               "Has each output that appends to an input share its buffer");
   addBindings(app, "--bound", "NAME=N", options.bounds,
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");

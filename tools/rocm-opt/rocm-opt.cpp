@@ -32,6 +32,7 @@ struct Options {
                                    cl::value_desc("NAME=N|A..B")};
   cl::list<std::string> bounds{"bound", cl::desc("Cap on a tensor's size that depends on data"),
                                cl::value_desc("NAME=N")};
+  cl::opt<bool> cacheInPlace{"cache-in-place", cl::desc("Append to inputs in their own buffers")};
   cl::opt<bool> pipeline{"rx-pipeline", cl::desc("Run all passes, after any that are named")};
   cl::opt<bool> force{"force-rewrites", cl::desc("Take every legal rewrite, whatever it costs")};
   cl::opt<bool> emitHip{"emit-hip", cl::desc("Print the kernels instead of the IR")};
@@ -110,7 +111,7 @@ int main(int argc, char **argv) {
   if (!pipeline.target)
     return refuse("unknown target '" + options.target + "'; choose from " +
                   listOf(kTargets, &Target::name));
-  ImportOptions import;
+  ImportOptions import{.cacheInPlace = options.cacheInPlace};
   for (StringRef binding : options.dimensions) {
     auto [name, sizes] = binding.rsplit('=');
     Result<SizeRange> range = SizeRange::parse(sizes);

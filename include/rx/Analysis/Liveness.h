@@ -36,6 +36,8 @@ public:
   Indices add(ExtentsAttr extents);
   ExtentsAttr attributeOf(ArrayRef<AffineExpr> sizes) const;
   Interval rangeOf(AffineExpr size) const;
+  /// Whether `size` changes as a cache of the module around `op` grows.
+  bool grows(AffineExpr size, Operation *op) const;
 
   /// For each of `axes`, the least share of its indices at which `digits` hold.
   SmallVector<double> leastShares(const LiveDigits &digits, int64_t axes) const;
@@ -58,12 +60,18 @@ struct Liveness {
     LiveDigits digits;
     /// Whether only its live elements are in memory. Each digit is then a whole axis.
     bool isDense = false;
+    /// For the rows of an `rx.append`: where they start along its axis, and the cache's extent.
+    AffineExpr start;
+    int64_t axis = 0, capacity = 0;
   };
 
   explicit Liveness(RangedSizes table) : table(std::move(table)) {}
   /// Nothing if the kernel has no `kLiveAttr`, or a malformed one.
   static std::optional<Liveness> of(KernelOp kernel);
   void attachTo(KernelOp kernel) const;
+  /// The input of `kernel` that holds `size`, if that grows. The kernel then reads it from there,
+  /// and takes no argument for it.
+  BlockArgument inputHolding(KernelOp kernel, AffineExpr size);
 
   RangedSizes table;
   /// The kernel's inputs, then its results.

@@ -14,6 +14,8 @@ struct ImportOptions {
   llvm::StringMap<SizeRange> dimensions;
   /// `--bound`: by the name of a tensor, the most that a size of it that depends on data may be.
   llvm::StringMap<int64_t> bounds;
+  /// `--cache-in-place`: outputs that append to an input share its memory. See Append.h.
+  bool cacheInPlace = false;
   /// `--const`: inputs that become constants, and so are not arguments of `@main`.
   NamedTensors constants;
   /// One run's inputs, for a caller that has them before it compiles. They size the dimensions that

@@ -4,6 +4,7 @@
 #include "Contraction.h"
 #include "Indexing.h"
 #include "Rotary.h"
+#include "sizes/Caches.h"
 #include "sizes/Arrange.h"
 
 namespace rx::import {
@@ -239,6 +240,21 @@ private:
       mostPast = n.sizes.within(n.min(pastRoom.scalar(n), n.sub(total.scalar(n), length.scalar(n))),
                                 pastRoom.bound);
     starts = checkedUpTo(n.sub(ends, counts), mostPast);
+    isInPlace = pastRoom.value && !n.has(kQueryLengths) && isCache(n.sizes, n.input(kPastKey));
+    if (isInPlace)
+      requireOneStart();
+  }
+
+  /// In place, the new tokens of every batch follow the whole past. Any other run fails.
+  void requireOneStart() {
+    Value sum = n.add(pastRoom.scalar(n), length.scalar(n));
+    requireSupport(n, n.sizes.expectOnHost(n, n.equal(total.scalar(n), sum),
+                                           "total_sequence_length must be the past and the new "
+                                           "tokens for a cache in place"));
+    Value zeros = checkedUpTo(n.sub(n.sub(ends, counts), pastRoom.scalar(n)), 0);
+    starts = n.add(zeros, pastRoom.scalar(n));
+    ends = n.add(zeros, ends);
+    mostPast = pastRoom;
   }
 
   void rotate() {
@@ -267,6 +283,14 @@ private:
 
   /// The old tokens, the new ones, and zeros in place of whatever follows them.
   Value extend(Input past, Value update) {
+    if (isInPlace) {
+      if (length.bound > 1) {
+        Value steps = withSizes(n, n.positions(extentsOf({batch, length}), 1), {batch, length});
+        Value isNew = n.less(steps, n.broadcast(counts, shapeOf(steps), 0));
+        update = n.select(n.broadcast(isNew, shapeOf(update), {0, 2}), update, 0);
+      }
+      return afterPast(n, past, update);
+    }
     Shape shape(shapeOf(update));
     shape[2] = pastRoom.extent();
     Value cache = n.has(past) ? n.input(past) : n.splat(shape, n.scalar(elementOf(update), 0));
@@ -291,6 +315,8 @@ private:
 
   Results attend() {
     Value allKeys = extend(kPastKey, keys), allValues = extend(kPastValue, values);
+    if (isInPlace)
+      total = sizesOf(n, allKeys)[2];
     auto used = [&](Value x, int64_t axis) {
       Size size = sizesOf(n, x)[axis];
       if (size.value || total.value)
@@ -307,8 +333,11 @@ private:
       scores.add(used(n.inputOfRank(kAttentionBias, 4), 3));
     Value isVisible = n.less(scores.keyIndices(), scores.perBatch(ends, "seqlens_k"));
     if (n.getInt("causal")) {
-      // This bound is known now, so the kernel can skip what lies beyond it.
-      scores.keep(n.less(scores.leads(), static_cast<double>(mostPast.bound + 1)));
+      // This bound is the same for all batches, so the kernel can skip what lies beyond it.
+      Operand limit = static_cast<double>(mostPast.bound + 1);
+      if (mostPast.value)
+        limit = n.add(mostPast.value, 1);
+      scores.keep(n.less(scores.leads(), limit));
       Value leads = n.sub(scores.leads(), scores.perBatch(starts, "seqlens_k"));
       isVisible = n.less(leads, 1);
       if (int64_t window = std::min(n.getInt("local_window_size"), total.bound); window > 0)
@@ -329,6 +358,7 @@ private:
   Size batch, length, total, pastRoom, mostPast;
   /// Where each batch's new tokens start and end in the cache, and how many they are.
   Value starts, ends, counts;
+  bool isInPlace = false;
 };
 
 constexpr Operator kOperators[] = {

@@ -1,5 +1,6 @@
 #include "Arrange.h"
 
+#include "Caches.h"
 #include "Digits.h"
 
 namespace rx::import {
@@ -115,6 +116,8 @@ Value indexWithin(Arithmetic &b, Value indices, Value size, Operand extent) {
 }
 
 Value append(SizedBuilder &n, Value head, Value tail, int64_t axis) {
+  if (Value cache = appendInPlace(n, head, tail, axis))
+    return cache;
   Sizes sizes = n.sizes.of(head);
   Size first = sizes[axis], second = n.sizes.of(tail)[axis];
   Size size = sizes[axis] =

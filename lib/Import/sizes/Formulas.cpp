@@ -265,7 +265,10 @@ Interval Formulas::rangeOf(const Formula &formula) {
       mentions += atoms[number].dimensions.size();
   std::optional<Interval> exact =
       mentions > dimensionsOf(formula).size() ? rangeAtAllPoints(formula) : std::nullopt;
-  return ranges[formula] = exact ? *exact : rangeAtCorners(formula);
+  Interval range = exact ? *exact : rangeAtCorners(formula);
+  if (auto ceiling = ceilings.find(formula); ceiling != ceilings.end())
+    range.max = std::min(range.max, ceiling->second);
+  return ranges[formula] = range;
 }
 
 double Formulas::magnitudeOf(const Formula &formula) const {
@@ -287,6 +290,11 @@ bool Formulas::isManageable(const Formula &formula) const {
     for (unsigned number : monomial)
       nodes += atoms[number].depth <= kMostDepth ? atoms[number].nodes + 1 : kMostNodes + 1;
   return nodes <= kMostNodes && magnitudeOf(formula) <= 0x1p56;
+}
+
+void Formulas::assumeAtMost(const Formula &formula, int64_t most) {
+  ceilings[formula] = std::min(most, rangeOf(formula).max);
+  ranges.erase(formula);
 }
 
 void Formulas::assume(const Formula &truth) {

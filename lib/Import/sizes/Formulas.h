@@ -53,6 +53,8 @@ public:
   bool isDimension(unsigned atom) const { return atoms[atom].kind == Kind::Dimension; }
   /// Learns that `truth` holds, if that rules out the lowest sizes of a dimension.
   void assume(const Formula &truth);
+  /// Learns that no run in which `formula` is above `most` is launched.
+  void assumeAtMost(const Formula &formula, int64_t most);
 
   /// `formulas` over the dimensions that they name.
   ExtentsAttr attributeOf(ArrayRef<Formula> formulas) const;
@@ -93,6 +95,7 @@ private:
   std::vector<Atom> atoms;
   std::map<std::tuple<Kind, Formula, Formula>, unsigned> numbers;
   std::map<Formula, Interval> ranges;
+  std::map<Formula, int64_t> ceilings;
 };
 
 } // namespace rx::import

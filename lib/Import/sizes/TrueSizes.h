@@ -106,6 +106,8 @@ public:
 
   HostSizes host;
   IntegerFacts facts;
+  /// The inputs that may grow in place.
+  llvm::StringSet<> cacheNames;
   /// What follows sizes through the node that is being built, if anything does.
   Carrier *carrier = nullptr;
 
