@@ -38,8 +38,35 @@ static SmallVector<int64_t> divisorsOf(int64_t n) {
   return divisors;
 }
 
+/// Whether `expr` is at least 0 wherever all of `guard` is: it is still so, less multiples of
+/// those.
+static bool isNatural(AffineExpr expr, ArrayRef<AffineExpr> guard, IndexSimplifier &simplifier) {
+  LinearForm rest = LinearForm::of(simplifier.simplify(expr));
+  for (AffineExpr condition : guard) {
+    LinearForm known = LinearForm::of(simplifier.simplify(condition));
+    if (!known.terms.empty())
+      rest.add(known,
+               -std::max<int64_t>(rest.factorOf(known.terms[0].atom) / known.terms[0].factor, 0));
+  }
+  return simplifier.rangeOf(rest.toExpr(expr.getContext())).min >= 0;
+}
+
+/// `index` less its terms that cannot carry into a multiple of `stride` where `guard` holds.
+static AffineExpr dropLowTerms(AffineExpr index, int64_t stride, ArrayRef<AffineExpr> guard,
+                               IndexSimplifier &simplifier) {
+  LinearForm low = LinearForm::of(simplifier.simplify(index));
+  llvm::erase_if(low.terms, [&](LinearForm::Term term) { return term.factor % stride == 0; });
+  AffineExpr rest = low.toExpr(index.getContext());
+  auto holds = [&](AffineExpr expr) {
+    return simplifier.rangeOf(simplifier.simplify(expr)).min >= 0 ||
+           isNatural(expr, guard, simplifier);
+  };
+  return holds(rest) && holds(stride - 1 - rest) ? index - rest : index;
+}
+
 std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices,
-                                   ArrayRef<int64_t> shape, ArrayRef<int64_t> extents) {
+                                   ArrayRef<int64_t> shape, ArrayRef<int64_t> extents,
+                                   ArrayRef<AffineExpr> guard) {
   IndexSimplifier simplifier(expr.getContext(), extents);
   expr = simplifier.simplify(expr);
   if (isa<AffineConstantExpr>(expr) || countOf(extents) == 0)
@@ -50,6 +77,10 @@ std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices
   for (Shape &point : points)
     for (int64_t extent : extents)
       point.push_back(static_cast<int64_t>(random() * random() % extent));
+  llvm::erase_if(points, [&](const Shape &point) {
+    return llvm::any_of(guard,
+                        [&](AffineExpr condition) { return evaluateAt(condition, point) < 0; });
+  });
 
   int64_t extent = simplifier.rangeOf(expr).max + 1;
   for (auto [axis, index, length] : llvm::enumerate(indices, shape)) {
@@ -64,7 +95,12 @@ std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices
       bool mayBe = llvm::all_of(points, [&](const Shape &point) {
         return evaluateAt(index, point) / stride % extent == evaluateAt(expr, point);
       });
-      if (mayBe && simplifier.simplify(digit.at(indices, shape)) == expr)
+      if (!mayBe)
+        continue;
+      Indices coarse(indices);
+      if (!guard.empty())
+        coarse[axis] = dropLowTerms(index, stride, guard, simplifier);
+      if (simplifier.simplify(digit.at(coarse, shape)) == expr)
         return digit;
     }
   }

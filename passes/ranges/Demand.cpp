@@ -161,7 +161,8 @@ void Demand::needThroughView(ViewOp view, const LiveDigits &digits) {
   for (const LiveDigit &digit : digits)
     if (std::optional<LiveDigit> same =
             findDigit(digit.at(point, shapeOf(view)), view.getMap().getResults(),
-                      shapeOf(view.getSource()), shapeOf(view))) {
+                      shapeOf(view.getSource()), shapeOf(view),
+                      view.getGuard() ? view.getGuard()->getResults() : ArrayRef<AffineExpr>())) {
       same->size = digit.size;
       found.push_back(*same);
     }

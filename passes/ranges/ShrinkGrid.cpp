@@ -3,8 +3,6 @@
 #include "rx/Analysis/Liveness.h"
 #include "rx/IR/Builder.h"
 
-#include <numeric>
-
 namespace rx {
 
 /// Digits of the domain that hold wherever a point stores some live element.
@@ -30,14 +28,16 @@ static LiveDigits livePointsOf(KernelOp kernel, const Liveness &liveness) {
 /// `digit` in steps that keep granules whole, if `walk` can skip by it.
 static std::optional<LiveDigit> fit(LiveDigit digit, const AxisWalk &walk, ArrayRef<int64_t> domain,
                                     const RangedSizes &table) {
-  int64_t group = walk.granule / std::gcd(walk.granule, digit.stride);
+  int64_t span = digit.stride * digit.extent;
   Interval range = table.rangeOf(digit.size);
-  if (digit.extent % group != 0 || digit.extent == group || range.min < 0 ||
-      range.max > digit.extent || domain[digit.axis] % (digit.stride * digit.extent) != 0 ||
+  if (span % walk.granule != 0 || span == walk.granule || range.min < 0 ||
+      range.max > digit.extent || domain[digit.axis] % span != 0 ||
       (walk.onlyShortens && !digit.leads(domain)))
     return std::nullopt;
-  return LiveDigit{digit.axis, digit.stride * group, digit.extent / group,
-                   digit.size.ceilDiv(group)};
+  if (digit.stride % walk.granule == 0)
+    return digit;
+  return LiveDigit{digit.axis, walk.granule, span / walk.granule,
+                   (digit.size * digit.stride).ceilDiv(walk.granule)};
 }
 
 SmallVector<double> leastSharesOf(KernelOp kernel) {
