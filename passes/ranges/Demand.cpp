@@ -166,6 +166,14 @@ void Demand::needThroughView(ViewOp view, const LiveDigits &digits) {
       same->size = digit.size;
       found.push_back(*same);
     }
+  // A read of just the first token must not make the padding needed.
+  IndexSimplifier simplifier(view.getContext(), shapeOf(view));
+  for (auto [axis, index, extent] :
+       llvm::enumerate(view.getMap().getResults(), shapeOf(view.getSource())))
+    if (int64_t end = simplifier.rangeOf(index).max + 1;
+        end > 0 && end < extent && !std::ranges::count(found, axis, &LiveDigit::axis))
+      found.push_back(
+          {static_cast<int64_t>(axis), 1, extent, getAffineConstantExpr(end, view.getContext())});
   need(view.getSource(), found);
 }
 
