@@ -4,11 +4,9 @@
 
 #include "BucketPolicy.h"
 #include "Workspace.h"
+#include "rx/IR/Ranged.h"
 
 namespace rx {
-
-/// On a module: the `#rx.dimension`s that range in its package, as far as they go in this bucket.
-inline constexpr StringLiteral kBucketAttr = "rx.bucket";
 
 /// A module in a context of its own, so that one thread may work on it while others work on theirs.
 struct ImportedModule {

@@ -1,6 +1,7 @@
 #include "Lowerings.h"
 
 #include "ChunkedFactors.h"
+#include "rx/IR/Ranged.h"
 
 namespace rx {
 namespace {
@@ -129,6 +130,8 @@ ContractOp Contraction::slice(int64_t slices) {
     operand = builder.view(side.operand, shape, indices, guard);
   }
   Value partial = builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op) + 1);
+  if (isWeight[0] != isWeight[1] && op->getParentOfType<ModuleOp>()->hasAttr(kBucketAttr))
+    partial.getDefiningOp()->setAttr(kWholeWeightsAttr, builder.getUnitAttr());
   op.replaceAllUsesWith(builder.reduce(Combiner::Add, partial, 0));
   op.erase();
   return partial.getDefiningOp<ContractOp>();

@@ -61,7 +61,9 @@ static void findWindows(ProductSide &side, ArrayRef<int64_t> summed) {
   }
 }
 
-Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)) {
+Product::Product(ContractOp op)
+    : extents(op.getLabelExtents()), rank(rankOf(op)),
+      hasWholeWeights(op->hasAttr(kWholeWeightsAttr)) {
   sides[0] = {.operand = op.getLhs(), .labels = Shape(op.getLhsLabels())};
   sides[1] = {.operand = op.getRhs(), .labels = Shape(op.getRhsLabels())};
   bool lhsIsInnermost = false;
@@ -108,7 +110,9 @@ Product::Product(ContractOp op) : extents(op.getLabelExtents()), rank(rankOf(op)
 Product::Product(const Product &product, int side, Value matrix)
     : extents{product.sizeOf(product.batch), product.sizeOf(product.sides[0].free),
               product.sizeOf(product.sides[1].free), shapeOf(matrix)[2]},
-      batch{0}, summed{3}, sides{{{.free = {1}}, {.free = {2}}}}, rank(3), chunkLabel(3) {
+      batch{0}, summed{3}, sides{{{.free = {1}}, {.free = {2}}}}, rank(3), chunkLabel(3),
+      hasWholeWeights(product.hasWholeWeights &&
+                      product.sizeOf(product.batch) == product.extents[0]) {
   sides[side].operand = matrix;
   sides[side].labels = {0, 1 + side, 3};
   sides[side].readDirectly();

@@ -8,6 +8,10 @@ namespace rx {
 /// fp16 elements in a 16-byte chunk.
 inline constexpr int64_t kHalvesPerChunk = 8;
 
+/// On a contract whose label 0 counts slices of the depth: its weights are to be packed as if they
+/// were whole. Buckets that slice them differently can then share one copy.
+inline constexpr StringLiteral kWholeWeightsAttr = "rx.whole_weights";
+
 /// One operand of a contract as `source[indices(labels)]`, split into the part that can be packed
 /// as it is and the sliding windows that must be read from the packed copy.
 struct ProductSide {
@@ -58,6 +62,8 @@ struct Product {
   Type factors;
   /// The summed label along which elements form a chunk, if there is one that does not slide.
   std::optional<int64_t> chunkLabel;
+  /// See `kWholeWeightsAttr`.
+  bool hasWholeWeights = false;
 };
 
 } // namespace rx

@@ -98,9 +98,19 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex, bo
     coreIndices.push_back(index);
     return b.dim(std::ssize(coreShape) - 1);
   };
-  for (int64_t label : llvm::concat<const int64_t>(product.batch, summed, side.free))
-    if (!llvm::is_contained(side.windowLabels, label))
+  bool joinsSlices = product.hasWholeWeights && !meetsWeights && side.windowLabels.empty();
+  for (int64_t label : llvm::concat<const int64_t>(product.batch, summed, side.free)) {
+    if (llvm::is_contained(side.windowLabels, label) || (joinsSlices && label == 0))
+      continue;
+    if (joinsSlices && label == chunkLabel) {
+      AffineExpr chunk = addAxis(extents[0] * extents[label],
+                                 fromMatrix[0] * extents[label] + fromMatrix[label], true);
+      fromCore[0] = chunk.floorDiv(extents[label]);
+      fromCore[label] = chunk % extents[label];
+    } else {
       fromCore[label] = addAxis(extents[label], fromMatrix[label], label >= product.rank);
+    }
+  }
   Indices sourceIndices = side.indices, sourceGuard;
   for (auto [index, extent] : llvm::zip(sourceIndices, shapeOf(side.source)))
     if (side.slides(index))

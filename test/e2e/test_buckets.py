@@ -78,6 +78,24 @@ def test_buckets_prepare_a_weight_once(text_model):
     np.testing.assert_allclose(model.run(x=x)["y"], x * np.exp(normal(8)), rtol=1e-6)
 
 
+def test_buckets_that_slice_a_product_differently_share_its_packed_weights(text_model):
+    weights = normal(1024, 256)
+    weights[3] *= 1e6
+    model = text_model(
+        "g (float[n, 1024] x) => (float[n, 256] y) { y = MatMul(x, w) }",
+        *["--dim", "n=40..40000", "--buckets", "2"],
+        w=weights,
+    )
+    model.compile()
+    facts = inspect(model)
+    few, many = (bucket["kernels"] for bucket in facts["buckets"])
+    assert few[-1]["skeleton"] != "contract" == many[-1]["skeleton"], "only the first has slices"
+    assert weights.nbytes < facts["prepared_bytes"] < 1.1 * weights.nbytes
+    x = normal(41, 1024)
+    x[:, 3] = 0
+    np.testing.assert_allclose(model.run(x=x)["y"], x.astype(np.float64) @ weights, atol=1e-4)
+
+
 def test_the_length_of_a_cache_is_not_cut(text_model):
     model = text_model(
         """g (float[new, 8] x, float[past, 8] cache) => (float[?, 8] grown) {

@@ -14,6 +14,8 @@ inline constexpr StringLiteral kHostSizeAttr = "rx.host_size";
 /// On the module: pairs of one expression and a message. In this order, a run fails with the
 /// message unless the expression is positive. The IR is right only for sizes that pass them all.
 inline constexpr StringLiteral kRequiresAttr = "rx.requires";
+/// On the module: the `#rx.dimension`s that range in its package, as far as they go in this bucket.
+inline constexpr StringLiteral kBucketAttr = "rx.bucket";
 /// On a kernel: the sizes that it takes as integers, after all its other arguments.
 inline constexpr StringLiteral kLiveAttr = "rx.live";
 
