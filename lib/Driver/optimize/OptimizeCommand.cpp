@@ -71,7 +71,8 @@ public:
     Progress progress("Generating kernels", attempts.size());
     for (const Attempt &attempt : attempts)
       if (hasGpu && command.seconds > 0 && !attempt.isRanged())
-        RX_TRY(runCommand(wordsFor("tune", attempt, {toText("--seconds=", command.seconds)})));
+        RX_TRY(runCommand(
+            wordsFor("tune", attempt, attempt.rows(), {toText("--seconds=", command.seconds)})));
     std::vector<Result<>> outcomes(attempts.size());
     llvm::parallelFor(0, attempts.size(), [&](size_t index) {
       outcomes[index] = buildAndVerify(attempts[index]);
@@ -88,26 +89,28 @@ public:
   std::vector<Attempt> attempts;
 
 private:
-  Words wordsFor(const char *verb, const Attempt &attempt, Words more) const {
-    Words words = {verb, attempt.model, toText("--target=", target.name),
-                   "--dim=rows=" + attempt.rows()};
-    if (attempt.isRanged())
-      words.emplace_back("--buckets=1");
-    words.insert(words.end(), more.begin(), more.end());
-    return words;
+  Words wordsFor(const char *verb, const Attempt &attempt, const std::string &rows,
+                 Words more = {}) const {
+    more.insert(more.begin(),
+                {verb, attempt.model, toText("--target=", target.name), "--dim=rows=" + rows});
+    return more;
   }
 
+  /// The reference is too slow for a whole tensor of the traced size. So it checks a few rows, and
+  /// then a few blocks of the full-size kernel where the emulator can.
   Result<> buildAndVerify(Attempt &attempt) const {
-    RX_TRY(runCommand(wordsFor("compile", attempt, {"-o", attempt.kernel.package})));
-    // One kernel serves a whole range, and an odd size leaves its last block part empty.
-    Words how;
-    if (attempt.isRanged())
-      how = {toText("--at=rows=", std::min<int64_t>(attempt.kernel.mostRows, 13))};
-    else if (!hasGpu && target.isAmd)
-      how = {"--sample-blocks"};
-    Finished verdict = RX_TRY(runCommand(wordsFor("verify", attempt, how)));
-    if (verdict.exitCode != 0)
-      attempt.flaw = verdict.output;
+    constexpr const char *kOneKernel = "--buckets=1";
+    std::string rows = attempt.rows(), few = toText(std::min<int64_t>(attempt.kernel.mostRows, 13));
+    RX_TRY(
+        runCommand(wordsFor("compile", attempt, rows, {kOneKernel, "-o", attempt.kernel.package})));
+    std::vector<Words> checks = {
+        attempt.isRanged() ? wordsFor("verify", attempt, rows, {kOneKernel, "--at=rows=" + few})
+                           : wordsFor("verify", attempt, few)};
+    if (!attempt.isRanged() && target.isAmd && rows != few)
+      checks.push_back(wordsFor("verify", attempt, rows, {"--sample-blocks"}));
+    for (const Words &check : checks)
+      if (Finished verdict = RX_TRY(runCommand(check)); verdict.exitCode != 0)
+        attempt.flaw += verdict.output;
     return {};
   }
 

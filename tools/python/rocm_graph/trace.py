@@ -51,12 +51,8 @@ def record(path: AnyPath, module: Callable[..., Any], /, *inputs: Any, **named: 
             call()
     profiler.export_chrome_trace(os.fspath(path))
     on_gpu = [
-        total
-        for total in profiler.key_averages()
-        if total.device_type == DeviceType.CUDA and not total.is_user_annotation
+        event.self_device_time_total
+        for event in profiler.events()
+        if event.device_type == DeviceType.CUDA and not event.is_user_annotation
     ]
-    return Recording(
-        microseconds,
-        sum(total.count for total in on_gpu),
-        sum(total.self_device_time_total for total in on_gpu),
-    )
+    return Recording(microseconds, len(on_gpu), sum(on_gpu))
