@@ -101,7 +101,7 @@ void addParts(const Domain &domain, const Mask &mask, SmallVector<Mask> &parts, 
   if (isa<arith::AddFOp>(op) || (isa<arith::AndIOp>(op) && mask.hiding == 0))
     own = {{operand(0), mask.hiding, mask.neutral}, {operand(1), mask.hiding, mask.neutral}};
   else if (isa<arith::SelectOp>(op) && constantOf(operand(2).source) == mask.hiding)
-    own = {{operand(0), 0, 1}};
+    own = {{operand(0), 0, 1}, {operand(1), mask.hiding, mask.neutral}};
   for (const Mask &part : own) {
     parts.push_back(part);
     addParts(domain, part, parts, depth - 1);

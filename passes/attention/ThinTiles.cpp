@@ -66,9 +66,9 @@ double modelSeconds(const Target &target, const AttentionShape &shape, const Thi
     int64_t polls = divideCeilSigned(tiles.splits * tiles.partWords(shape), 8 * tiles.threads);
     waiting += kPostSeconds + real(polls) * kLoadSeconds + real(tiles.splits) * kPartSeconds;
   }
-  // Blocks that share a processor hide each other's waiting.
-  return kLaunchSeconds + busy +
-         waiting * real(divideCeilSigned(perProcessor, residents)) / real(residents);
+  // After the first round, blocks that share a processor hide each other's waiting.
+  int64_t rounds = divideCeilSigned(perProcessor, residents);
+  return kLaunchSeconds + busy + waiting * (1 + real(rounds - 1) / real(residents));
 }
 
 std::vector<ThinTiles> listThinTiles(const Target &target, const AttentionShape &shape) {
