@@ -198,3 +198,17 @@ def test_one_query_on_special_values(model):
     for guard in (False, True):
         model.expect(*attend(model, q, k, v, bias=bias, guard=guard))
     check_thin(model, "gfx942")
+
+
+def test_repeated_heads_become_rows_of_one_block(model):
+    q, (k, v) = normal(6, 1, 16), (normal(2, 1, 90, 16) for _ in range(2))
+
+    def repeated(x):
+        wide = model.op("Expand", model.input(x), model.weight([2, 3, 90, 16]))
+        return model.op("Reshape", wide, model.weight([6, 90, 16]))
+
+    dots = model.op("Einsum", model.input(q), repeated(k), equation="bmk,bnk->bmn")
+    name = model.op("MatMul", model.op("Softmax", dots), repeated(v))
+    k, v = (np.repeat(x[:, 0], 3, 0).astype(float) for x in (k, v))
+    model.expect(name, softmax(q @ k.transpose(0, 2, 1)) @ v)
+    assert "kQueries = 3;" in check_thin(model, "gfx942")
