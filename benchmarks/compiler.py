@@ -1,9 +1,7 @@
 """Calls the `rocm-graph` command."""
 
 import hashlib
-import json
 import os
-import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
@@ -11,11 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import rocm_graph
+
 DEFAULT_BUILD = Path(__file__).resolve().parent.parent / "build"
 
 
-class CompilerError(Exception):
-    """`rocm-graph` refused or crashed."""
+CompilerError = rocm_graph.CompileError
+
+
+def use_build(folder: Path) -> None:
+    os.environ["ROCM_GRAPH_HOME"] = str(folder.absolute())
 
 
 @dataclass(frozen=True)
@@ -30,24 +33,15 @@ class Compiler:
 
     @property
     def library(self) -> Path:
-        return self.folder / "lib" / "librocm_graph.so"
+        return self.folder / "lib" / "librocm_graph.so.0"
 
     def fingerprint(self) -> str:
         contents = self.program.read_bytes() + self.library.read_bytes()
         return hashlib.sha256(contents).hexdigest()[:16] + ("+tuned" if self.database else "")
 
     def call(self, *arguments: str | Path, **environment: str) -> str:
-        done = subprocess.run(
-            [self.program, *arguments],
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env=os.environ | environment,
-        )
-        if done.returncode != 0:
-            message = (done.stderr + done.stdout).strip()[:2000]
-            raise CompilerError(f"rocm-graph {arguments[0]} gave {done.returncode}: {message}")
-        return done.stdout
+        use_build(self.folder)
+        return rocm_graph.command(*arguments, environment=environment)
 
     def compile(self, model: Path, target: str, package: Path, flags: Sequence[str]) -> float:
         """Returns the seconds that it took, with nothing cached."""
@@ -62,4 +56,5 @@ class Compiler:
         self.call("tune", model, "--db", self.database, "--seconds", str(seconds), *flags)
 
     def inspect(self, package: Path) -> dict[str, Any]:
-        return dict(json.loads(self.call("inspect", package, "--json")))
+        use_build(self.folder)
+        return rocm_graph.inspect(package)
