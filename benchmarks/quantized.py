@@ -39,21 +39,22 @@ def quantize(options: argparse.Namespace, inputs: Arrays, result: Path) -> None:
 
         quantizer = MatMulNBitsQuantizer(onnx.load(options.model), block_size=32)
         quantizer.process()
-        return onnx.save(quantizer.model.model, result)
+        onnx.save(quantizer.model.model, result)
+        return
     chosen = {"op_types_to_quantize": options.operators, "per_channel": options.form != "fp8"}
     if options.form == "dynamic":
-        return quantization.quantize_dynamic(options.model, result, **chosen)  # type: ignore[no-any-return]
+        quantization.quantize_dynamic(options.model, result, **chosen)
+        return
     if options.form == "fp8":
         chosen["activation_type"] = chosen["weight_type"] = quantization.QuantType.QFLOAT8E4M3FN
         chosen["calibrate_method"] = quantization.CalibrationMethod.Distribution
     quantization.quantize_static(options.model, result, Calibration(inputs), **chosen)
 
 
-def run_runtime(model: Path, inputs: Arrays, optimizes: bool = False) -> Arrays:
+def run_runtime(model: Path, inputs: Arrays) -> Arrays:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    if not optimizes:
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     # Without this, some x86 processors saturate sums of pairs at 16 bits.
     options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
@@ -96,6 +97,17 @@ def distance(got: Arrays, want: Arrays) -> str:
     return f"{np.max(errors):.1e}"
 
 
+def nudge(source: Path, result: Path) -> Path:
+    """Moves each float32 weight to the next number up, which is as small as an error can be."""
+    model = onnx.load(source)
+    for weight in model.graph.initializer:
+        if weight.data_type == onnx.TensorProto.FLOAT and weight.dims:
+            values = np.nextafter(onnx.numpy_helper.to_array(weight), np.float32(np.inf))
+            weight.CopyFrom(onnx.numpy_helper.from_array(values, weight.name))
+    onnx.save(model, result)
+    return result
+
+
 def cut_at_quantizers(source: Path, inputs: Arrays, result: Path) -> tuple[Arrays, Arrays]:
     """Makes what each quantiser reads an output, and feeds it an input in its place.
 
@@ -130,9 +142,11 @@ def compare(options: argparse.Namespace, folder: Path) -> Iterator[str]:
     got, instructions = run_ours(options, model, inputs)
     yield f"Matrix instructions: {', '.join(sorted(instructions))}"
     yield f"From ONNX Runtime, unoptimised, to ours: {distance(got, want)}"
-    yield f"  to itself, optimised: {distance(run_runtime(model, inputs, optimizes=True), want)}"
+    nudged = run_runtime(nudge(model, folder / "nudged.onnx"), inputs)
+    yield f"  to itself, with float weights one ulp up: {distance(nudged, want)}"
     if options.form != "none":
-        yield f"  to the model before quantising: {distance(run_runtime(options.model, inputs), want)}"
+        original = run_runtime(options.model, inputs)
+        yield f"  to the model before quantising: {distance(original, want)}"
     if options.form in ("int8", "dynamic", "fp8"):
         inputs, want = cut_at_quantizers(model, inputs, folder / "cut.onnx")
         got, _ = run_ours(options, folder / "cut.onnx", inputs)

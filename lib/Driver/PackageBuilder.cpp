@@ -1,8 +1,9 @@
 #include "PackageBuilder.h"
 
-#include "rx/IR/Control.h"
 #include "rx/IR/Append.h"
+#include "rx/IR/Control.h"
 #include "rx/IR/Ranged.h"
+#include "rx/IR/RunNumber.h"
 
 namespace rx {
 
@@ -99,7 +100,7 @@ Result<> PackageBuilder::addInterface(Workspace &workspace, ModuleOp imported) {
   FunctionOpInterface main = mainOf(imported);
   for (BlockArgument input : main.getArguments()) {
     DictionaryAttr attributes = main.getArgAttrDict(input.getArgNumber());
-    if (attributes.contains(kHostSizeAttr))
+    if (attributes.contains(kHostSizeAttr) || attributes.contains(kRunNumberAttr))
       continue;
     Port port = buildPort(input.getType(), attributes, package.dimensions);
     if (!port.element.isFloat() && port.element.kind != NumberKind::Bool)

@@ -3,6 +3,7 @@
 #include "KernelSet.h"
 #include "rx/IR/Append.h"
 #include "rx/IR/Ranged.h"
+#include "rx/IR/RunNumber.h"
 
 namespace rx {
 namespace {
@@ -34,11 +35,14 @@ public:
   Result<Bucket> plan(FunctionOpInterface main, int64_t sizesKernel) {
     Slices inputs, results;
     std::vector<SizeExpr> hostSizes;
+    BufferSlice runNumber{Space::RunNumber, 0, 0, sizeof(int64_t)};
     for (BlockArgument input : main.getArguments()) {
       unsigned index = input.getArgNumber();
       auto shape = shapeInMemory(main.getArgAttrDict(index), shapeOf(input));
       if (auto size = main.getArgAttrOfType<ExtentsAttr>(index, kHostSizeAttr))
         llvm::append_range(hostSizes, dimensions.convert(size));
+      else if (main.getArgAttr(index, kRunNumberAttr))
+        inputs.push_back(runNumber);
       else
         inputs.push_back({Space::Input, index, 0, bytesOfPort(input, shape)});
     }
@@ -56,10 +60,13 @@ public:
       if (size)
         reads.push_back({readFirstElement(results.back(), dimensions.numberOf(size))});
     }
+    if (auto count =
+            main->getParentOfType<ModuleOp>().lookupSymbol<func::FuncOp>(kCountRunFunction))
+      RX_TRY(planCall(count, runNumber, runNumber, steps));
     if (auto function = dyn_cast<func::FuncOp>(*main))
       RX_TRY(planCall(function, inputs, results, steps));
     else
-      steps = RX_TRY(plan(main.getFunctionBody(), inputs, results));
+      llvm::append_range(steps, RX_TRY(plan(main.getFunctionBody(), inputs, results)));
     llvm::append_range(steps, reads);
     return Bucket{{std::move(steps), arenaBytes}, std::move(setup)};
   }

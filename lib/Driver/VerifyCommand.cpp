@@ -7,6 +7,7 @@
 #include "Report.h"
 #include "TrialSizes.h"
 #include "rx/IR/Control.h"
+#include "rx/IR/RunNumber.h"
 #include "rx/Passes/Pipeline.h"
 #include "rx/Reference/Model.h"
 #include "rx/Runtime/Inputs.h"
@@ -29,6 +30,8 @@ struct Subject {
   NamedTensors inputs;
   /// Null until its kernels first run.
   std::unique_ptr<Session> session;
+  /// The number of the run that these inputs are for, which decides any random numbers.
+  int64_t run = 1;
 
   Result<Outputs> interpret(bool plainFloat32 = false) const {
     return interpret(*model.whole->workspace, *model.whole->module, plainFloat32);
@@ -47,7 +50,7 @@ struct Subject {
       options.overrides.erase(port.name);
     }
     std::vector<reference::Tensor> results =
-        RX_TRY(workspace.check(reference::evaluateModel(module, arguments, options)));
+        RX_TRY(workspace.check(reference::evaluateModel(module, arguments, options, run)));
     Outputs outputs;
     for (auto [index, result] : llvm::enumerate(results))
       outputs.push_back({hostTypeOf(result.type, mainOf(module).getResultAttrDict(index)),
@@ -55,6 +58,15 @@ struct Subject {
     return outputs;
   }
 };
+
+/// Whether that output differs from one run to the next.
+Result<bool> isRandom(Subject &subject, size_t output) {
+  if (!runNumberOf(mainOf(*subject.model.whole->module)))
+    return false;
+  HostTensor first = RX_TRY(subject.interpret())[output];
+  ++subject.run;
+  return first.data.view != RX_TRY(subject.interpret())[output].data.view;
+}
 
 bool hasOnlyNonFinite(const HostTensor &tensor) {
   for (int64_t i = 0, count = tensor.type.count(); i < count; ++i)
@@ -160,7 +172,7 @@ private:
       buckets.push_back(bucket->ranges);
     NamedTensors given = ranged.inputs;
     std::string whySkipped;
-    bool hasChecked = false;
+    int64_t runs = 0;
     for (const Sizes &drawn : sizesToCheck(buckets, chosen, generator)) {
       Sizes sizes = withRoomInCaches(ranged.interface, drawn, chosen);
       std::string name = toText(file.path, " at ", describe(sizes));
@@ -175,7 +187,7 @@ private:
         whySkipped = exact.error();
         continue;
       }
-      hasChecked = true;
+      exact->run = ranged.run = ++runs;
       Outputs expected = RX_TRY(drawCase(file, *exact, generator));
       ranged.inputs = exact->inputs;
       outcome.verdict = judgeModel(*exact, expected, execute(ranged, outcome));
@@ -183,7 +195,7 @@ private:
       if (!command.irOnly && !ranged.session)
         break;
     }
-    if (!hasChecked)
+    if (runs == 0)
       return fail(whySkipped, "; choose sizes that suit the model with --at");
     return {};
   }
@@ -296,12 +308,17 @@ private:
         return fail(folder.filename().string(), ": the outputs are [",
                     listOf(subject.interface.outputs, &Port::name), "], not [",
                     listOf(set.outputs, &TensorFile::name), "]");
-      for (auto [port, got, wanted] :
-           llvm::zip_equal(subject.interface.outputs, actual, set.outputs))
+      for (auto [index, port, got, wanted] :
+           llvm::enumerate(subject.interface.outputs, actual, set.outputs))
         if (Result<> verdict =
                 compare(got, wanted.tensor, RX_TRY(readTolerance(test, port.element)));
-            !verdict)
-          return fail(folder.filename().string(), ", output '", port.name, "': ", verdict.error());
+            !verdict) {
+          outcome.isRefused = RX_TRY(isRandom(subject, index));
+          return fail(folder.filename().string(), ", output '", port.name, "': ",
+                      outcome.isRefused
+                          ? "it is random, so no stored value can match; verify the model's file"
+                          : verdict.error());
+        }
     }
     return std::string();
   }

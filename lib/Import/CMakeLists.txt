@@ -10,6 +10,7 @@ find_library(ONNX_PROTO_LIBRARY libonnx_proto.a REQUIRED)
 add_library(RxImport
   Arithmetic.cpp
   Constants.cpp
+  Draws.cpp
   GraphImporter.cpp
   HostTypes.cpp
   ImportOnnx.cpp
@@ -43,6 +44,7 @@ add_library(RxImport
   operators/Quantization.cpp
   operators/QuantizedLayers.cpp
   operators/QuantizedProducts.cpp
+  operators/Random.cpp
   operators/Recurrent.cpp
   operators/Reduction.cpp
   operators/Region.cpp

@@ -139,7 +139,8 @@ static onnx::NodeProto specialize(const onnx::NodeProto &node, const Scope &scop
 
 void GraphImporter::importNodes(const Nodes &nodes, Scope &scope) {
   require(scope.depth <= kMaxDepth, "functions and branches nest past the limit of {0}", kMaxDepth);
-  for (const onnx::NodeProto &node : nodes) {
+  for (double position = 0; const onnx::NodeProto &node : nodes) {
+    auto place = draws.within(position++);
     require(++nodeCount <= kMaxNodes, "the model expands past the limit of {0} nodes", kMaxNodes);
     if (!scope.attributes)
       builder.setLoc(NameLoc::get(builder.getStringAttr(nameOf(node))));
@@ -179,7 +180,8 @@ GraphImporter::Values GraphImporter::importNode(const onnx::NodeProto &proto, co
   auto importInner = [&](const onnx::GraphProto &graph, ArrayRef<TypedValue> given, Block *block) {
     return importBody(graph, given, block, scope);
   };
-  Node node(builder, proto, *checked.schema, inputs, constants, sizes, loadTensor, importInner);
+  Node node(builder, proto, *checked.schema, inputs, constants, sizes, draws, loadTensor,
+            importInner);
   if (entry->build)
     return build(*entry, node, checked.outputTypes, node.outputName());
   // A definition could have the extents built in.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "Draws.h"
 #include "Operators.h"
 
 #include <map>
@@ -37,6 +38,8 @@ public:
   StoredTensor load(const onnx::TensorProto &tensor, const Scope &scope);
   /// Skips the initializers that `scope` already defines.
   TypedValues importGraph(const onnx::GraphProto &graph, Scope &scope);
+
+  Draws draws;
 
 private:
   using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;

@@ -82,6 +82,7 @@ static void defineInputs(Arithmetic &b, func::FuncOp main, ArrayRef<GraphInput> 
     });
   main.setType(b.getFunctionType(main.front().getArgumentTypes(), {}));
   main.setAllArgAttrs(attributes);
+  importer.draws.start(main, constants);
 
   // The arguments that are sizes follow all those.
   for (size_t index : llvm::seq(inputs.size()))
@@ -132,6 +133,7 @@ OwningOpRef<ModuleOp> importOnnx(MLIRContext *context, const OnnxFile &file,
       declareCaches(main);
       eraseUnusedOps(main.front());
     }
+    importer.draws.finish(main);
     outlineControl(main);
     require(!options.cacheInPlace || isa<func::FuncOp>(*mainOf(*module)),
             "--cache-in-place takes no model with control flow; leave it out");

@@ -8,6 +8,7 @@ class OpSchema;
 } // namespace onnx
 
 namespace rx::import {
+class Draws;
 class TrueSizes;
 
 /// An ONNX value. A 16-bit float is held as f32 and a narrow format as i8, so `type` can say more
@@ -51,14 +52,14 @@ public:
       function_ref<TypedValues(const onnx::GraphProto &, ArrayRef<TypedValue>, Block *)>;
 
   Node(const Arithmetic &builder, const onnx::NodeProto &proto, const onnx::OpSchema &schema,
-       ArrayRef<TypedValue> operands, Constants &constants, TrueSizes &sizes, LoadTensor load,
-       ImportGraph importGraph)
-      : SizedBuilder(builder, sizes), operands(operands), constants(constants), load(load),
-        proto(proto), schema(schema), importGraph(importGraph) {}
+       ArrayRef<TypedValue> operands, Constants &constants, TrueSizes &sizes, Draws &draws,
+       LoadTensor load, ImportGraph importGraph)
+      : SizedBuilder(builder, sizes), operands(operands), constants(constants), draws(draws),
+        load(load), proto(proto), schema(schema), importGraph(importGraph) {}
 
   /// This node with other operands. It must not have more than it had.
   Node withInputs(ArrayRef<TypedValue> inputs) const {
-    return {*this, proto, schema, inputs, constants, sizes, load, importGraph};
+    return {*this, proto, schema, inputs, constants, sizes, draws, load, importGraph};
   }
 
   /// The opset in which the operator last changed.
@@ -115,6 +116,7 @@ public:
 
   TypedValues operands;
   Constants &constants;
+  Draws &draws;
   LoadTensor load;
   /// Set where the inputs' types do not imply that of the first output.
   std::optional<DataType> resultType;

@@ -42,6 +42,7 @@ constexpr ArrayRef<Operator> (*kFamilies[])() = {
     quantizationOperators,
     quantizedLayerOperators,
     quantizedProductOperators,
+    randomOperators,
     recurrentOperators,
     reductionOperators,
     regionOperators,
@@ -69,8 +70,6 @@ StringRef exclusionOf(StringRef name) {
     return "is classical machine learning, not tensor arithmetic";
   if (name.starts_with("ai.onnx.preview.training."))
     return "is for training";
-  if (name.starts_with("Random") || name == "Bernoulli" || name == "Multinomial")
-    return "draws random numbers, but a package always gives the same result";
   if (name.starts_with("String") || name == "RegexFullMatch" || name == "TfIdfVectorizer")
     return "processes text";
   return name == "ImageDecoder" ? "decodes image files" : "";

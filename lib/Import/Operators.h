@@ -54,6 +54,7 @@ ArrayRef<Operator> poolOperators();
 ArrayRef<Operator> quantizedLayerOperators();
 ArrayRef<Operator> quantizationOperators();
 ArrayRef<Operator> quantizedProductOperators();
+ArrayRef<Operator> randomOperators();
 ArrayRef<Operator> recurrentOperators();
 ArrayRef<Operator> reductionOperators();
 ArrayRef<Operator> regionOperators();

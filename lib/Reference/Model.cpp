@@ -3,6 +3,7 @@
 #include "RangedShapes.h"
 #include "Scalars.h"
 #include "rx/IR/Control.h"
+#include "rx/IR/RunNumber.h"
 
 namespace rx::reference {
 namespace {
@@ -91,11 +92,15 @@ private:
 
 } // namespace
 
-FailureOr<Tensors> evaluateModel(ModuleOp module, ArrayRef<Tensor> inputs, const Options &options) {
+FailureOr<Tensors> evaluateModel(ModuleOp module, ArrayRef<Tensor> inputs, const Options &options,
+                                 int64_t run) {
   FunctionOpInterface main = mainOf(module);
   auto function = dyn_cast<func::FuncOp>(*main);
+  Tensors given = inputs.vec();
+  if (BlockArgument number = runNumberOf(main))
+    given.push_back({typeOf(number), {}, {run}});
   RangedShapes ranged(main);
-  FailureOr<Tensors> arguments = ranged.argumentsFor(inputs);
+  FailureOr<Tensors> arguments = ranged.argumentsFor(given);
   if (failed(arguments))
     return failure();
   FailureOr<Tensors> results =

@@ -15,7 +15,7 @@ REFUSED = {
     "is classical machine learning": ("ai_onnx_ml", 4),
     "is for training": ("adagrad|adam|momentum|nesterov", 7),
     "training mode is not supported": ("training_dropout", 4),
-    "draws random numbers": ("bernoulli", 6),
+    "is random, so no stored value can match": ("bernoulli", 6),
     "read the indices differently": ("maxunpool_export_with_output_shape", 1),
 }
 

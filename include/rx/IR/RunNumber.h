@@ -10,4 +10,12 @@ inline constexpr StringLiteral kRunNumberAttr = "rx.run_number";
 /// Gives the next such number. Every run starts with it, and its result replaces its argument.
 inline constexpr StringLiteral kCountRunFunction = "count_run";
 
+/// That argument, which follows the model's inputs. Null if the model draws nothing.
+inline BlockArgument runNumberOf(FunctionOpInterface main) {
+  for (BlockArgument argument : main.getArguments())
+    if (main.getArgAttr(argument.getArgNumber(), kRunNumberAttr))
+      return argument;
+  return {};
+}
+
 } // namespace rx

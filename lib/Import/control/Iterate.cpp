@@ -1,5 +1,6 @@
 #include "Iterate.h"
 
+#include "Draws.h"
 #include "Repeat.h"
 #include "Rooms.h"
 #include "sizes/Arrange.h"
@@ -42,6 +43,7 @@ std::optional<TypedValues> unroll(Node &n, const Iteration &loop, bool hasChoice
     TypedValues rows = loop.scanned;
     for (TypedValue &row : rows)
       row.value = rowOf(n, row.value, trip);
+    auto place = n.draws.within(static_cast<double>(trip));
     last = loop.body(Size(trip).scalar(n), last.states, rows);
     requireTensors(last.rows);
     for (auto [parts, row] : llvm::zip_equal(stacks, last.rows))
@@ -69,6 +71,7 @@ std::optional<TypedValues> rollOnce(Node &n, const Iteration &loop, Repetition p
     TypedValues rows = loop.scanned;
     for (auto [row, own] : llvm::zip_equal(rows, trip.rows))
       row.value = n.sizes.give(n, own, ArrayRef<Size>(n.sizes.of(row.value)).drop_front());
+    auto place = n.draws.within(trip.index);
     BodyResults next =
         loop.body(trip.index, withTensors(loop.initial, unpackAll(n, rooms, trip.states)), rows);
     requireAlike(loop.initial, next.states, "the states before and after a trip");

@@ -1,5 +1,6 @@
 // Sequences and optionals exist only while importing: their tensors are ordinary values.
 
+#include "Draws.h"
 #include "Operators.h"
 #include "rx/Analysis/IndexSimplifier.h"
 #include "sizes/Arrange.h"
@@ -153,6 +154,7 @@ Results map(Node &n) {
                 count, input.elements->size());
         input = {(*input.elements)[index], input.type};
       }
+    auto place = n.draws.within(static_cast<double>(index));
     for (auto [result, elements, y] :
          llvm::zip_equal(results, sequences, n.expand("body", inputs))) {
       require(bool(y.value), "its body must give tensors");

@@ -26,8 +26,8 @@ bool isIn(ArrayRef<Family> families, const Operator &entry) {
 }
 
 /// These know of bounded tensors.
-constexpr Family kAware[] = {controlOperators, selectionOperators, sequenceOperators,
-                             suppressionOperators};
+constexpr Family kAware[] = {controlOperators, randomOperators, selectionOperators,
+                             sequenceOperators, suppressionOperators};
 
 /// These ask for any size that they use as a number, so they may read across it.
 constexpr Family kMasking[] = {attentionOperators,      contractionOperators,
