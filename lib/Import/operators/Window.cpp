@@ -157,13 +157,15 @@ Value viewWindows(Node &n, Value x, const Shape &leading, const Indices &at, Arr
         sizes[cast<AffineDimExpr>(index).getPosition()] = size;
       }
     SmallVector<Slide> moved(slides);
+    bool isComputed = !isa<BlockArgument>(x) && !splatOf(x);
     for (auto [axis, s] : llvm::zip_equal(axisRange(std::ssize(at), rankOf(x)), moved)) {
       sizes.emplace_back(s.output, s.trueOutput);
       if (s.truePadBefore) {
         x = n.sizes.give(n, x, axis, {s.input, s.trueInput});
         s.input = (s.output - 1) * s.stride + s.span();
         x = shiftAlong(n, x, axis, s.truePadBefore, s.input, n.splat({}, fill));
-      } else if (s.overruns) {
+      } else if (s.overruns || (s.trueInput && s.kernel * s.stride > 1 && isComputed)) {
+        // Where no window reaches the padding, this still lets the work before it skip that.
         x = maskFrom(n, x, axis, s.trueInput, fill);
       }
     }

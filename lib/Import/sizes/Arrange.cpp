@@ -75,7 +75,7 @@ Value reshapeInPlace(SizedBuilder &n, Value x, ArrayRef<Size> wanted) {
   if (countOf(x) == 0)
     return n.sizes.give(n, n.splat(shape, n.getZeroAttr(elementOf(x))), wanted);
   Value offset = offsetsBetween(n, sizes, wanted, checkCount(Size().scalar(n)));
-  return n.sizes.give(n, n.take(n.reshape(x, countOf(x)), 0, offset), wanted);
+  return n.sizes.give(n, n.take(n.reshape(hidePadding(n, x), countOf(x)), 0, offset), wanted);
 }
 
 Value flatten(SizedBuilder &n, Value x) { return reshapeTo(n, x, productOf(n, n.sizes.of(x))); }
@@ -91,13 +91,26 @@ Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to) {
                       llvm::map_to_vector(order, [&](int64_t axis) { return sizes[axis]; }));
 }
 
+Value hidePadding(SizedBuilder &n, Value x, int64_t axis) {
+  Sizes sizes = n.sizes.of(x);
+  if (isa<BlockArgument>(x) || !sizes[axis].value || !n.sizes.formulaOf(sizes[axis]))
+    return x;
+  return n.sizes.own(maskPadding(n, x, axis, sizes[axis], n.getZeroAttr(elementOf(x))), sizes);
+}
+
+Value hidePadding(SizedBuilder &n, Value x) {
+  for (int64_t axis : llvm::seq(rankOf(x)))
+    x = hidePadding(n, x, axis);
+  return x;
+}
+
 Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, const Size &size) {
   Sizes sizes = n.sizes.of(x);
   sizes[axis] = size;
   auto last = static_cast<double>(shapeOf(x)[axis] - 1);
   if (last < 0)
     return n.sizes.give(n, x, sizes);
-  x = n.take(x, axis, n.min(n.max(indices, 0), last));
+  x = n.take(hidePadding(n, x, axis), axis, n.min(n.max(indices, 0), last));
   return countOf(indices) == size.extent() ? n.sizes.own(x, sizes) : n.sizes.give(n, x, sizes);
 }
 
@@ -152,6 +165,8 @@ Value concatenate(SizedBuilder &n, ArrayRef<Value> parts, int64_t axis) {
   }
   if (fitted.size() == 2 && lengths.front().value)
     return lengths.back().bound == 0 ? fitted.front() : append(n, fitted[0], fitted[1], axis);
+  for (Value &part : fitted)
+    part = hidePadding(n, part, axis);
   Value joined = n.concat(fitted, axis);
   sizes[axis] = shapeOf(joined)[axis];
   joined = n.sizes.give(n, joined, sizes);

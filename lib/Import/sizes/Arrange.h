@@ -17,6 +17,11 @@ Value flatten(SizedBuilder &n, Value x);
 /// `x` with its axis `from` at `to`.
 Value moveAxis(SizedBuilder &n, Value x, int64_t from, int64_t to);
 
+/// `x` with zeros in the padding along `axis`, if its size ranges. What moves elements along that
+/// axis does not need this to be right, but only a mask lets the work before it skip the padding.
+Value hidePadding(SizedBuilder &n, Value x, int64_t axis);
+Value hidePadding(SizedBuilder &n, Value x);
+
 /// `x` with `size` elements along `axis`. `indices`, a vector of that extent, says which. Those
 /// that are outside `x` give padding.
 Value readAlong(SizedBuilder &n, Value x, int64_t axis, Value indices, const Size &size);

@@ -263,15 +263,16 @@ private:
     Axes labelled(contract.getLabelExtents().size());
     std::array labels = {contract.getLhsLabels(), contract.getRhsLabels()};
     for (auto [operand, own] : llvm::zip(contract->getOpOperands(), labels))
-      for (auto [label, axis] : llvm::zip_equal(own, axesOf(operand.get())))
+      for (auto [label, axis] : llvm::zip_equal(own, axesOf(operand.get()))) {
+        if (label >= rankOf(contract))
+          readAcross(axis);
         merge(labelled[label], axis);
+      }
     // Both are masked, as zero times an infinity is not zero.
     for (auto [operand, own] : llvm::zip(contract->getOpOperands(), labels))
       for (auto [position, label] : llvm::enumerate(own))
-        if (label >= rankOf(contract)) {
-          readAcross(labelled[label]);
+        if (label >= rankOf(contract))
           mask(operand, position, labelled[label], n.getZeroAttr(elementOf(contract)));
-        }
     labelled.resize(rankOf(contract));
     return labelled;
   }
@@ -288,9 +289,30 @@ private:
       indices.set(indexWithin(n, n.convert(indices.get(), n.getI64Type()), row->value,
                               static_cast<double>(shapeOf(gather.getSource()).back())));
     }
-    for (auto [position, axis] : llvm::enumerate(result))
-      mask(indices, position, axis, n.getZeroAttr(elementOf(indices.get())));
+    // Without a mask, a gather from weights by weights is still done at load.
+    if (llvm::any_of(result, varies) &&
+        !alwaysFit(indices.get(), shapeOf(gather.getSource()).back()))
+      for (auto [position, axis] : llvm::enumerate(result))
+        mask(indices, position, axis, n.getZeroAttr(elementOf(indices.get())));
     return result;
+  }
+
+  /// Whether even the padding of `indices` is certain to name one of `extent` elements.
+  bool alwaysFit(Value indices, int64_t extent) {
+    constexpr int64_t kMostSteps = 16, kMostElements = 1 << 16;
+    // These only repeat elements of their sources.
+    for (int step = 0; step < kMostSteps; ++step) {
+      auto view = indices.getDefiningOp<ViewOp>();
+      if ((view && !view.getGuard()) || indices.getDefiningOp<GatherOp>())
+        indices = indices.getDefiningOp()->getOperand(0);
+    }
+    auto fits = [&](int64_t index) { return -extent <= index && index < extent; };
+    if (indices.getDefiningOp<IotaOp>())
+      return countOf(indices) <= extent;
+    if (auto uniform = dyn_cast_or_null<IntegerAttr>(splatOf(indices)))
+      return fits(uniform.getInt());
+    return indices.getDefiningOp<WeightOp>() && countOf(indices) <= kMostElements &&
+           n.constants.isKnown(indices) && llvm::all_of(n.constants.demand(indices).ints, fits);
   }
 
   /// Only the keys of a scatter are sorted across a true size.

@@ -99,7 +99,7 @@ Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
     Value total = n.sum(weights, 1);
     weights = n.div(weights, n.unreduce(n.select(n.equal(total, 0), 1, total), shape, 1));
   }
-  Value picked = n.take(x, axis.axis, picks);
+  Value picked = n.take(hidePadding(n, x, axis.axis), axis.axis, picks);
   Value terms = n.mul(picked, n.broadcast(weights, shapeOf(picked), {axis.axis, axis.axis + 1}));
   return n.sizes.own(n.sum(terms, axis.axis + 1), sizes);
 }

@@ -37,6 +37,8 @@ Value sliceAxis(Node &n, Value x, int64_t axis, Value start, Value end, int64_t 
   int64_t room = llvm::divideCeilSigned(step > 0 ? shapeOf(x)[axis] - offset : -1 - offset, step);
   Sizes sizes = n.sizes.of(x);
   sizes[axis] = kept;
+  if (kept.value && (offset != 0 || step != 1))
+    x = hidePadding(n, x, axis);
   Value part = n.viewAxis(x, axis, std::min(room, kept.extent()), n.dim(axis) * step + offset);
   return room < kept.extent() ? n.sizes.give(n, part, sizes) : n.sizes.own(part, sizes);
 }
@@ -94,6 +96,8 @@ Value padWithConstant(Node &n, Value x, int64_t axis, Value before, Value after,
   if (shift.isConstant() && splatOf(fill)) {
     if (whole.value && n.sizes.facts.of(after).max() > 0)
       x = maskFrom(n, x, axis, whole.value, splatOf(fill));
+    else
+      x = hidePadding(n, x, axis);
     Indices at = n.dims(rankOf(x)), guard;
     at[axis] = at[axis] - shift.offset;
     guardRange(guard, at[axis], -shift.offset, padded.extent() - 1 - shift.offset, whole.extent());
@@ -173,7 +177,7 @@ Results spaceToDepth(const Operator &fixed, Node &n) {
     size = n.sizes.within(count, size.bound / block);
     whole[axis] = size.extent() * block;
   }
-  n.operands[0].value = n.sizes.give(n, n.input(0), whole);
+  n.operands[0].value = n.sizes.give(n, hidePadding(n, hidePadding(n, n.input(0), 2), 3), whole);
   Value y = buildAndCarrySizes(fixed, n).front();
   Sizes result = n.sizes.of(y);
   for (int64_t axis : {2, 3})

@@ -10,6 +10,8 @@ Results gather(const Operator &fixed, Node &n) {
   Value indices = n.input(1);
   Size size = n.sizes.of(n.input(0))[axis];
   auto uniform = dyn_cast_or_null<IntegerAttr>(splatOf(indices));
+  if (!uniform || uniform.getInt() < 0)
+    n.operands[0].value = hidePadding(n, n.input(0), axis);
   if (!size.value || !uniform || countOf(indices) == 0)
     return buildAndCarrySizes(fixed, n, Across::Mask);
   int64_t index = std::clamp(uniform.getInt(), -kMaxElements, kMaxElements);
@@ -36,11 +38,18 @@ Results gatherElements(const Operator &fixed, Node &n) {
         n.sizes.expectOnHost(n, n.compare(Relation::LessOrEqual, part.scalar(n), size.scalar(n)),
                              "the indices are larger than the data"))
       size = part;
-  n.operands[0].value = n.sizes.give(n, n.input(0), data);
+  n.operands[0].value = hidePadding(n, n.sizes.give(n, n.input(0), data), along);
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
+/// A scatter works on whole extents.
+void hideAllPadding(Node &n) {
+  for (TypedValue &operand : n.operands)
+    operand.value = hidePadding(n, operand.value);
+}
+
 Results scatterElements(const Operator &fixed, Node &n) {
+  hideAllPadding(n);
   Value x = n.input(0), indices = n.input(1);
   int64_t axis = resolveAxis(n.getInt("axis"), rankOf(x));
   Size size = n.sizes.of(x)[axis];
@@ -65,6 +74,8 @@ void indexExtents(Node &n, int64_t first) {
     return;
   Sizes sizes = n.sizes.of(x);
   SmallVector<Value> parts;
+  for (int64_t axis : llvm::seq(first, first + length))
+    x = hidePadding(n, x, axis);
   for (Size &size : MutableArrayRef(sizes).slice(first, length))
     parts.push_back(n.reshape(std::exchange(size, size.extent()).scalar(n), 1));
   Value index =
@@ -80,6 +91,7 @@ Results gatherND(const Operator &fixed, Node &n) {
 
 /// The updates become one list. What they write into the padding of the data does not matter.
 Results scatterND(const Operator &fixed, Node &n) {
+  hideAllPadding(n);
   Sizes result = n.sizes.of(n.input(0)), updates = n.sizes.of(n.input(2));
   indexExtents(n, 0);
   Sizes tuples = n.sizes.of(n.input(1));
@@ -204,7 +216,7 @@ Results recurrent(const Operator &fixed, Node &n) {
     sizes[axis] = rows.extent();
     if (input == kX)
       sizes[1 - axis] = steps.extent();
-    n.operands[input].value = n.sizes.give(n, n.input(input), sizes);
+    n.operands[input].value = n.sizes.give(n, hidePadding(n, n.input(input)), sizes);
   }
   requireSupport(n, !n.hasBoundedInput());
   if (steps.value) {
