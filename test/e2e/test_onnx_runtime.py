@@ -95,6 +95,16 @@ def test_branches_and_sizes_that_depend_on_data(capfd):
     assert pair.check(x=normal(6), c=np.array(False)) == ["compiled 1 nodes"]
 
 
+def test_a_function_with_a_body_expands_beside_a_branch_of_ours(capfd):
+    graph = """g(float[6] x, bool c) => (float[6] y) {
+      r = If(c) <then_branch = t() => (float[6] a) { a = Tanh(x) },
+                 else_branch = e() => (float[6] b) { b = Neg(x) }>
+      s = SequenceConstruct(r)
+      m = SequenceMap(s) <body = f(float[6] i) => (float[6] o) { o = Exp(i) }>
+      y = ConcatFromSequence<axis = 0>(m) }"""
+    assert "compiled 1 nodes" in Pair(capfd, graph).check(x=normal(6), c=np.array(True))
+
+
 def test_faults_threads_replaced_initializers_and_bound_device_memory(capfd):
     graph = "g(int64[2] rows, float[4, 4] w) => (float[2, 4] y) { y = Gather(w, rows) }"
     pair, w = Pair(capfd, graph, w=normal(4, 4)), normal(4, 4)

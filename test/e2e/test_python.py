@@ -18,6 +18,8 @@ from rocm_graph import _dlpack
 
 LOOKUP = """g(float[n, 8] table, int64[3] rows) => (float[3, 8] picked, float[n, 8] doubled) {
   picked = Gather(table, rows) doubled = Add(table, table) }"""
+APPEND = """g(float[2, n, 4] past, float[2, 1, 4] x) => (float[2, m, 4] present) {
+  y = Neg(x) present = Concat<axis = 1>(past, y) }"""
 TABLE = np.arange(40, dtype=np.float32).reshape(5, 8)
 ROWS = np.array([4, 0, 2])
 
@@ -153,6 +155,16 @@ def test_ranges_take_any_size_within_them(tmp_path):
         assert_looked_up(model(table[:n]), table[:n], [2, 0, 1])
     with pytest.raises(rocm_graph.Error, match="9"):
         model(table)
+
+
+def test_a_cache_that_grows_in_place(tmp_path):
+    model = emulated(APPEND, tmp_path, dims={"n": (0, 7)}, flags=["--cache-in-place"])
+    steps, cache = np.arange(24, dtype=np.float32).reshape(2, 3, 4), np.zeros((2, 0, 4), np.float32)
+    for n in range(3):
+        (cache,) = model(cache, -steps[:, n : n + 1])
+        np.testing.assert_array_equal(cache, steps[:, : n + 1])
+    with pytest.raises(rocm_graph.Error, match="'past' grows in place"):
+        model(Foreign(steps), Foreign(steps[:, :1].copy()))
 
 
 def test_scalars_narrow_floats_replaced_weights_and_sizes_that_depend_on_data(tmp_path):

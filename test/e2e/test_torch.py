@@ -3,8 +3,8 @@
 import copy
 import logging
 
-import onnx.parser
 import pytest
+from test_python import APPEND, parse
 
 import rocm_graph
 
@@ -41,8 +41,7 @@ def assert_same(ours, eager, *inputs):
 
 def test_a_loaded_model_takes_tensors_in_any_layout(tmp_path):
     graph = "g(float[2, 4] x) => (float[2, 4] y) { y = Neg(x) }"
-    source = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
-    package = rocm_graph.compile(source, tmp_path / "m.rxp", target="gfx942")
+    package = rocm_graph.compile(parse(graph), tmp_path / "m.rxp", target="gfx942")
     model, pool = rocm_graph.load(package, emulate=True), torch.randn(9)
     for x in (pool[:8].view(2, 4), pool[1:].view(2, 4), pool[:8].view(4, 2).T):
         assert torch.equal(model(x)[0], -x)
@@ -50,6 +49,19 @@ def test_a_loaded_model_takes_tensors_in_any_layout(tmp_path):
     assert torch.equal(y, -x)
     with pytest.raises(rocm_graph.Error, match="must be contiguous"):
         model.run([x], out=[torch.empty(4, 2).T])
+
+
+def test_a_cache_is_copied_once_and_then_grows_in_place(tmp_path):
+    options = {"dims": {"n": (0, 7)}, "flags": ["--cache-in-place"]}
+    package = rocm_graph.compile(parse(APPEND), tmp_path / "m.rxp", target="gfx942", **options)
+    model, steps = rocm_graph.load(package, emulate=True), torch.randn(2, 4, 4)
+    for start in (0, 1):
+        cache, addresses = steps[:, :start].clone(), set()
+        for n in range(start, 4):
+            (cache,) = model(cache, -steps[:, n : n + 1])
+            assert torch.equal(cache, steps[:, : n + 1])
+            addresses.add(cache.data_ptr())
+        assert len(addresses) == 1
 
 
 def network():
@@ -186,8 +198,7 @@ def test_what_cannot_be_compiled_stays_with_pytorch(caplog):
 
 def test_a_wrong_translation_is_dropped(monkeypatch):
     graph = "g(float[4] x0) => (float[4] y) { y = Cos(x0) }"
-    wrong = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
-    monkeypatch.setattr(_export, "onnx_of", lambda _: wrong.SerializeToString())
+    monkeypatch.setattr(_export, "onnx_of", lambda _: parse(graph).SerializeToString())
     with pytest.warns(FallbackWarning, match="far from PyTorch's"):
         assert_same(compiled(lambda x: x.sin(), verify=True), torch.sin, torch.randn(4))
 

@@ -52,8 +52,20 @@ static bool isKnown(Ort::ConstNode node, int64_t opset) {
          std::ranges::all_of(node.GetOutputs(), suits);
 }
 
+/// Whether it is the body of an operator that ONNX Runtime may expand, which fails on a fused node.
+/// The API shows only the nearest parent.
+static bool isInFunction(Ort::ConstGraph graph) {
+  Ort::ConstNode parent = graph.GetParentNode();
+  if (!parent)
+    return false;
+  std::string type = qualifiedTypeOf(parent);
+  return type != "If" && type != "Loop" && type != "Scan";
+}
+
 std::vector<std::vector<const OrtNode *>> groupNodes(Ort::ConstGraph graph,
                                                      const Ort::Logger &logger) {
+  if (isInFunction(graph))
+    return {};
   int64_t opset = 1;
   for (const Ort::OperatorSet &set : graph.GetOperatorSets())
     if (set.domain.empty())

@@ -5,18 +5,18 @@ import tempfile
 import threading
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
 
-from rocm_graph import _command, _memory
-from rocm_graph._errors import CompileError
+from rocm_graph import _command
+from rocm_graph._errors import CompileError, Error
 from rocm_graph._library import gpu_target
 from rocm_graph._session import Session, name_of_dtype, numpy_dtype
-from rocm_graph._torch import TorchMemory, keeping_device
+from rocm_graph._torch import keeping_device
 from rocm_graph.dynamo import _export, _operators, _regions
+from rocm_graph.dynamo._loaded import Loaded
 from rocm_graph.dynamo._options import Options, report
 
 # Relative errors that only a wrong translation explains. PyTorch itself may use TF32.
@@ -107,13 +107,13 @@ class _Piece:
         expected = eager(*arguments) if self._options.verify else None
         try:
             compiled = self._load(arguments)
-        except CompileError as error:
-            if self._may_split and (refused := self._find_refused()):
+            if expected is not None and not self._agree(compiled(*arguments, wait=True), expected):
+                raise Error("their first results were far from PyTorch's")
+        except Error as error:
+            may_split = self._may_split and isinstance(error, CompileError)
+            if may_split and (refused := self._find_refused()):
                 return with_pieces(self._module, self._frozen, self._options, refused)
             report(work, str(error))
-            return eager
-        if expected is not None and not self._agree(compiled(*arguments), expected):
-            report(work, "their first results were far from PyTorch's")
             return eager
         log.info("compiled %s, with %d frozen inputs", work, len(self._frozen))
         return compiled
@@ -125,7 +125,7 @@ class _Piece:
         model = _export.onnx_of(module)
         _command.compile(model, package, target=target, constants=constants, precision=precision)
 
-    def _load(self, arguments: Sequence[torch.Tensor]) -> "_Compiled":
+    def _load(self, arguments: Sequence[torch.Tensor]) -> Loaded:
         inputs, _ = _export.values_of(self._module)
         constants = {
             f"x{i}": _to_numpy(_export.as_stored(arguments[i], _export.order_of(inputs[i])))
@@ -136,7 +136,7 @@ class _Piece:
             self._compile(self._module, package, constants)
             with keeping_device(self._device.index):
                 session = Session(package, self._device.index, self._options.emulate or False)
-        return _Compiled(session, self._module)
+        return Loaded(session, self._module)
 
     def _find_refused(self) -> set[Node]:
         """Compiles one operator of each kind on its own."""
@@ -173,49 +173,3 @@ def _is_near(got: torch.Tensor, want: torch.Tensor, bound: float) -> bool:
 def _to_numpy(tensor: torch.Tensor) -> Any:
     raw = tensor.detach().cpu().resolve_neg().contiguous().view(-1).view(torch.uint8).numpy()
     return raw.view(numpy_dtype(name_of_dtype(tensor.dtype))).reshape(tensor.shape)
-
-
-class _Compiled:
-    def __init__(self, session: Session, module: GraphModule) -> None:
-        self._memory = memory = TorchMemory(session)
-        inputs, outputs = _export.values_of(module)
-        self._places = [int(port.name.removeprefix("x")) for port in session.inputs]
-        fed = [inputs[place] for place in self._places]
-        # Those that are not on the GPU, or not row-major as they are.
-        self._adapted = [
-            (index, _export.order_of(x))
-            for index, x in enumerate(fed)
-            if _export.order_of(x) or x.device != memory.device
-        ]
-        self._strided = [
-            (index, x.shape, x.stride())
-            for index, x in enumerate(outputs)
-            if x.stride() != torch.empty(x.shape, device="meta").stride()
-        ]
-        for port, x in zip(session.outputs, outputs, strict=True):
-            shape = tuple(x.shape[axis] for axis in _export.order_of(x) or range(x.ndim))
-            if (port.dtype, port.shape) != (name_of_dtype(x.dtype), shape):
-                raise CompileError(f"PyTorch's exporter gives {port}, not {x.dtype}{list(shape)}")
-        self._flags: dict[int, torch.Tensor] = {}
-
-    def __call__(self, *arguments: torch.Tensor) -> list[torch.Tensor]:
-        memory = self._memory
-        inputs = [arguments[place] for place in self._places]
-        for index, order in self._adapted:
-            inputs[index] = _export.as_stored(inputs[index], order).to(memory.device)
-        is_emulated = memory.session.device is None
-        outputs = _memory.run(memory, inputs, check=is_emulated)
-        if not is_emulated and (address := memory.session.fault_flags(memory.stream(None))):
-            self._assert_clear(address)
-        for index, shape, strides in self._strided:
-            outputs[index] = outputs[index].as_strided(shape, strides)
-        return outputs
-
-    def _assert_clear(self, address: int) -> None:
-        """Fails on the GPU, as PyTorch's own kernels do for a bad index, so nothing waits."""
-        if address not in self._flags:
-            interface = {"version": 2, "data": (address, False), "shape": (2,), "typestr": "<i8"}
-            flags = SimpleNamespace(__cuda_array_interface__=interface)
-            self._flags[address] = torch.as_tensor(flags, device=self._memory.device)
-        is_clear = self._flags[address].any().logical_not_()
-        torch._assert_async(is_clear, "rocm_graph: an index is out of range, or a kernel stalled")

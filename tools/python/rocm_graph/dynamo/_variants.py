@@ -66,14 +66,21 @@ class Variants:
     def _add_sizes(
         self, instance: _Instance, sizes: tuple[Any, ...], arguments: Sequence[Any]
     ) -> Callable[..., Any]:
-        module = self._module
+        function: Callable[..., Any] = self._module.forward
         if len(instance.by_sizes) == MOST_SHAPES:
             report("further shapes", f"a graph has been compiled for {MOST_SHAPES}; pad its inputs")
-            return module.forward  # type: ignore[no-any-return, unused-ignore]
-        if sizes:
-            # A tensor that is passed twice here may not be next time.
-            apart = [x.detach() if isinstance(x, torch.Tensor) else x for x in arguments]
-            trace = make_fx(module, tracing_mode="fake", _allow_non_fake_inputs=True)
-            module = on_new_thread(torch.no_grad()(trace), *apart)
-        function = instance.by_sizes[sizes] = with_pieces(module, instance.frozen, self._options)
+            return function
+        if module := self._specialize(arguments) if sizes else self._module:
+            function = with_pieces(module, instance.frozen, self._options)
+        instance.by_sizes[sizes] = function
         return function
+
+    def _specialize(self, arguments: Sequence[Any]) -> torch.fx.GraphModule | None:
+        # A tensor that is passed twice here may not be next time.
+        apart = [x.detach() if isinstance(x, torch.Tensor) else x for x in arguments]
+        trace = make_fx(self._module, tracing_mode="fake", _allow_non_fake_inputs=True)
+        try:
+            return on_new_thread(torch.no_grad()(trace), *apart)
+        except RuntimeError as error:
+            report("a graph", f"it cannot be traced at fixed shapes: {error}")
+            return None
