@@ -20,6 +20,7 @@ add_library(RxImport
   Operators.cpp
   Outputs.cpp
   Protos.cpp
+  Rounding.cpp
   Schemas.cpp
   control/Iterate.cpp
   control/Outline.cpp

@@ -1,5 +1,6 @@
 #include "GraphImporter.h"
 
+#include "Rounding.h"
 #include "Schemas.h"
 #include "sizes/Digits.h"
 #include "sizes/SizedOperators.h"
@@ -232,6 +233,7 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
       result = known.contains(result) ? constants.settle(builder, result, name, isUnsigned(type))
                                       : sizes.facts.settle(builder, result, name, isUnsigned(type));
     outputs.push_back({result, type});
+    markIfNarrow(outputs.back());
   }
   return outputs;
 }

@@ -1,6 +1,7 @@
 #include "Outputs.h"
 
 #include "Inputs.h"
+#include "Rounding.h"
 #include "rx/IR/Ranged.h"
 #include "sizes/Arrange.h"
 
@@ -109,6 +110,7 @@ void returnOutputs(Arithmetic &b, func::FuncOp main, const onnx::GraphProto &gra
     }
   }
   list.finish(main);
+  roundWhereMade(main);
 }
 
 } // namespace rx::import

@@ -79,6 +79,7 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
   if (!whole)
     return {{Lowering{.isMatmul = false}.config(1), kLaunchSeconds}};
 
+  whole->isReducedNext = leadsToReduction(op);
   int64_t usualSlices = whole->preferredSlices();
   SmallVector<int64_t> counts = whole->sliceCounts(/*isFine=*/true);
   // Even where a matmul needs slices, a reduction does not.

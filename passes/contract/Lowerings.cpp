@@ -52,6 +52,19 @@ std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   return {isKept(product.sides[0].operand), isKept(product.sides[1].operand)};
 }
 
+bool leadsToReduction(Value value, int depth) {
+  if (llvm::any_of(value.getUsers(), llvm::IsaPred<ReduceOp>))
+    return true;
+  if (depth == 0 || value.use_empty())
+    return false;
+  // Following every user would take exponential time.
+  Operation *first = *llvm::min_element(
+      value.getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return (isElementwise(first) || isa<ViewOp>(first)) &&
+         countOf(first->getResult(0)) == countOf(value) &&
+         leadsToReduction(first->getResult(0), depth - 1);
+}
+
 double Contraction::leastShareOf(ArrayRef<int64_t> labels) const {
   double share = 1;
   for (int64_t label : labels)
@@ -72,7 +85,8 @@ int64_t Contraction::sliceLength(int64_t slices) const {
 
 double Contraction::secondsToAdd(int64_t slices) const {
   int64_t results = countOf(ArrayRef(product.extents).take_front(product.rank));
-  return slices > 1 ? passSeconds(slices * results * 8) : 0;
+  double saved = product.factors && isReducedNext ? kLaunchSeconds : 0;
+  return slices > 1 ? passSeconds(slices * results * 8) - saved : 0;
 }
 
 SmallVector<int64_t> Contraction::sliceCounts(bool isFine) const {

@@ -26,6 +26,9 @@ inline constexpr StringLiteral kSlicesParameter = "slices";
 /// Which sides of its `Product` are known at load time.
 std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly);
 
+/// Whether a few elementwise steps and views lead from `value` to a reduction.
+bool leadsToReduction(Value value, int depth = 8);
+
 /// A contract whose views are composed, and the ways to lower it.
 class Contraction {
 public:
@@ -50,6 +53,8 @@ public:
   std::array<bool, 2> isWeight;
   /// Where sizes range, the least share of each axis of the result that a run needs.
   SmallVector<double> leastShares = SmallVector<double>(product.rank, 1);
+  /// Whether a kernel that reduces its result follows anyway, and can add its slices.
+  bool isReducedNext = leadsToReduction(op);
 
 private:
   Lowering reduction() const;

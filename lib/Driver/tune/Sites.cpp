@@ -44,11 +44,10 @@ public:
       if (weightOnly && (operand.getDefiningOp<ViewOp>() || splatOf(operand) ||
                          (operand.getDefiningOp<ConcatOp>() && weightOnly->contains(operand))))
         copy(operand.getDefiningOp(), weightOnly);
-      else if (weightOnly && weightOnly->contains(operand))
-        copies.map(operand, WeightOp::create(builder, main.getLoc(), operand.getType(),
-                                             builder.getStringAttr(toText("w", weights++))));
+      else if (weightOnly && factorTypeOf(operand) && bytesOf(factorTypeOf(operand)) == 2)
+        copies.map(operand, rounded(standIn(operand, weightOnly), factorTypeOf(operand)));
       else
-        copies.map(operand, main.front().addArgument(operand.getType(), main.getLoc()));
+        copies.map(operand, standIn(operand, weightOnly));
     }
     builder.clone(*op, copies);
   }
@@ -65,6 +64,19 @@ public:
   }
 
 private:
+  Value standIn(Value value, const WeightOnly *weightOnly) {
+    if (weightOnly && weightOnly->contains(value))
+      return WeightOp::create(builder, main.getLoc(), value.getType(),
+                              builder.getStringAttr(toText("w", weights++)));
+    return main.front().addArgument(value.getType(), main.getLoc());
+  }
+
+  /// A product of 16-bit factors has other lowerings than one of floats.
+  Value rounded(Value value, Type narrow) {
+    TensorBuilder inner(main.getLoc(), builder);
+    return widenFactor(inner, inner.convertFloat(value, narrow));
+  }
+
   OpBuilder builder;
   OwningOpRef<ModuleOp> module;
   func::FuncOp main;
