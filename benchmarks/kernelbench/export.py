@@ -26,6 +26,8 @@ def export(problem: Problem, path: Path) -> None:
         if any(isinstance(layer, torch.nn.RNNBase) for layer in model.modules()):
             torch.onnx.export(model, inputs, str(path), dynamo=False, **options)
             return
+        if problem.named_axes:
+            options["dynamic_shapes"] = (tuple(problem.named_axes),)
         translations = {torch.ops.aten.cumprod.default: _cumprod}
         program = torch.onnx.export(
             model, inputs, optimize=False, custom_translation_table=translations, **options

@@ -93,6 +93,11 @@ class Problem:
             arguments = self._arguments("meta")
             self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
         self.kin: str | None = getattr(self._module, "KIN", None)
+        # A decoder says which axes grow, and which inputs we extend in place.
+        own = self.model.model
+        self.compile_flags: list[str] = list(getattr(own, "COMPILE_FLAGS", ()))
+        self.named_axes: list[dict[int, str]] = getattr(own, "named_axes", list)()
+        self.caches = [_input_name(index) for index in getattr(own, "cache_inputs", list)()]
 
         self.model.eval()
         # A model of `transformers` draws its matrices at the scales that it was designed for.
@@ -112,6 +117,12 @@ class Problem:
             for tensor in {id(x): x for x in tensors if x.is_floating_point()}.values():
                 tensor.mul_(scale)
         return tensors
+
+    def size_flags(self) -> list[str]:
+        """The sizes that the inputs give to the named axes."""
+        pairs = zip(self.inputs("meta"), self.named_axes, strict=False)
+        sizes = {name: x.shape[axis] for x, axes in pairs for axis, name in axes.items()}
+        return [f"--dim={name}={size}" for name, size in sizes.items()]
 
     def weights(self) -> dict[str, torch.Tensor]:
         """By every name that the exporter may give them."""
@@ -253,5 +264,9 @@ def _randomize(layer: torch.nn.Module, keeps_matrices: bool) -> None:
             tensor.mul_(torch.rand_like(tensor) + 0.5).add_(torch.randn_like(tensor), alpha=spread)
 
 
+def _input_name(index: int) -> str:
+    return f"input{index}"
+
+
 def feeds(inputs: Tensors) -> dict[str, torch.Tensor]:
-    return {f"input{index}": tensor for index, tensor in enumerate(inputs)}
+    return {_input_name(index): tensor for index, tensor in enumerate(inputs)}

@@ -124,13 +124,16 @@ class Worker:
         versions = gpu.versions() | {"onnx": onnx.__version__} if measured else {}
         self._link.report(Measured(variant, row, versions))
 
+    def _flags(self, variant: Variant) -> list[str]:
+        return [*self._problem.compile_flags, *variant.compile_flags()]
+
     def _tune(self) -> None:
         with self._link.turn(Turn.GPU_MEMORY), self._step("tune"), self._link.all_cores():
             for variant in self._job.variants:
                 # A model that the tuner refuses is compiled as it is, or fails there.
                 with contextlib.suppress(CompilerError):
                     self._job.compiler.tune(
-                        self._exported, self._job.tuning_seconds, variant.compile_flags()
+                        self._exported, self._job.tuning_seconds, self._flags(variant)
                     )
 
     def _compile_all(self) -> list[Candidate]:
@@ -166,7 +169,7 @@ class Worker:
         row |= {"flops": problem.flops, "bytes": problem.bytes}
         row |= {"kin": problem.kin} if problem.kin else {}
         try:
-            seconds = compiler.compile(self._exported, target, package, variant.compile_flags())
+            seconds = compiler.compile(self._exported, target, package, self._flags(variant))
             contents = compiler.inspect(package)
         except CompilerError as error:
             return row | {"failure": str(error)}
@@ -199,7 +202,7 @@ class Worker:
         with self._step(f"load the {precision} package"):
             row["copy_gbs"] = round(gpu.copy_gigabytes_per_second())
             gpu.release_memory()
-            session = Session(self._job.compiler.library, candidate.package)
+            session = Session(self._job.compiler.library, candidate.package, self._problem.caches)
         with session:
             row["prepare_us"] = round(session.prepare_us, 1)
             row |= self._check(session, precision)
@@ -219,7 +222,12 @@ class Worker:
             with gpu.turn(self._link):
                 self._link.step("time each kernel", OUR_STEP_SECONDS)
                 bench = self._job.compiler.call(
-                    "bench", candidate.package, "--kernels", "--runs", "5"
+                    "bench",
+                    candidate.package,
+                    *self._problem.size_flags(),
+                    "--kernels",
+                    "--runs",
+                    "5",
                 )
             row["kernel_times"] = bench
         row["measure_s"] = round(time.monotonic() - start, 1)

@@ -152,11 +152,18 @@ class _DecodingStep(torch.nn.Module):
     network: Any
     LAYERS: int
     CACHED_HEADS: int
+    COMPILE_FLAGS = ("--cache-in-place", "--dim", "past=0..1024", "--dim", "total=1..1024")
 
     def forward(self, tokens: Tensor, mask: Tensor, *past: Tensor) -> list[Tensor]:
         layers = list(map(_GrowingLayer, past[::2], past[1::2]))
         logits = _step(self.network, tokens, mask, layers)
         return [logits, *(tensor for layer in layers for tensor in (layer.keys, layer.values))]
+
+    def named_axes(self) -> list[dict[int, str]]:
+        return [{}, {1: "total"}, *[{2: "past"}] * (2 * self.LAYERS)]
+
+    def cache_inputs(self) -> range:
+        return range(2, 2 + 2 * self.LAYERS)
 
     def fastest_form(self, _tokens: Tensor, _mask: Tensor, *past: Tensor) -> torch.nn.Module:
         """PyTorch is timed with a cache that it never copies."""
