@@ -11,7 +11,7 @@ constexpr double kSaturatingFlops = 5e11;
 /// Up to this many rows cost about as much as one, unless they have more than this arithmetic.
 constexpr double kFewRows = 32, kFewFlops = 5e9;
 /// A box whose ends differ by no more than this factor is left whole.
-constexpr double kWidestSpread = 3;
+constexpr double kWidestSpread = 2;
 
 double rowsOf(const SizeRanges &box, int64_t SizeRange::*end) {
   double product = 1;

@@ -17,7 +17,7 @@ using Sizes = std::map<std::string, int64_t>;
 struct ModelOptions {
   std::map<std::string, SizeRange> dimensions;
   /// The most parts that ranges are cut into, each with kernels of its own.
-  int mostBuckets = 12;
+  int mostBuckets = 20;
   /// Whether an output that is an input with more rows shares its buffer.
   bool cacheInPlace = false;
   std::map<std::string, int64_t> bounds;

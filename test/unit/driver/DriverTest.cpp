@@ -83,9 +83,9 @@ TEST(BucketPolicy, OneStandsAloneAndSizesThatFillTheGpuAreCutCoarsely) {
       largest.push_back(bucket.at("n").max);
     return largest;
   };
-  EXPECT_EQ(ends(8e9), (std::vector<int64_t>{1, 4, 16, 32, 64, 256}));
-  EXPECT_EQ(ends(1e12), (std::vector<int64_t>{1, 16, 64, 256}));
-  EXPECT_EQ(ends(1e3), (std::vector<int64_t>{1, 64, 256}));
+  EXPECT_EQ(ends(8e9), (std::vector<int64_t>{1, 4, 8, 16, 32, 64, 256}));
+  EXPECT_EQ(ends(1e12), (std::vector<int64_t>{1, 4, 16, 64, 256}));
+  EXPECT_EQ(ends(1e3), (std::vector<int64_t>{1, 32, 64, 128, 256}));
 }
 
 TEST(Timing, TakesTheMedian) {
