@@ -50,6 +50,21 @@ def make_ranged(r, model, feeds):
     return model, [f"n{size}={r.choice([0, 1, 1, 2])}..{size + r.randint(0, 3)}" for size in named]
 
 
+def depend_on_data(model):
+    """Slices the first input to its own ranged size, by an end that only the run knows."""
+    port = model.graph.input[0]
+    axis = next(axis for axis, size in enumerate(port.type.tensor_type.shape.dim) if size.dim_param)
+    text = f"""g (int64[1] extra) => ({port.name}) {{
+      start = Constant<value_ints = [0]>() axes = Constant<value_ints = [{axis}]>()
+      size = Shape<start = {axis}, end = {axis + 1}>(whole) end = Add(size, extra)
+      {port.name} = Slice(whole, start, end, axes) }}"""
+    prefix = onnx.parser.parse_graph(text)
+    port.name = "whole"
+    model.graph.input.extend(prefix.input)
+    for node in reversed(prefix.node):
+        model.graph.node.insert(0, node)
+
+
 def main(count):
     labels, cases = [], []
     for generate in random_nodes.GENERATORS:
@@ -57,13 +72,17 @@ def main(count):
             r = random.Random(seed)
             model, feeds = single_node(*generate(r))
             model, ranges = make_ranged(r, model, feeds)
+            if ranges and seed % 3 == 2 and model.opset_import[0].version >= 15:
+                depend_on_data(model)
             if ranges:
                 labels.append((generate.__name__, seed))
                 cases.append((model, ranges))
     compared = 0
     for (name, seed), verdict in zip(labels, compare_ranges(cases), strict=True):
         # A size of 1 that would broadcast, or a part of a longer bias, is an error if it ranges.
-        assert re.match("equal|refused|failed.* sizes .* differ", verdict), f"{name} {seed}: {verdict}"
+        assert re.match("equal|refused|failed.* sizes .*(differ|are not)", verdict), (
+            f"{name} {seed}: {verdict}"
+        )
         compared += verdict.startswith("equal") and int(verdict.split()[1]) > 2
     assert compared > len(cases) // 3, f"only {compared} of {len(cases)} were compared"
 
