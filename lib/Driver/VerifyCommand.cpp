@@ -178,7 +178,7 @@ private:
       std::string name = toText(file.path, " at ", describe(sizes));
       ModelOptions options = command.modelOptions;
       options.cacheInPlace = false;
-      for (auto [dimension, size] : sizes)
+      for (const auto &[dimension, size] : sizes)
         options.dimensions[dimension] = size;
       Outcome outcome;
       Result<Subject> exact = import(file, options, given, outcome);

@@ -288,6 +288,12 @@ def test_results_that_depend_on_rounding_do_not_make_a_kernel_wrong(bench, graph
     assert any(t["config"].get("column_lanes") for t in trials)
 
 
+def test_random_numbers_do_not_make_a_kernel_wrong(bench):
+    bench.model("g(float[n, 4096] x) => (float[n, 4096] y) { y = RandomUniformLike(x) }")
+    bench.tune("--trials", 3)
+    assert {trial["outcome"] for trial in bench.trials()} == {"right"}
+
+
 def test_a_modelled_record_never_displaces_a_measured_one(bench, configs):
     bench.plan([pattern_of(configs[0]), 50, None])
     assert "Modelled for gfx942" in bench.tune("--static", "--target", "gfx942", "--trials", 1)

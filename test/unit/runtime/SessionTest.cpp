@@ -86,6 +86,23 @@ TEST_F(SessionTest, ReplaysAGraphOnTheCallersStreamOnceBuffersRepeat) {
   EXPECT_EQ(gpu.replays, 4);
 }
 
+TEST_F(SessionTest, NumbersReplayedRunsAndKeepsSessionsApart) {
+  Package package = emptyPackage(1);
+  BufferSlice number = slice(Space::RunNumber, 1);
+  package.programs[0].plan.buckets[0].main.steps = {
+      launch(kAddScalar, 1, {number, 1, number}),
+      launch(kAddScalar, 1, {number, 0, slice(Space::Output, 1)})};
+  auto session = load(package).value();
+  for (int64_t count = 1; count <= 4; ++count) {
+    ASSERT_TRUE(succeeds(session->run(nullptr, inputs, outputs)));
+    EXPECT_EQ(y[0], count);
+  }
+  EXPECT_EQ(gpu.replays, 3);
+  auto other = Session::share(session->loadedPackage(), nullptr).value();
+  EXPECT_EQ(run(*other, inputOf({0})), Values{(int64_t{1} << 40) + 1});
+  EXPECT_EQ(run(*load(package).value(), inputOf({0})), Values{1});
+}
+
 TEST_F(SessionTest, BranchesAndLoopsOnDimensions) {
   auto session = load(branchingPackage()).value();
   EXPECT_EQ(run(*session, inputOf({1, 2, 3, 4, 5, 6})), (Values{2, 3, 4, 5, 6, 7}));
