@@ -11,7 +11,7 @@ using llvm::divideCeilSigned;
 
 /// A thread has about this many elements of a key, and of a value.
 constexpr int64_t kElementsPerLane = 8, kMostElementsPerLane = 16, kMostLanes = 32;
-constexpr int64_t kMostRows = 8, kMostSplits = 32, kMostKeys = 1 << 29;
+constexpr int64_t kMostRows = 8, kMostSplits = 32, kMostKeys = 1 << 29, kMostBlocksPerProcessor = 8;
 constexpr int64_t kMostRegisters = 168, kWorkingRegisters = 40, kMostLdsBytes = 32 << 10;
 /// What a block waits for: a round of loads, its own merge, posting its part, and adding one.
 constexpr double kLoadSeconds = 0.7e-6, kMergeSeconds = 0.8e-6, kPostSeconds = 0.6e-6,
@@ -96,7 +96,10 @@ std::vector<ThinTiles> listThinTiles(const Target &target, const AttentionShape 
           bool isLeast = rows == 1 && unroll == 1 && threads <= 256;
           bool fits = registersOf(shape, tiles) <=
                       std::min(kMostRegisters, target.registersPerProcessor / threads);
-          if ((fits || isLeast) && tiles.ldsBytes(shape, target) <= kMostLdsBytes &&
+          // Splits take memory for their exchange, and are of no use once the GPU is full.
+          bool isSpread =
+              splits / 2 * tiles.groups(shape) > kMostBlocksPerProcessor * target.processors;
+          if ((fits || isLeast) && !isSpread && tiles.ldsBytes(shape, target) <= kMostLdsBytes &&
               splits / 2 * tileKeysOf(tiles) < shape.keys)
             all.emplace(modelSeconds(target, shape, tiles), tiles);
         }
