@@ -23,7 +23,8 @@ Result<Json> parseJson(const Bytes &file) try {
   return Json::parse(file.view, limitNesting);
 } catch (const std::exception &error) {
   std::string_view message = error.what();
-  return fail("it is not JSON that can be read: ", message.substr(message.find(']') + 1));
+  return fail("it is not JSON that can be read: ",
+              message.substr(message.starts_with('[') ? message.find(' ') + 1 : 0));
 }
 
 Result<double> nanosecondsOf(const Json &kernel, const char *key) {

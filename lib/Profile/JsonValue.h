@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -35,6 +36,12 @@ public:
   std::optional<int64_t> integer() const {
     if (kind() == Kind::Small)
       return read<uint32_t>(1);
+    // Some tools write every number with a point.
+    if (kind() == Kind::Real) {
+      auto real = read<double>(kHeadBytes);
+      bool isWhole = std::abs(real) <= 0x1p53 && real == std::trunc(real);
+      return isWhole ? std::optional(static_cast<int64_t>(real)) : std::nullopt;
+    }
     return kind() == Kind::Integer ? std::optional(read<int64_t>(kHeadBytes)) : std::nullopt;
   }
   std::optional<double> number() const {

@@ -19,7 +19,9 @@ public:
     auto &table = *static_cast<KernelTable *>(self);
     if (table.filled == table.cells.size())
       table.cells.emplace_back();
-    table.cells[table.filled++] = std::string_view(static_cast<const char *>(text), size);
+    std::string_view cell(static_cast<const char *>(text), size);
+    cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
+    table.cells[table.filled++] = cell.substr(std::min(cell.find_first_not_of(' '), cell.size()));
   }
 
   static void onRow(int, void *self) {
@@ -47,6 +49,9 @@ private:
     if (row.size() < width)
       return fail("it is cut short, or damaged: row ", rowCount, " has ", row.size(), " of ", width,
                   " columns");
+    // Such as a spreadsheet's row of totals.
+    if (kind < width && lowercase(row[kind]) != "kernel_dispatch")
+      return {};
     return timeline.addNanoseconds(row[name], false, RX_TRY(timestampOf(row[start])),
                                    RX_TRY(timestampOf(row[end])));
   }
@@ -58,6 +63,7 @@ private:
     };
     if (column(kNameColumn) == row.size())
       return {};
+    kind = column("kind");
     name = column(kNameColumn);
     start = column("start_timestamp");
     end = column("end_timestamp");
@@ -83,7 +89,7 @@ private:
   /// The first `filled` are the row at hand. The strings are kept for their memory.
   std::vector<std::string> cells;
   size_t filled = 0;
-  size_t width = 0, name = 0, start = 0, end = 0;
+  size_t width = 0, kind = 0, name = 0, start = 0, end = 0;
   std::string nameHeading;
 };
 

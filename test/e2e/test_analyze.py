@@ -205,6 +205,12 @@ def test_kernels_join_their_operator_unless_a_graph_replays_them(analyze):
     assert "--enforce-eager" in result.text
 
 
+def test_whole_numbers_may_have_a_point(analyze, tmp_path):
+    trace = TorchTrace().call("neg", 5, tensor(64))
+    (tmp_path / "points.json").write_text(json.dumps(json.loads(trace.text(), parse_int=float)))
+    assert analyze(tmp_path / "points.json").rows == analyze(trace).rows
+
+
 def test_merged_traces_are_not_misattributed(analyze):
     trace = TorchTrace().call("neg", 5, tensor(64), kernel="a")
     trace.events += TorchTrace().call("abs", 7, tensor(8), kernel="b").events
@@ -245,7 +251,10 @@ ROCPROF_FILES = {
     "semicolons": lambda path: traces.save_csv(path, delimiter=";", quoting=csv.QUOTE_MINIMAL),
     "retouched": lambda path: rewritten(
         traces.save_csv(path),
-        lambda text: b"\xef\xbb\xbfMy run\n\n" + text.replace(b"Kernel_Name", b"kernel_name"),
+        lambda text: (
+            b"\xef\xbb\xbfMy run\n\n%bTotal,,1,99999,768\n"
+            % text.replace(b"Kernel_Name", b" kernel_name ")
+        ),
     ),
 }
 
@@ -303,6 +312,20 @@ def test_options_that_cannot_apply_are_refused(rocm_graph, tmp_path):
         (["-o", tmp_path], "choose another path for -o"),
     ]:
         assert cause in rocm_graph("analyze", trace, *flags, expect=2).stderr
+
+
+def test_a_hub_model_is_recorded_by_python(rocm_graph, tmp_path, monkeypatch):
+    recorded = TorchTrace().call("neg", 5, tensor(64)).save(tmp_path / "recorded.json")
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\necho "$@"\ncp {recorded} "$7"\n')
+    python.chmod(0o755)
+    monkeypatch.setenv("ROCM_GRAPH_PYTHON", str(python))
+    words = "analyze", "--model", "org/a b", "--batch=2", "-o", tmp_path / "out"
+    text = rocm_graph(*words).stdout
+    assert "-m rocm_graph._record_model -- org/a b 2 512 " in text
+    assert "1 kernel, 5.0 us" in text
+    recorded.unlink()
+    assert "cannot record 'org/a b'" in rocm_graph(*words, expect=2).stderr
 
 
 def test_a_name_full_of_markup_stays_text(analyze):

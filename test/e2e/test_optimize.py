@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 import pytest
-from traces import TorchTrace, decoder
+from traces import TorchTrace, decoder, tensor
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -50,6 +50,16 @@ def test_each_idiom_gets_a_verified_kernel(optimized):
     assert text.count(b"kept, not timed") == 5
     project = tomllib.loads((folder / "plugin/pyproject.toml").read_text())["project"]
     assert project["entry-points"]["vllm.general_plugins"]
+
+
+def test_a_kernel_that_gives_wrong_results_is_dropped(rocm_graph, tools, tmp_path, monkeypatch):
+    """The mock of the GPU computes nothing."""
+    trace = TorchTrace().call("_C::silu_and_mul", 50, tensor(6, 48), tensor(6, 96))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tools.parent / "test/mock-gpu"))
+    flags = "-o", tmp_path, "--no-aiter", "--seconds=0", "--max-rows=0"
+    text = rocm_graph("optimize", trace.save(tmp_path / "t.json"), *flags, expect=1).stdout
+    assert "dropped: wrong" in text
+    assert kernels_in(tmp_path) == []
 
 
 def test_a_folder_that_analyze_did_not_write_is_refused(rocm_graph, tmp_path):
@@ -140,19 +150,30 @@ def test_the_operators(torch, replace, kernels):
         torch.ops.rocm_graph.rms_norm(x[:5], weight, 1e-6)
 
 
-def test_vllm_builds_its_layers_with_replacements(torch, replace, kernels):
+def test_a_second_kernel_serves_other_numbers_of_rows(rocm_graph, tmp_path, torch, replace):
+    trace = TorchTrace().call("_C::silu_and_mul", 50, tensor(6, 48), tensor(6, 96))
+    rocm_graph(
+        "optimize", trace.save(tmp_path / "t.json"), "-o", tmp_path, "--no-aiter", "--max-rows=200"
+    )
+    assert [rows for *_, rows in kernels_in(tmp_path)] == [[6, 6], [1, 200]]
+    kernels = replace.Kernels(tmp_path / "plugin/rocm_graph_plugin", emulate=True)
+    gate, up = (x := torch.randn(101, 96).bfloat16()).chunk(2, -1)
+    torch.testing.assert_close(kernels.silu_and_mul(x), torch.nn.functional.silu(gate) * up)
+    assert kernels.silu_and_mul(x[:0]) is None
+
+
+def test_vllm_builds_its_layers_with_replacements(torch, replace, kernels, monkeypatch):
     config = pytest.importorskip("vllm.config")
     from vllm.model_executor.layers.activation import SiluAndMul
     from vllm.model_executor.layers.layernorm import RMSNorm
 
     replace.in_vllm(kernels)
     replace.in_vllm(kernels)
-    settings = config.VllmConfig(
-        device_config=config.DeviceConfig("cpu"),
-        compilation_config=config.CompilationConfig(mode=0),
-    )
-    with config.set_current_vllm_config(settings):
-        norm, gate = RMSNorm(32, dtype=torch.bfloat16), SiluAndMul()
+    # The layers read nothing else of an engine's settings.
+    settings = config.CompilationConfig(mode=0, custom_ops=["all"])
+    getter = "vllm.model_executor.custom_op.get_cached_compilation_config"
+    monkeypatch.setattr(getter, lambda: settings)
+    norm, gate = RMSNorm(32, dtype=torch.bfloat16), SiluAndMul()
     norm.weight.normal_()
     x, residual, packed = (torch.randn(6, width).bfloat16() for width in (32, 32, 96))
     for layer, inputs in (norm, [x]), (norm, [x, residual]), (gate, [packed]):

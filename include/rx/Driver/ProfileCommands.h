@@ -32,7 +32,7 @@ struct OptimizeCommand {
   /// Of tuning, for each kernel; only on a GPU.
   double seconds = 5;
   /// A second package serves from 1 to this many rows, unless it is 0.
-  int64_t mostRows = 0;
+  int64_t mostRows = 16384;
 
   /// Whether every kernel that was generated is right.
   Result<bool> run(std::ostream &out) const;
