@@ -85,7 +85,9 @@ Result<Profile> Timeline::finish() {
         sequence.push_back({site, 0});
       sequence.back().microseconds += event.microseconds;
     }
-    stream.call = event.call;
+    // A GEMM may clear its workspace first, and that ends no sequence.
+    if (!event.isTransfer)
+      stream.call = event.call;
     kernelsOfSites[{site, event.name}] += time;
   }
   if (profile.kernels.microseconds == 0)

@@ -178,7 +178,10 @@ def test_what_only_resembles_an_idiom_is_a_plain_run(analyze, change, length):
 
 def test_a_product_may_stand_inside_a_gate_but_ends_a_plain_run(analyze):
     x, weight = tensor(512, 512), tensor(512, 512)
-    trace = TorchTrace().call("silu", 9, x).call("mm", 9, x, weight).call("mul", 9, x, x)
+    trace = TorchTrace().call("silu", 9, x)
+    trace.event("gpu_memset", "Memset", 1, device=2, stream=0)
+    trace.clock += 1
+    trace.call("mm", 9, x, weight).call("mul", 9, x, x)
     trace.call("tanh", 9, x).call("mm", 9, x, weight).call("mul", 9, x, x)
     trace.kernel("stray", 9, launch=None).call("tanh", 9, x)
     (run,) = analyze(trace).runs

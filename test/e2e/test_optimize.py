@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from traces import TorchTrace, decoder, tensor
 
+from rocm_graph import Error
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -146,7 +148,7 @@ def test_the_operators(torch, replace, kernels):
     gate, up = packed.chunk(2, -1)
     gated = torch.compile(torch.ops.rocm_graph.silu_and_mul, backend="aot_eager", fullgraph=True)
     torch.testing.assert_close(gated(packed), torch.nn.functional.silu(gate) * up)
-    with pytest.raises(replace.Error, match="no rms_norm for"):
+    with pytest.raises(Error, match="no rms_norm for"):
         torch.ops.rocm_graph.rms_norm(x[:5], weight, 1e-6)
 
 

@@ -5,126 +5,30 @@ what it replaces on its first call, and steps aside if the two differ.
 """
 
 import functools
-import json
-import math
 import sys
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from rocm_graph._command import AnyPath
 from rocm_graph._errors import Error
-from rocm_graph._library import gpu_target
-from rocm_graph._model import Model, load
-from rocm_graph._session import name_of_dtype
-from rocm_graph._torch import keeping_device
+from rocm_graph._generated import Kernels, ReplacementWarning, report
+
+__all__ = [
+    "Kernels",
+    "Replacement",
+    "ReplacementWarning",
+    "define_operators",
+    "in_model",
+    "in_vllm",
+]
 
 # A first call's own data can hide a difference, as position 0 does for any rotary embedding. So
 # random data of these sizes is tried too.
 PROBE_SCALES = 0.001, 1.0, 16.0
 # Of float32. A narrower type may be off by its own epsilon.
 LEAST_BOUND = 1e-4
-
-
-class ReplacementWarning(UserWarning):
-    """A generated kernel is not used."""
-
-
-def _report(work: str, reason: str) -> None:
-    warnings.warn(f"rocm_graph leaves {work} as it was: {reason}", ReplacementWarning, stacklevel=2)
-
-
-class Kernels:
-    """The kernels of a plugin. Each operator gives None for tensors that none was made for."""
-
-    def __init__(self, folder: AnyPath, *, emulate: bool = False) -> None:
-        self._folder, self._emulate = Path(folder), emulate
-        manifest = json.loads((self._folder / "kernels.json").read_text())
-        self._target, self._entries = manifest["target"], manifest["kernels"]
-        self._find = functools.lru_cache(4096)(self._search)
-        self._load = functools.cache(self._open)
-        self._epsilons: dict[tuple[float, torch.device], Tensor] = {}
-
-    def __deepcopy__(self, memo: object) -> "Kernels":
-        return self
-
-    def rms_norm(self, x: Tensor, weight: Tensor, epsilon: float) -> Tensor | None:
-        results = self._norm("rms_norm", [x], weight, epsilon)
-        return results[0] if results else None
-
-    def add_rms_norm(
-        self, x: Tensor, residual: Tensor, weight: Tensor, epsilon: float
-    ) -> tuple[Tensor, Tensor] | None:
-        """The norm of the sum, and the sum."""
-        results = self._norm("add_rms_norm", [x, residual], weight, epsilon)
-        return (results[0], results[1]) if results else None
-
-    def silu_mul(self, gate: Tensor, up: Tensor) -> Tensor | None:
-        model = gate.shape == up.shape and self._model("silu_mul", gate.shape, gate, up)
-        return model(_as_rows(gate), _as_rows(up))[0].view(gate.shape) if model else None
-
-    def silu_and_mul(self, x: Tensor) -> Tensor | None:
-        """Each row is a gate, and then what it multiplies."""
-        shape = *x.shape[:-1], x.shape[-1] // 2
-        model = x.shape[-1] % 2 == 0 and self._model("silu_and_mul", shape, x)
-        return model(_as_rows(x))[0].view(shape) if model else None
-
-    def rotary(self, x: Tensor, cos: Tensor, sin: Tensor) -> Tensor | None:
-        """[batch, heads, tokens, width] by [batch or 1, tokens, width], turning half by half."""
-        if x.ndim != 4:
-            return None
-        batch, heads, tokens, width = x.shape
-        fits = cos.shape == sin.shape and cos.shape in ((1, tokens, width), (batch, tokens, width))
-        model = fits and self._model("rotary", (batch, tokens, heads, width), x, cos, sin, rank=2)
-        if not model:
-            return None
-        angles = (each.expand(batch, -1, -1).reshape(-1, 1, width) for each in (cos, sin))
-        (y,) = model(x.transpose(1, 2).reshape(-1, heads, width), *angles)
-        return y.view(batch, tokens, heads, width).transpose(1, 2)
-
-    def _norm(self, name: str, terms: list[Tensor], weight: Tensor, epsilon: float) -> list[Tensor]:
-        x = terms[0]
-        fits = weight.shape == x.shape[-1:] and terms[-1].shape == x.shape and epsilon >= 0
-        model = fits and self._model(name, x.shape, *terms, weight)
-        if not model:
-            return []
-        if (key := (epsilon, x.device)) not in self._epsilons:
-            self._epsilons[key] = torch.tensor([epsilon], dtype=torch.float32, device=x.device)
-        return [y.view(x.shape) for y in model(*map(_as_rows, terms), weight, self._epsilons[key])]
-
-    def _model(self, name: str, shape: Any, *tensors: Tensor, rank: int = 1) -> Model | None:
-        """The last `rank` extents of the result's `shape` are a row."""
-        dtype, device = tensors[0].dtype, tensors[0].device
-        if any(x.dtype != dtype or x.device != device for x in tensors):
-            return None
-        return self._find(name, dtype, device, tuple(shape), rank)
-
-    def _search(
-        self, name: str, dtype: torch.dtype, device: torch.device, shape: tuple[int, ...], rank: int
-    ) -> Model | None:
-        wanted, rows = (name, name_of_dtype(dtype), list(shape[-rank:])), math.prod(shape[:-rank])
-        for entry in self._entries:
-            least, most = entry["rows"]
-            if (entry["operator"], entry["type"], entry["row"]) == wanted and least <= rows <= most:
-                return self._load(entry["file"], device)
-        return None
-
-    def _open(self, file: str, device: torch.device) -> Model | None:
-        if device.type != ("cpu" if self._emulate else "cuda"):
-            return None
-        with keeping_device(device.index):
-            if not self._emulate and (target := gpu_target(device.index)) != self._target:
-                _report("the model", f"the plugin is for {self._target}, and this GPU is {target}")
-                return None
-            return load(self._folder / file, device.index or 0, emulate=self._emulate)
-
-
-def _as_rows(x: Tensor) -> Tensor:
-    return x.reshape(-1, x.shape[-1])
 
 
 def _agree(ours: Any, theirs: Any) -> bool:
@@ -189,7 +93,7 @@ class Replacement:
         if self.enabled:
             self._checked.add((inputs[0].dtype, inputs[0].shape[-1]))
         else:
-            _report(self.name, "the generated kernel gives other results")
+            report(self.name, "the generated kernel gives other results")
         return self.enabled
 
 
@@ -211,13 +115,10 @@ def _gated_mlp(kernels: Kernels, module: Any, x: Tensor, *others: Tensor) -> Ten
     return module.down_proj(torch.nn.functional.silu(gate) * up if hidden is None else hidden)
 
 
-def _rotary(kernels: Kernels, *inputs: Tensor) -> tuple[Tensor, Tensor] | None:
-    if len(inputs) != 4:
-        return None
-    query, key, cos, sin = inputs
-    turned = kernels.rotary(query, cos, sin)
-    turned_key = None if turned is None else kernels.rotary(key, cos, sin)
-    return None if turned is None or turned_key is None else (turned, turned_key)
+def _rotary(kernels: Kernels, *inputs: Tensor) -> tuple[Tensor, ...] | None:
+    """Of queries, keys, cosines and sines."""
+    turned = kernels.rotary_each(list(inputs[:2]), *inputs[2:]) if len(inputs) == 4 else []
+    return tuple(turned) or None
 
 
 def _is_gated_by_silu(module: Any) -> bool:

@@ -47,7 +47,7 @@ def record(path: AnyPath, module: Callable[..., Any], /, *inputs: Any, **named: 
     with torch.no_grad():
         microseconds = median_microseconds(call)
         activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
-        with profile(activities=activities, record_shapes=True) as profiler:
+        with profile(activities=activities, record_shapes=True, acc_events=True) as profiler:
             call()
     profiler.export_chrome_trace(os.fspath(path))
     on_gpu = [
