@@ -20,7 +20,7 @@ from onnx import numpy_helper
 
 import rocm_graph
 from benchmarks.compiler import DEFAULT_BUILD
-from benchmarks.deploy.worker import EMULATED_TARGET, Case, Row
+from benchmarks.deploy.worker import EMULATED_TARGET, GPU_IS_FREE, Case, Row
 
 NETWORKS = ("ResNet50", "BertBase")
 # The most that an interface may add: this share, or these microseconds.
@@ -73,7 +73,9 @@ class Worker:
             yield {"name": self.interface, "problem": log[log.index("rocm-graph:0") :][:600]}
 
 
-def prepare(case: Case, pool: ThreadPoolExecutor, deadline: float) -> list[Future[Worker]]:
+def prepare(
+    case: Case, pool: ThreadPoolExecutor, deadline: float, frozen_only: bool
+) -> list[Future[Worker]]:
     def start(interface: str, after: Future[Worker] | None = None) -> Future[Worker]:
         def work() -> Worker:
             if after:
@@ -85,7 +87,7 @@ def prepare(case: Case, pool: ThreadPoolExecutor, deadline: float) -> list[Futur
     case.folder.mkdir()
     exported = start("export")
     from_onnx = [start(interface, exported) for interface in ("python", "onnx_runtime")]
-    return [exported, *from_onnx, start("frozen"), start("unfrozen")]
+    return [exported, *from_onnx, start("frozen"), *([] if frozen_only else [start("unfrozen")])]
 
 
 def call(program: Path, *arguments: object, seconds: float = STEP_SECONDS) -> dict[str, Any]:
@@ -111,13 +113,19 @@ def native_rows(case: Case, programs: Path) -> Iterator[Row]:
         yield {"name": name} | ({"us": found[key]} if key in found else found)
 
 
-def compile_load_tests(folder: Path, target: tuple[str, ...]) -> None:
+def load_rows(folder: Path, client: Path, target: tuple[str, ...], seconds: float) -> list[Row]:
     graph = "g(int64[4] rows) => (float[4, 1000] y) { y = Gather(table, rows) }"
     model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> {graph}')
     table = np.random.default_rng(0).random((LARGE_BYTES // 4000, 1000), np.float32)
     model.graph.initializer.append(numpy_helper.from_array(table, "table"))
     rocm_graph.compile(SMALL_MODEL, folder / "small.rxp", target=target)
+    stress = ("stress", folder / "small.rxp", 100_000, 1000, seconds)
+    stressed = call(client, *stress, seconds=4 * seconds + STEP_SECONDS)
+    print("Stress:", stressed, flush=True)
     rocm_graph.compile(model, folder / "large.rxp", target=target)
+    loaded = call(client, "load", folder / "large.rxp")
+    print(f"Loading {LARGE_BYTES // 10**6} MB:", loaded, flush=True)
+    return [stressed, loaded]
 
 
 def is_sound(row: Row) -> bool:
@@ -144,7 +152,8 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=DEFAULT_BUILD)
     parser.add_argument("--batch", type=int, nargs="+", default=[1])
     parser.add_argument("--seconds", type=float, default=300, help="the limit on preparing")
-    parser.add_argument("--stress-seconds", type=float, default=10, help="for each of two parts")
+    parser.add_argument("--stress-seconds", type=float, default=20, help="for each of two parts")
+    parser.add_argument("--frozen-only", action="store_true", help="for torch.compile")
     parser.add_argument("--rehearse", action="store_true", help="a tiny network, on the emulator")
     options = parser.parse_args()
     start, programs = time.monotonic(), options.build / "bin"
@@ -159,11 +168,17 @@ def main() -> int:
             for name in names
             for batch in options.batch
         ]
-        pending = [prepare(case, pool, start + options.seconds) for case in cases]
+        deadline = start + options.seconds
+        pending = [prepare(case, pool, deadline, options.frozen_only) for case in cases]
+        target = (EMULATED_TARGET,) if options.rehearse else ()
         try:
-            compile_load_tests(folder, (EMULATED_TARGET,) if options.rehearse else ())
+            rows += load_rows(
+                folder, programs / "rocm-graph-c-client", target, options.stress_seconds
+            )
         except FAILURES as error:
+            rows.append({"problem": str(error)})
             print(error)
+        (folder / GPU_IS_FREE).touch()
         prepared = [[future.result() for future in futures] for futures in pending]
 
         for case, workers in zip(cases, prepared, strict=True):
@@ -171,12 +186,7 @@ def main() -> int:
             print(f"{case.network}, batch {case.batch}")
             print(*(describe(row, found[0].get("us")) for row in found), sep="\n", flush=True)
             rows += found
-        client, seconds = programs / "rocm-graph-c-client", options.stress_seconds
-        rows.append(call(client, "load", folder / "large.rxp"))
-        print(f"Loading {LARGE_BYTES // 10**6} MB:", rows[-1], flush=True)
-        stress = ("stress", folder / "small.rxp", 100_000, 1000, seconds)
-        rows.append(call(client, *stress, seconds=4 * seconds + STEP_SECONDS))
-        print("Stress:", rows[-1], f"\nAll took {time.monotonic() - start:.0f} s")
+    print(f"All took {time.monotonic() - start:.0f} s")
     return 0 if all(map(is_sound, rows)) else 1
 
 

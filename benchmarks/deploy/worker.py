@@ -23,6 +23,8 @@ Steps = Iterator[Row | None]
 
 BATCHES, RUNS = 5, 30
 EMULATED_TARGET = "gfx942"
+# This file appears beside the cases' folders once the test for leaks has left the GPU.
+GPU_IS_FREE = "gpu-is-free"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Case:
 
         network = getattr(networks, self.network)().eval()
         return network, network.inputs(self.batch)
+
+    def await_gpu(self) -> None:
+        while not self.folder.with_name(GPU_IS_FREE).exists():
+            time.sleep(0.1)
 
     def arrays(self, kind: str) -> list[Any]:
         return list(np.load(self.folder / f"{kind}.npz").values())
@@ -105,6 +111,7 @@ def export(case: Case) -> Steps:
 def python(case: Case) -> Steps:
     import torch
 
+    case.await_gpu()
     target = EMULATED_TARGET if case.rehearses else ()
     package = rocm_graph.compile(
         case.folder / "model.onnx", case.folder / "model.rxp", target=target
@@ -143,6 +150,7 @@ def _torch_compile(case: Case, name: str, freeze: bool) -> Steps:
 
     warnings.simplefilter("always", FallbackWarning)
     network, inputs = case.seeded()
+    case.await_gpu()
     network, inputs = network.to(case.device), [x.to(case.device) for x in inputs]
     options = {"freeze": freeze, "emulate": EMULATED_TARGET if case.rehearses else None}
     compiled = torch.compile(network, backend=backend, options=options)
@@ -175,6 +183,7 @@ def onnx_runtime(case: Case) -> Steps:
 
     from rocm_graph import ort
 
+    case.await_gpu()
     options = ort.session_options(emulate=case.rehearses)
     options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
     session = onnxruntime.InferenceSession(case.folder / "model.onnx", options, enable_fallback=0)

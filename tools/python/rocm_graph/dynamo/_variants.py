@@ -17,7 +17,18 @@ from rocm_graph.dynamo._pieces import with_pieces
 # For each set of frozen weights.
 MOST_SHAPES = 16
 
-_version_of = operator.attrgetter("_version")
+Picker = Callable[[Sequence[Any]], tuple[Any, ...]]
+
+
+def _picker(places: Sequence[int]) -> Picker:
+    """A model has hundreds of weights, and each call looks at all of them."""
+    if len(places) > 1:
+        return operator.itemgetter(*places)
+    return lambda arguments: tuple(arguments[place] for place in places)
+
+
+def _versions_of(tensors: Sequence[torch.Tensor]) -> list[int]:
+    return [tensor._version for tensor in tensors]
 
 
 @dataclass
@@ -25,13 +36,10 @@ class _Instance:
     """What has been compiled for one set of weights."""
 
     frozen: set[int]
-    # The places of the weights that count their changes, and the counts when they were frozen.
-    counted: list[int]
+    # The weights that count their changes, and the counts when they were frozen.
+    counted: Picker
     versions: list[int]
     by_sizes: dict[tuple[Any, ...], Callable[..., Any]]
-
-    def is_stale(self, arguments: Sequence[Any]) -> bool:
-        return list(map(_version_of, map(arguments.__getitem__, self.counted))) != self.versions
 
 
 class Variants:
@@ -39,24 +47,25 @@ class Variants:
         self._module, self._frozen, self._options = module, sorted(frozen), options
         values = [node.meta.get("val") for node in module.graph.find_nodes(op="placeholder")]
         # Dynamo passes each size and stride that varies as an argument of its own.
-        self._sizes = [i for i, x in enumerate(values) if isinstance(x, torch.types.py_sym_types)]
+        sizes = [i for i, x in enumerate(values) if isinstance(x, torch.types.py_sym_types)]
+        self._sizes_of, self._frozen_of = _picker(sizes), _picker(self._frozen)
         self._instances: dict[tuple[int, ...], _Instance] = {}
         self._lock = threading.Lock()
 
     def run(self, *arguments: Any) -> Any:
-        identity = tuple(map(id, map(arguments.__getitem__, self._frozen)))
-        sizes = tuple(map(arguments.__getitem__, self._sizes))
+        identity = tuple(map(id, self._frozen_of(arguments)))
+        sizes = self._sizes_of(arguments)
         with self._lock:
             instance = self._instances.get(identity) or self._add_instance(identity, arguments)
-            if instance.is_stale(arguments):
+            if _versions_of(instance.counted(arguments)) != instance.versions:
                 report("the weights", "they changed after freezing, and are inputs from now on")
-                instance = self._instances[identity] = _Instance(set(), [], [], {})
+                instance = self._instances[identity] = _Instance(set(), _picker([]), [], {})
             function = instance.by_sizes.get(sizes) or self._add_sizes(instance, sizes, arguments)
         return function(*arguments)
 
     def _add_instance(self, identity: tuple[int, ...], arguments: Sequence[Any]) -> _Instance:
-        counted = [i for i in self._frozen if not arguments[i].is_inference()]
-        versions = [_version_of(arguments[i]) for i in counted]
+        counted = _picker([i for i in self._frozen if not arguments[i].is_inference()])
+        versions = _versions_of(counted(arguments))
         instance = self._instances[identity] = _Instance(set(self._frozen), counted, versions, {})
         # A tensor's id is reused once it has gone.
         for i in self._frozen:
