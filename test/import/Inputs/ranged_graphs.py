@@ -28,7 +28,8 @@ def reshapes():
     yield graph(
         "b=1..3 s=0..4",
         """rows (float[b,s,4] x) => (y, flat, sums, soft, best) {
-          rows = Reshape(x, to) flat = Gemm(rows, w) shape = Shape(x) y = Reshape<allowzero = 1>(flat, shape)
+          rows = Reshape(x, to) flat = Gemm(rows, w) shape = Shape(x)
+          y = Reshape<allowzero = 1>(flat, shape)
           sums = ReduceMean(flat, v0) soft = Softmax<axis = 0>(flat) best = CumSum(flat, zero) }""",
         to=[-1, 4],
         w=weights(4, 4),
@@ -50,7 +51,8 @@ def reshapes():
     yield graph(
         "a=1..4 b=1..3",
         """swap (float[a,b] x) => (y, z) {
-          s = Shape(x) t = Gather(s, order) y = Reshape(x, t) count = ReduceProd(s) z = Reshape(x, count) }""",
+          s = Shape(x) t = Gather(s, order) y = Reshape(x, t) count = ReduceProd(s)
+          z = Reshape(x, count) }""",
         order=[1, 0],
     )
     yield graph(
@@ -58,7 +60,8 @@ def reshapes():
         """tokens (float[b,2,h,w] x) => (y, z, n) {
           flat = Reshape(x, to) count = Shape<start = 2>(flat) size = Squeeze(count)
           at = Range(zero, size, one) f = Cast<to = 1>(at) y = Add(flat, f)
-          t = Transpose<perm = [0, 2, 1]>(y) scores = MatMul(t, y) p = Softmax(scores) o = MatMul(p, t)
+          t = Transpose<perm = [0, 2, 1]>(y) scores = MatMul(t, y) p = Softmax(scores)
+          o = MatMul(p, t)
           first = Slice(o, v0, v1, v1) z = Concat<axis = 1>(first, o)
           n = GroupNormalization<num_groups = 1>(x, g, g) }""",
         to=[0, 2, -1],
@@ -67,7 +70,8 @@ def reshapes():
     yield graph(
         "t=1..5",
         """relative (float[2,t,t] x) => (y) {
-          t = Shape<start = 2>(x) less = Sub(t, v1) pads = Concat<axis = 0>(v0, v0, v0, v0, v0, less)
+          t = Shape<start = 2>(x) less = Sub(t, v1)
+          pads = Concat<axis = 0>(v0, v0, v0, v0, v0, less)
           wide = Pad(x, pads) flat = Reshape(wide, row) front = Concat<axis = 0>(v0, t, v0, v0)
           longer = Pad(flat, front) twice = Mul(t, v2) to = Concat<axis = 0>(v2, t, twice)
           skewed = Reshape(longer, to) y = Slice(skewed, v1, vend, v2) }""",
@@ -79,15 +83,19 @@ def layouts():
     yield graph(
         "s=1..6 p=0..4",
         """joins (float[2,p] past, float[2,s] x) => (y, z, u, v, last_one) {
-          y = Concat<axis = 1>(past, x) z = Concat<axis = 1>(w, x, past, w) u = Concat<axis = 1>(x, w)
-          start = Shape<start = 1>(past) v = Slice(y, start, vend, v1) last_one = Gather<axis = 1>(y, last) }""",
+          y = Concat<axis = 1>(past, x) z = Concat<axis = 1>(w, x, past, w)
+          u = Concat<axis = 1>(x, w)
+          start = Shape<start = 1>(past) v = Slice(y, start, vend, v1)
+          last_one = Gather<axis = 1>(y, last) }""",
         w=weights(2, 2),
     )
     yield graph(
         "s=0..7",
         """cuts (float[s,2] x) => (a, b, c, d, e, f, g) {
-          a = Slice(x, v2, v4, v0) b = Slice(x, vlast, far, v0, back) c = Slice(x, v1, vlast, v0, v2)
-          d, e = Split<num_outputs = 2>(x) f = Tile(x, times) shape = Shape(x) g = Tile(w, shape) }""",
+          a = Slice(x, v2, v4, v0) b = Slice(x, vlast, far, v0, back)
+          c = Slice(x, v1, vlast, v0, v2)
+          d, e = Split<num_outputs = 2>(x) f = Tile(x, times) shape = Shape(x)
+          g = Tile(w, shape) }""",
         far=[-END],
         back=[-2],
         times=[2, 3],
@@ -104,8 +112,10 @@ def layouts():
         "s=2..9",
         """floats (float[s] x) => (y, z) {
           shape = Shape(x) f = Cast<to = 1>(shape) scaled = Mul(f, half) up = Ceil(scaled)
-          end = Cast<to = 7>(up) y = Slice(x, v0, end) third = Div(f, three) cut = Cast<to = 7>(third)
-          rest = Sub(shape, cut) sizes = Concat<axis = 0>(cut, rest) z, unused = Split(x, sizes) }""",
+          end = Cast<to = 7>(up) y = Slice(x, v0, end) third = Div(f, three)
+          cut = Cast<to = 7>(third)
+          rest = Sub(shape, cut) sizes = Concat<axis = 0>(cut, rest)
+          z, unused = Split(x, sizes) }""",
         three=np.float32(3),
     )
     yield graph(
@@ -140,7 +150,8 @@ def images():
           c = Conv<pads = [1, 1, 1, 1], strides = [2, 2]>(x, k) n = InstanceNormalization(c, g, g)
           m = MaxPool<kernel_shape = [2, 2], strides = [2, 2], ceil_mode = 1>(n)
           skip = AveragePool<kernel_shape = [1, 1], strides = [2, 2]>(x) sum = Add(n, skip)
-          same = Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(sum, k) y = GlobalAveragePool(same) }""",
+          same = Conv<auto_pad = "SAME_UPPER", strides = [2, 2]>(sum, k)
+          y = GlobalAveragePool(same) }""",
         k=weights(2, 2, 3, 3),
         g=weights(2),
     )
@@ -178,13 +189,15 @@ def attention():
                 => (y, keys, values) {
           size = Shape<start = 1>(mask) total = Cast<to = 6>(size) before = Sub(size, v1)
           rows = Shape<end = 1>(mask) each = Expand(before, rows) lengths = Cast<to = 6>(each)
-          y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1, do_rotary = 1>(
+          y, keys, values = com.microsoft.GroupQueryAttention
+            <num_heads = 2, kv_num_heads = 1, do_rotary = 1>(
             q, k, k, past, past, lengths, total, table, table) }""",
         table=weights(6, 2),
     )
     yield graph(
         "b=1..2 s=1..3 t=1..3 p=0..2",
-        """several (float[b,s,4] q, float[b,t,4] k, float[b,2,p,2] past, int32[b,"p + t"] mask) => (y) {
+        """several (float[b,s,4] q, float[b,t,4] k, float[b,2,p,2] past, int32[b,"p + t"] mask)
+                => (y) {
           y = com.microsoft.MultiHeadAttention<num_heads = 2, unidirectional = 1>(
             q, k, k, "", mask, "", past, past) }""",
     )
@@ -195,7 +208,8 @@ def layers():
         yield graph(
             "b=1..3 t=1..4",
             f"""{kind.lower()} (float[t,b,2] x, float[2,b,3] h) => (y, state) {{
-              y, state = {kind}<hidden_size = 3, direction = "bidirectional">(x, w, r, "", "", h) }}""",
+              y, state = {kind}<hidden_size = 3, direction = "bidirectional">(
+                x, w, r, "", "", h) }}""",
             w=weights(2, gates * 3, 2),
             r=weights(2, gates * 3, 3),
         )

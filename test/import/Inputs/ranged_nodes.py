@@ -30,7 +30,7 @@ def compare_ranges(cases):
 
 
 def make_ranged(r, model, feeds):
-    """Names one or two sizes of the first input wherever they recur. Other inputs become weights."""
+    """Names one or two sizes of the first input where they recur. Other inputs become weights."""
     shape = next(iter(feeds.values())).shape
     axes = r.sample(range(len(shape)), min(len(shape), r.choice([1, 1, 2])))
     named = {shape[axis] for axis in axes if shape[axis] > 1}
