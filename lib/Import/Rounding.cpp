@@ -22,6 +22,12 @@ bool isRounded(Value value, Type type) {
   return wide && elementOf(wide.getIn()) == type;
 }
 
+Value sameView(TensorBuilder &builder, ViewOp view, Value source) {
+  Operation *copy = builder.clone(*view);
+  copy->setOperand(0, source);
+  return copy->getResult(0);
+}
+
 /// The tensor of the model that `x` is an arrangement of. Without one, `x` itself.
 Value originOf(Value x, Type type) {
   Value origin = x;
@@ -32,34 +38,40 @@ Value originOf(Value x, Type type) {
   return origin;
 }
 
-/// Returns whether `x` is now a view of a factor.
+/// Returns whether `x` is now a view of a rounded tensor.
 bool roundOrigin(Value x, Type type) {
   Value origin = originOf(x, type);
   if (countOf(origin) <= kTiny)
     return false;
-  if (isRounded(origin, type)) {
-    origin.getDefiningOp()->setAttr(kFactorAttr, UnitAttr::get(type.getContext()));
+  if (isRounded(origin, type))
     return true;
-  }
   // The parts of a concatenation are stored apart, and may be a cache.
   if (narrowTypeOf(origin) != type || isa<ConcatOp, arith::ConstantOp>(origin.getDefiningOp()))
     return false;
   TensorBuilder builder(origin.getLoc(), type.getContext());
   builder.setInsertionPointAfterValue(origin);
   Value narrow = builder.convertFloat(origin, type);
-  origin.replaceAllUsesExcept(widenFactor(builder, narrow), narrow.getDefiningOp());
+  origin.replaceAllUsesExcept(builder.convertFloat(narrow, elementOf(origin)),
+                              narrow.getDefiningOp());
   return true;
+}
+
+/// The same view of that tensor as a factor. Its other readers may multiply in fp32.
+Value asViewOfFactor(TensorBuilder &builder, Value x) {
+  SmallVector<ViewOp> views;
+  for (; auto view = x.getDefiningOp<ViewOp>(); x = view.getSource())
+    views.push_back(view);
+  x = widenFactor(builder, x.getDefiningOp<arith::ExtFOp>().getIn());
+  for (ViewOp view : llvm::reverse(views))
+    x = sameView(builder, view, x);
+  return x;
 }
 
 /// `x` but for the constants that the model has multiplied it by, which join `scale`.
 Value withoutScale(TensorBuilder &builder, Value x, Type type, double &scale, int steps = 8) {
   if (auto view = x.getDefiningOp<ViewOp>(); view && !view.getGuard() && steps > 0) {
     Value source = withoutScale(builder, view.getSource(), type, scale, steps - 1);
-    if (source == view.getSource())
-      return x;
-    Operation *copy = builder.clone(*view);
-    copy->setOperand(0, source);
-    return copy->getResult(0);
+    return source == view.getSource() ? x : sameView(builder, view, source);
   }
   auto product = x.getDefiningOp<arith::MulFOp>();
   if (!product || steps == 0 || narrowTypeOf(product.getLhs()) != type)
@@ -131,9 +143,12 @@ void roundWhereMade(func::FuncOp function) {
     Type type = elementOf(rounding);
     if (!roundOrigin(rounding.getIn(), type))
       continue;
+    TensorBuilder builder(rounding);
+    Value x = rounding.getIn();
     for (Operation *user : rounding->getUsers())
-      if (isa<arith::ExtFOp>(user) && user->getResult(0).getType() == rounding.getIn().getType())
-        user->getResult(0).replaceAllUsesWith(rounding.getIn());
+      if (isa<arith::ExtFOp>(user) && user->getResult(0).getType() == x.getType())
+        user->getResult(0).replaceAllUsesWith(
+            user->hasAttr(kFactorAttr) ? asViewOfFactor(builder, x) : x);
   }
   function.walk([](Operation *op) { op->removeAttr(kNarrowAttr); });
 }

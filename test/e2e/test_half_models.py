@@ -27,6 +27,10 @@ def labels_of(graph):
     return [kernel["label"].removesuffix("_wgmma") for kernel in package["kernels"]]
 
 
+def emits(graph, text):
+    return any(text in path.read_text() for path in graph.folder.rglob("*.hip"))
+
+
 def convolve(x, w, stride=1):
     pad = w.shape[-1] // 2
     padded = np.pad(x, [(0, 0), (0, 0), (pad, pad), (pad, pad)])
@@ -50,6 +54,7 @@ def test_a_residual_block(graph, target, channels):
     a = rounded(np.maximum(convolve(x.astype(float), first), 0))
     want = convolve(rounded(np.maximum(convolve(a, second) + a, 0)), third, stride=2)
     np.testing.assert_allclose(got, want, rtol=2**-10, atol=2e-4)
+    assert emits(graph, "kInterleave = 8") == (channels % 8 == 0)
 
 
 @pytest.mark.parametrize(("target", "tokens"), [("gfx942", 77), ("sm_90", 150), ("gfx1100", 40)])
@@ -82,5 +87,29 @@ def test_an_attention_layer(graph, target, tokens):
     want = rounded(mixed).reshape(1, tokens, 48) @ weights[3]
     # The kernel rounds the softmax's weights too.
     np.testing.assert_allclose(got, want, atol=2**-10 * np.abs(want).max())
-    assert any("kExactHalves = 1" in path.read_text() for path in graph.folder.rglob("*.hip"))
+    assert emits(graph, "kExactHalves = 1")
     assert labels_of(graph).count("gemm") == 2
+
+
+def test_what_is_cast_to_fp32_multiplies_in_fp32(graph):
+    """The same tensor is a factor of a 16-bit product too."""
+    x = draw(40, 32)
+    half = graph.op("Mul", graph.input(x), graph.weight(HALF(0.3)))
+    wide = graph.op("Cast", half, to=1)
+    weights = graph.op("Softmax", graph.op("MatMul", wide, graph.op("Transpose", wide)))
+    y = graph.op("MatMul", weights, wide)
+    graph.save([y, graph.op("MatMul", half, graph.weight(draw(32, 16)))], opset=20)
+    got = graph.run("--force-rewrites")[y]
+
+    exact = rounded(x.astype(float) * float(HALF(0.3)))
+    powers = np.exp(exact @ exact.T)
+    np.testing.assert_allclose(got, powers / powers.sum(1, keepdims=True) @ exact, atol=1e-5)
+
+
+def test_an_fp32_tensor_stays_whole_beside_its_cast(graph):
+    x = draw(40, 32).astype(np.float32)
+    wide = graph.op("Mul", graph.input(x), graph.weight(np.float32(1 / 3)))
+    product = graph.op("MatMul", graph.op("Cast", wide, to=10), graph.weight(draw(32, 16)))
+    y = graph.op("Neg", wide)
+    graph.save([y, product], opset=20)
+    np.testing.assert_array_equal(graph.run()[y], -(x * np.float32(1 / 3)))

@@ -279,6 +279,14 @@ def test_a_lowering_is_chosen_by_the_time_of_all_its_kernels(bench):
     assert "0 new trials" in bench.tune("--trials", 3, rows=16)
 
 
+def test_the_lowerings_of_a_16_bit_product_can_be_tried(bench):
+    weights = np.random.default_rng(0).standard_normal((1024, 16)).astype(np.float16) / 32
+    bench.model("g(float16[n, 1024] x) => (float16[n, 16] y) { y = MatMul(x, w) }", w=weights)
+    bench.tune("--trials", 8, rows=16)
+    trials = [trial for trial in bench.trials() if trial["config"].get("halves") == 1]
+    assert {trial["outcome"] for trial in trials} == {"right"}
+
+
 @pytest.mark.parametrize("graph", [NORM_IN_PIECES, PACKED_NORM], ids=["residue", "halves"])
 def test_results_that_depend_on_rounding_do_not_make_a_kernel_wrong(bench, graph):
     bench.model(graph, w=np.ones(600, np.float32))
