@@ -17,7 +17,7 @@ using algebra::Read;
 /// A layer has at most this many rows, and is at least this deep and this wide.
 constexpr int64_t kMostRows = 4, kLeastSide = 128;
 /// Each result finds a norm's statistics for itself. With more terms that costs more than a launch.
-constexpr int64_t kMostNormedTerms = 4 << 20, kDeepestNormed = 4096;
+constexpr int64_t kMostNormedTerms = 1 << 20, kDeepestNormed = 4096;
 constexpr int kLongestNorm = 24;
 
 /// `weights`, stored so that the terms of one sum are neighbours. Then a row needs few threads, and
@@ -31,7 +31,8 @@ Read alongDepth(TensorBuilder &builder, const Domain &domain, const Read &weight
   if (LinearForm::of(offset).factorOf(builder.dim(domain.kept)) == 1)
     return weights;
   Shape labels = algebra::listOf(domain.dimsOf(weights));
-  Value ordered = builder.make<MaterializeOp>(domain.build(builder, {source, weights.indices}, labels));
+  Value ordered =
+      builder.make<MaterializeOp>(domain.build(builder, {source, weights.indices}, labels));
   return {narrow ? widenFactor(builder, ordered) : ordered,
           llvm::map_to_vector<6>(labels, [&](int64_t label) { return builder.dim(label); })};
 }
@@ -68,12 +69,13 @@ public:
     bool varies = domain.dimsOf(read)[domain.kept];
     Value result;
     if (std::optional<Read> source = sweptBy(read)) {
-      result = builder.reduce(cast<ReduceOp>(op).getKind(), whole(spread(*source, true)), domain.kept);
+      result =
+          builder.reduce(cast<ReduceOp>(op).getKind(), whole(spread(*source, true)), domain.kept);
     } else if (isNormed(read) || (isSwept && isElementwise(op) && op->hasOneUse())) {
       result = builder.reapply(op, llvm::map_to_vector(op->getOperands(), [&](Value operand) {
-        Value own = spread({operand, read.indices});
-        return varies ? whole(own) : own;
-      }));
+                                 Value own = spread({operand, read.indices});
+                                 return varies ? whole(own) : own;
+                               }));
     } else {
       result = domain.build(builder, read, llvm::to_vector(llvm::seq(domain.kept + varies)));
     }
@@ -104,7 +106,8 @@ private:
       Value source = beneathViews(operand);
       if (auto widen = source.getDefiningOp<arith::ExtFOp>())
         source = beneathViews(widen.getIn());
-      return splatOf(source) || isa_and_nonnull<WeightOp, arith::ConstantOp>(source.getDefiningOp());
+      return splatOf(source) ||
+             isa_and_nonnull<WeightOp, arith::ConstantOp>(source.getDefiningOp());
     });
   }
 
@@ -114,9 +117,8 @@ private:
     if (!reduce || reduce.getReducedCount() != domain.extents.back() ||
         domain.dimsOf(read)[domain.kept] || reduce->hasAttr(kLabelAttr))
       return std::nullopt;
-    return Read{reduce.getSource(),
-                domain.simplifier().simplify(
-                    reducedElement(reduce, read.indices, builder.dim(domain.kept)))};
+    return Read{reduce.getSource(), domain.simplifier().simplify(reducedElement(
+                                        reduce, read.indices, builder.dim(domain.kept)))};
   }
 
   TensorBuilder &builder;
@@ -138,9 +140,10 @@ Value multiplyAndReduce(TensorBuilder &builder, const Product &product,
                         std::array<bool, 2> isWeight) {
   Domain domain{builder.getContext(), product.extents, product.rank};
   size_t side = countOf(product.sides[0].operand) > countOf(product.sides[1].operand) ? 0 : 1;
-  bool isLayer = domain.size() == domain.kept + 1 &&
-                 product.sizeOf(product.batch) * product.sizeOf(product.sides[1 - side].free) <= kMostRows &&
-                 std::min(product.sizeOf(product.sides[side].free), domain.extents.back()) >= kLeastSide;
+  bool isLayer =
+      domain.size() == domain.kept + 1 &&
+      product.sizeOf(product.batch) * product.sizeOf(product.sides[1 - side].free) <= kMostRows &&
+      std::min(product.sizeOf(product.sides[side].free), domain.extents.back()) >= kLeastSide;
   std::array<Value, 2> factors;
   for (auto [index, own, factor] : llvm::enumerate(product.sides, factors)) {
     Read read{own.operand, domain.simplifier().simplify(llvm::map_to_vector<6>(
@@ -150,8 +153,8 @@ Value multiplyAndReduce(TensorBuilder &builder, const Product &product,
       factor = domain.build(builder, alongDepth(builder, domain, read),
                             llvm::to_vector(llvm::seq(domain.size())));
     else if (isLayer && index != side && countOf(domain.extents) <= kMostNormedTerms &&
-             domain.extents.back() <= kDeepestNormed && isOnlyMultiplied(beneathViews(own.operand)) &&
-             norm.isNormed(read))
+             domain.extents.back() <= kDeepestNormed &&
+             isOnlyMultiplied(beneathViews(own.operand)) && norm.isNormed(read))
       factor = norm.whole(norm.spread(read));
     else
       factor = builder.broadcast(own.operand, product.extents, own.labels);

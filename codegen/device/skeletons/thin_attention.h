@@ -67,7 +67,9 @@ public:
     firstRow = Index(group % down) * kRows;
     begin = span.firstKey(firstRow);
     end = span.lastKey(rowOf(kRows - 1)) + 1;
-    splits = int(lesser<Index>(greater<Index>(end - begin - 1, 0) / kTileKeys + 1, kSplits));
+    Index tiles = greater<Index>(end - begin - 1, 0) / kTileKeys + 1;
+    // A last key that is given apart takes a round of loads, which a spare block can wait for.
+    splits = int(lesser<Index>(tiles + (Config::kHasLast && tiles > 1 ? 1 : 0), kSplits));
     if constexpr (kSplits > 1)
       counter = exchange + Exchange<>::kHeaderSlots + I64(group) * (1 + kSplits * kPartWords);
   }
