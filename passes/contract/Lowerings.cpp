@@ -144,7 +144,9 @@ ContractOp Contraction::slice(int64_t slices) {
     operand = builder.view(side.operand, shape, indices, guard);
   }
   Value partial = builder.contract(operands[0], labels[0], operands[1], labels[1], rankOf(op) + 1);
-  if (isWeight[0] != isWeight[1] && op->getParentOfType<ModuleOp>()->hasAttr(kBucketAttr))
+  // The copy on which a space is listed is in no module.
+  auto module = op->getParentOfType<ModuleOp>();
+  if (isWeight[0] != isWeight[1] && module && module->hasAttr(kBucketAttr))
     partial.getDefiningOp()->setAttr(kWholeWeightsAttr, builder.getUnitAttr());
   op.replaceAllUsesWith(builder.reduce(Combiner::Add, partial, 0));
   op.erase();
