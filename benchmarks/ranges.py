@@ -1,6 +1,8 @@
 """Times a package for ranges of sizes beside packages for exact sizes, and compares their outputs.
 
 python -m benchmarks.ranges bert.onnx --dim batch=1..64 --dim sequence=1..512
+
+Any other option, such as --buckets=8, goes to the compiler.
 """
 
 import argparse
@@ -86,30 +88,29 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
     parser.add_argument("--dim", type=parse_range, action="append", required=True)
+    parser.add_argument("--tie", action="append", default=[], help="such as total=past+sequence")
     parser.add_argument("--at", type=parse_sizes, action="append", help="such as a=1,b=2")
     parser.add_argument("--sizes", type=int, default=12, help="how many to draw, without --at")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--precision", choices=TOLERANCES, default="fp32")
-    parser.add_argument("--buckets")
-    options = parser.parse_args()
+    options, flags = parser.parse_known_args()
     ranges: Ranges = dict(options.dim)
     fixed = {name: least for name, (least, most) in ranges.items() if least == most}
     points = [fixed | at for at in options.at or draw_sizes(ranges, options.sizes, options.seed)]
 
-    def build(package: Path, dims: Mapping[str, Any], *flags: str) -> Path:
+    def build(package: Path, dims: Mapping[str, Any]) -> Path:
         return rocm_graph.compile(
             options.model,
             package,
             target=gpu.target(),
             dims=dims,
             precision=options.precision,
-            flags=["--db=none", *flags],
+            flags=["--db=none", *(f"--dim={tie}" for tie in options.tie), *flags],
         )
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         start = time.perf_counter()
-        flags = [f"--buckets={options.buckets}"] if options.buckets else []
-        ranged = rocm_graph.load(build(Path(folder, "ranged.rxp"), ranges, *flags))
+        ranged = rocm_graph.load(build(Path(folder, "ranged.rxp"), ranges))
         print(f"compiled and loaded the ranges in {time.perf_counter() - start:.1f} s", flush=True)
         paths = [Path(folder, f"{index}.rxp") for index in range(len(points))]
         rows = []
