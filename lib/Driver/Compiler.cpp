@@ -154,24 +154,44 @@ private:
     return one;
   }
 
-  /// Deals the buckets' kernels into units. One whose text stays keeps its code.
-  void join() {
-    emitted = joinKernelsOf(buckets);
+  /// Deals `kernels` into new units, after those that there are.
+  void addUnits(const EmittedModule &kernels) {
     // NVRTC is slow for each kernel but quick to start; clang is the reverse, but still
     // gains from a second core.
-    size_t half = std::max<size_t>(llvm::divideCeil(emitted.kernels.size(), 2), 1);
-    size_t count = unitCountFor(emitted, target->isAmd ? std::min<size_t>(half, 6) : 1);
-    std::vector<std::string> before = std::exchange(units, splitIntoUnits(emitted, count));
-    before.resize(count);
-    program.codeObjects.resize(count);
+    size_t half = std::max<size_t>(llvm::divideCeil(kernels.kernels.size(), 2), 1);
+    size_t count = unitCountFor(kernels, target->isAmd ? std::min<size_t>(half, 6) : 1);
+    for (auto [index, kernel] : llvm::enumerate(kernels.kernels))
+      unitByName[kernel.name] = static_cast<int64_t>(units.size() + index % count);
+    llvm::append_range(units, splitIntoUnits(kernels, count));
+  }
+
+  /// Puts the buckets' kernels in units. One whose text stays keeps its code.
+  void join() {
+    emitted = joinKernelsOf(buckets);
+    std::vector<std::string> before = units;
+    // Among many buckets nearly every unit has a kernel that spills. So the units stay as they
+    // are, though that kernel is never launched, and only its successor is built.
+    if (buckets.size() == 1) {
+      units.clear();
+      unitByName.clear();
+    }
+    EmittedModule missing;
+    missing.prelude = emitted.prelude;
+    llvm::copy_if(emitted.kernels, std::back_inserter(missing.kernels),
+                  [&](const EmittedKernel &kernel) { return !unitByName.contains(kernel.name); });
+    addUnits(missing);
+    before.resize(units.size());
+    program.codeObjects.resize(units.size());
     for (auto [old, text, codeObject] : llvm::zip_equal(before, units, program.codeObjects))
       if (old != text)
         codeObject = {};
     program.kernels.clear();
-    for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
-      program.kernels.push_back({kernel.name, static_cast<int64_t>(index % count), kernel.threads,
-                                 kernel.dynamicLdsBytes});
+    for (const EmittedKernel &kernel : emitted.kernels)
+      program.kernels.push_back(
+          {kernel.name, unitByName.at(kernel.name), kernel.threads, kernel.dynamicLdsBytes});
   }
+
+  llvm::StringMap<int64_t> unitByName;
 };
 
 /// Builds the code objects that any draft lacks, side by side.

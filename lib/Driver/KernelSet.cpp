@@ -1,6 +1,7 @@
 #include "KernelSet.h"
 
 #include "rx/Runtime/Plan.h"
+#include "rx/Support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -27,6 +28,7 @@ static EmittedKernel sizesKernel() {
 }
 
 EmittedModule joinKernels(ArrayRef<const EmittedModule *> buckets, bool writesSizes) {
+  constexpr size_t kNameDigits = 12;
   EmittedModule joined;
   SetVector<StringRef> headers;
   llvm::StringMap<size_t> indexByText;
@@ -34,15 +36,17 @@ EmittedModule joinKernels(ArrayRef<const EmittedModule *> buckets, bool writesSi
     headers.insert_range(bucket->headers);
     std::vector<size_t> indices;
     for (const EmittedKernel &kernel : bucket->kernels) {
-      auto [entry, isNew] =
-          indexByText.try_emplace(textWithName(kernel, ""), joined.kernels.size());
+      std::string text = textWithName(kernel, "");
+      auto [entry, isNew] = indexByText.try_emplace(text, joined.kernels.size());
       indices.push_back(entry->second);
       if (!isNew)
         continue;
-      // A name is a label and a number.
       EmittedKernel &renamed = joined.kernels.emplace_back(kernel);
-      renamed.name =
-          llvm::formatv("{0}_{1}", StringRef(kernel.name).rsplit('_').first, entry->second);
+      if (buckets.size() == 1)
+        continue;
+      // A name is a label and a number.
+      renamed.name = toText(StringRef(kernel.name).rsplit('_').first.str(), '_',
+                            digestOf(std::array<std::string_view, 1>{text}).substr(0, kNameDigits));
       renamed.text = textWithName(kernel, renamed.name);
     }
     for (auto [op, index] : bucket->kernelIndex)

@@ -146,7 +146,7 @@ def test_the_far_end_of_a_range_need_not_fit_in_memory(text_model):
           squares = MatMul(pairs, pairs)
           y = MatMul(squares, x)
         }""",
-        *["--dim", "n=1..1000000", "--buckets", "3"],
+        *["--dim", "n=1..1000000", "--buckets", "2"],
     )
     model.compile()
     assert inspect(model)["arena_bytes"] > 10**12
