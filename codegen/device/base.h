@@ -132,6 +132,10 @@ template <class T>
 RX_DEVICE T loadOne(const T *address) {
   return load<1>(address)[0];
 }
+/// Cast from its byte, a bool can go through scratch memory on AMD.
+RX_DEVICE bool loadOne(const bool *address) {
+  return loadOne(reinterpret_cast<const U8 *>(address)) != 0;
+}
 template <class T>
 RX_DEVICE void storeOne(T *address, T value) {
   store(address, Vec<T, 1>{{value}});

@@ -96,6 +96,23 @@ def test_buckets_that_slice_a_product_differently_share_its_packed_weights(text_
     np.testing.assert_allclose(model.run(x=x)["y"], x.astype(np.float64) @ weights, atol=1e-4)
 
 
+def test_attention_under_a_mask_of_bools_needs_no_scratch(text_model):
+    model = text_model(
+        """g (float[192, 64, 64] q, float[192, 64, keys] k, float[192, keys, 64] v,
+              bool[192, 1, keys] seen) => (float[192, 64, 64] y) {
+          dots = MatMul(q, k)
+          bias = Where(seen, zero, lowest)
+          scores = Add(dots, bias)
+          shares = Softmax(scores)
+          y = MatMul(shares, v)
+        }""",
+        *["--dim", "keys=2..1087", "--buckets", "1"],
+        zero=0.0,
+        lowest=-3e38,
+    )
+    assert "attention" in [kernel["skeleton"] for kernel in model.compile()]
+
+
 def test_the_length_of_a_cache_is_not_cut(text_model):
     model = text_model(
         """g (float[new, 8] x, float[past, 8] cache) => (float[?, 8] grown) {
