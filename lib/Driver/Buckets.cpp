@@ -6,6 +6,10 @@
 #include "rx/IR/Append.h"
 #include "rx/IR/Control.h"
 
+#include "mlir/AsmParser/AsmParser.h"
+
+#include "llvm/Support/ScopedPrinter.h"
+
 namespace rx {
 namespace {
 using Import = std::shared_ptr<ImportedModule>;
@@ -73,6 +77,41 @@ std::vector<std::set<std::string>> sizesReadBackBy(ModuleOp module, const SizeRa
   return names;
 }
 
+/// `sizes` over the dimensions as they are in `ranges`.
+ExtentsAttr narrowed(ExtentsAttr sizes, const SizeRanges &ranges) {
+  MLIRContext *context = sizes.getContext();
+  SmallVector<DimensionAttr> dimensions;
+  SmallVector<AffineExpr> symbols;
+  for (DimensionAttr dimension : sizes.getDimensions()) {
+    const SizeRange &range = ranges.at(dimension.getName().str());
+    symbols.push_back(range.isFixed() ? getAffineConstantExpr(range.min, context)
+                                      : getAffineSymbolExpr(dimensions.size(), context));
+    if (!range.isFixed())
+      dimensions.push_back(DimensionAttr::get(context, dimension.getName(), range.min, range.max));
+  }
+  AffineMap map =
+      sizes.getSizes().getValue().replaceDimsAndSymbols({}, symbols, 0, dimensions.size());
+  return ExtentsAttr::get(context, AffineMapAttr::get(map), dimensions);
+}
+
+/// The outputs' shapes hold only for sizes that `whole` takes. A bucket may take more, as where
+/// one of its sizes is just 1, and broadcasts.
+void inheritRequirements(ModuleOp whole, ImportedModule &bucket) {
+  Attribute inherited = whole->getAttr(kRequiresAttr);
+  if (!inherited)
+    return;
+  ModuleOp module = *bucket.module;
+  Builder builder(module);
+  SetVector<Attribute> checks;
+  auto copy = cast<ArrayAttr>(parseAttribute(llvm::to_string(inherited), module.getContext()));
+  for (ArrayAttr check : copy.getAsRange<ArrayAttr>())
+    checks.insert(
+        builder.getArrayAttr({narrowed(cast<ExtentsAttr>(check[0]), bucket.ranges), check[1]}));
+  if (auto own = module->getAttrOfType<ArrayAttr>(kRequiresAttr))
+    checks.insert_range(own);
+  module->setAttr(kRequiresAttr, builder.getArrayAttr(checks.getArrayRef()));
+}
+
 } // namespace
 
 SizeRanges rangesOf(const ModelOptions &options) {
@@ -101,9 +140,12 @@ Result<ImportedModel> importInBuckets(const OnnxFile &file, const ModelOptions &
   ImportedModel model{whole, importEach(parts, file, options)};
   // A bucket must tell the runtime every size that the ports' shapes are written in.
   auto readBack = sizesReadBackBy(*whole->module, ranges);
-  if (std::erase_if(model.buckets, [&](const Import &bucket) {
-        return !bucket || sizesReadBackBy(*bucket->module, ranges) != readBack;
-      }))
+  size_t unfit = std::erase_if(model.buckets, [&](const Import &bucket) {
+    return !bucket || sizesReadBackBy(*bucket->module, ranges) != readBack;
+  });
+  for (const Import &bucket : model.buckets)
+    inheritRequirements(*whole->module, *bucket);
+  if (unfit > 0)
     model.buckets.push_back(whole);
   return model;
 }

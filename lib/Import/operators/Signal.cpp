@@ -1,5 +1,7 @@
 // Fourier transforms as a few matrix products. A signal is [row, sample, part], where the parts are
 // the real one and, if it has one, the imaginary one.
+#include "Signal.h"
+
 #include "Operators.h"
 
 #include <complex>
@@ -131,8 +133,7 @@ Value fromHalfSpectrum(Node &n, Value x, int64_t length) {
 
 Results dft(Node &n) {
   Value x = readSignal(n);
-  int64_t rank = rankOf(x), given = n.version() < 20 ? n.getInt("axis") : -2;
-  int64_t axis = resolveAxis(n.has(2) ? n.knownInt(2) : given, rank), samples = shapeOf(x)[axis];
+  int64_t rank = rankOf(x), axis = fourierAxisOf(n), samples = shapeOf(x)[axis];
   require(axis < rank - 1, "the last axis holds real and imaginary parts; transform another");
   bool isInverse = n.getInt("inverse"), isOneSided = n.getInt("onesided");
   bool makesReal = isInverse && isOneSided;
@@ -225,6 +226,11 @@ constexpr Operator kOperators[] = {
 };
 
 } // namespace
+
+int64_t fourierAxisOf(Node &n) {
+  int64_t given = n.version() < 20 ? n.getInt("axis") : -2;
+  return resolveAxis(n.has(2) ? n.knownInt(2) : given, rankOf(n.input(0)));
+}
 
 ArrayRef<Operator> signalOperators() { return kOperators; }
 

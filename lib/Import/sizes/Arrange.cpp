@@ -206,7 +206,9 @@ static std::pair<Size, Value> broadcastAxes(SizedBuilder &n, const Size &a, cons
   // Two names for one size are common. To let either be 1 would cost a gather of each operand.
   if (std::optional<Formula> x = n.sizes.formulaOf(a), y = n.sizes.formulaOf(b); x && y) {
     Formulas &formulas = n.sizes.host.formulas;
-    bool mayRepeat = formulas.rangeOf(a.value ? *x : *y).min <= 1 && !(a.value && b.value);
+    // But the first row of an axis that may be empty has a size of 0 or 1, and is meant to repeat.
+    bool mayRepeat = a.value && b.value ? std::min(a.bound, b.bound) == 1
+                                        : formulas.rangeOf(a.value ? *x : *y).min <= 1;
     if (!mayRepeat && formulas.isEqual(*x, *y) != 0 && n.sizes.agreeOnHost(n, a, b))
       return {n.sizes.agree(n, a, b), Value()};
   }

@@ -40,9 +40,8 @@ constexpr StringLiteral kMaskingPools[] = {"AveragePool", "GlobalAveragePool", "
 
 /// These are right wherever a true size only passes through them.
 constexpr StringLiteral kCarrying[] = {
-    "Col2Im",          "DFT",      "DeformConv", "DepthToSpace",    "GridSample", "OneHot",
-    "ReverseSequence", "RoiAlign", "STFT",       "SplitToSequence", "Transpose",  "Trilu",
-    "Unsqueeze"};
+    "Col2Im",   "DeformConv",      "DepthToSpace", "GridSample", "OneHot",   "ReverseSequence",
+    "RoiAlign", "SplitToSequence", "Transpose",    "Trilu",      "Unsqueeze"};
 
 /// Whether `entry` is right on axes with digits, or else refuses them. It is not if it uses an
 /// element's position along such an axis.

@@ -1,5 +1,6 @@
 #include "Digits.h"
 #include "Rules.h"
+#include "operators/Signal.h"
 #include "operators/Window.h"
 
 namespace rx::import {
@@ -123,6 +124,23 @@ Size fillPadding(Node &n, int64_t axis, TypedAttr fill) {
   return size;
 }
 
+/// For an operator that works along `axes` of input 0 and keeps the others, each row on its own.
+Results rowByRow(const Operator &fixed, Node &n, ArrayRef<int64_t> axes) {
+  Sizes sizes = n.sizes.of(n.input(0));
+  requireSupport(n, llvm::none_of(axes, [&](int64_t axis) { return sizes[axis].value; }) &&
+                        llvm::none_of(llvm::drop_begin(n.operands), [&](const TypedValue &other) {
+                          return n.sizes.isBounded(other.value);
+                        }));
+  Results results = fixed.build(n);
+  for (Value &result : results) {
+    Sizes kept = n.sizes.of(result);
+    for (auto [own, size] : llvm::zip(kept, sizes))
+      own = size.value ? size : own;
+    result = n.sizes.give(n, result, kept);
+  }
+  return results;
+}
+
 /// Makes input 0 lose every tie and comparison in its padding.
 TypedAttr lastInOrder(Node &n, bool descending) {
   Type element = elementOf(n.input(0));
@@ -152,7 +170,8 @@ Results topK(const Operator &fixed, Node &n) {
     count = n.sizes.computed(n, held);
   }
   n.operands[1].value = vectorOf(n, whole.value ? std::min(count.bound, whole.bound) : count.bound);
-  Results results = buildAndCarrySizes(fixed, n);
+  // The position of a lone element is a constant, which no size would reach.
+  Results results = whole.extent() <= 1 ? rowByRow(fixed, n, axis) : buildAndCarrySizes(fixed, n);
   for (Value &result : results)
     result = result ? n.sizes.give(n, result, axis, count) : result;
   return results;
@@ -237,11 +256,13 @@ Results recurrent(const Operator &fixed, Node &n) {
   return results;
 }
 
-/// Each matrix is on its own.
-Results determinant(const Operator &fixed, Node &n) {
-  Sizes sizes = n.sizes.of(n.inputOfRank(0, 2));
-  requireSupport(n, llvm::none_of(ArrayRef(sizes).take_back(2), std::mem_fn(&Size::value)));
-  return n.sizes.give(n, fixed.build(n).front(), ArrayRef(sizes).drop_back(2));
+Results onLastTwoAxes(const Operator &fixed, Node &n) {
+  int64_t rank = rankOf(n.inputOfRank(0, 2));
+  return rowByRow(fixed, n, {rank - 2, rank - 1});
+}
+
+Results fourier(const Operator &fixed, Node &n) {
+  return rowByRow(fixed, n, {fourierAxisOf(n), rankOf(n.input(0)) - 1});
 }
 
 /// For an operator whose results have the shape of input 0, and take nothing else from its extents.
@@ -273,7 +294,8 @@ constexpr Rule kRules[] = {
     {"ArgMin", argExtreme},
     {"CastLike", castLike},
     {"ConvTranspose", transposedConvolution},
-    {"Det", determinant},
+    {"DFT", fourier},
+    {"Det", onLastTwoAxes},
     {"Dropout", likeInput},
     {"EyeLike", likeInput},
     {"GRU", recurrent},
@@ -284,6 +306,7 @@ constexpr Rule kRules[] = {
     {"MaxPool", maxPool},
     {"RNN", recurrent},
     {"Resize", resizeRule, 3, 4, Trigger::Ranges},
+    {"STFT", onLastTwoAxes},
     {"Scatter", scatterElements},
     {"ScatterElements", scatterElements},
     {"ScatterND", scatterND},
