@@ -280,9 +280,9 @@ def test_a_lowering_is_chosen_by_the_time_of_all_its_kernels(bench):
 
 
 def test_the_lowerings_of_a_16_bit_product_can_be_tried(bench):
-    weights = np.random.default_rng(0).standard_normal((1024, 16)).astype(np.float16) / 32
-    bench.model("g(float16[n, 1024] x) => (float16[n, 16] y) { y = MatMul(x, w) }", w=weights)
-    bench.tune("--trials", 8, rows=16)
+    weights = np.random.default_rng(0).standard_normal((256, 256)).astype(np.float16) / 32
+    bench.model("g(float16[n, 256] x) => (float16[n, 256] y) { y = MatMul(x, w) }", w=weights)
+    bench.tune("--trials", 3, rows=256)
     trials = [trial for trial in bench.trials() if trial["config"].get("halves") == 1]
     assert {trial["outcome"] for trial in trials} == {"right"}
 

@@ -45,7 +45,7 @@ public:
                          (operand.getDefiningOp<ConcatOp>() && weightOnly->contains(operand))))
         copy(operand.getDefiningOp(), weightOnly);
       else if (weightOnly && factorTypeOf(operand) && bytesOf(factorTypeOf(operand)) == 2)
-        copies.map(operand, rounded(standIn(operand, weightOnly), factorTypeOf(operand)));
+        copies.map(operand, roundedLike(operand, standIn(operand, weightOnly)));
       else
         copies.map(operand, standIn(operand, weightOnly));
     }
@@ -71,10 +71,14 @@ private:
     return main.front().addArgument(value.getType(), main.getLoc());
   }
 
-  /// A product of 16-bit factors has other lowerings than one of floats.
-  Value rounded(Value value, Type narrow) {
+  /// `value` rounded as `factor` was: a product of 16-bit factors has lowerings of its own, which
+  /// depend on whether they are in memory already.
+  Value roundedLike(Value factor, Value value) {
     TensorBuilder inner(main.getLoc(), builder);
-    return widenFactor(inner, inner.convertFloat(value, narrow));
+    Value narrow = inner.convertFloat(value, factorTypeOf(factor));
+    bool isStored =
+        isa<BlockArgument>(value) && !factorBeneath(factor).getDefiningOp<arith::TruncFOp>();
+    return widenFactor(inner, isStored ? inner.make<MaterializeOp>(narrow) : narrow);
   }
 
   OpBuilder builder;
