@@ -85,6 +85,17 @@ def test_sizes_that_change_become_ranges(capfd):
     assert said == [["compiled 2 nodes"], ["compiled 2 nodes with --dim=d0=4..8"], [], [], []]
 
 
+def test_a_size_of_one_still_broadcasts_once_sizes_are_ranges(capfd):
+    pair = Pair(capfd, "g(float[n] x, float[m] y) => (float[k] z) { z = Add(x, y) }")
+    for n, m in (3, 3), (4, 1), (1, 3):
+        pair.check(x=normal(n), y=normal(m))
+
+
+def test_nodes_that_nothing_reads_are_not_compiled(capfd):
+    graph = "g(float[4] x) => (float[4] y) { y = ai.onnx.ml.Binarizer(x) unread = Tanh(y) }"
+    assert len(Pair(capfd, graph).check(x=normal(4))) == 1
+
+
 def test_branches_and_sizes_that_depend_on_data(capfd):
     graph = """g(float[6] x, bool c) => (int64[1, n] y) {
       r = If(c) <then_branch = t() => (float[6] a) { s = Mul(x, w) a = Relu(s) },

@@ -22,6 +22,9 @@ Partition::Partition(Ort::ConstGraph graph, Ort::ConstNode fused, Settings setti
 }
 
 void Partition::run(Ort::KernelContext context) {
+  // ONNX Runtime also gives us nodes whose results nothing reads.
+  if (subgraph.outputs.empty())
+    return;
   std::vector<Shape> shapes;
   for (size_t i = 0; i < subgraph.inputs.size(); ++i)
     shapes.push_back(context.GetInput(i).GetTensorTypeAndShapeInfo().GetShape());
@@ -54,12 +57,14 @@ std::unique_ptr<Variant> Partition::variantFor(const std::vector<Shape> &shapes)
         "compiles each new shape on its own: " + (ranged ? "no range fits" : ranged.error()));
   }
 
-  Result<std::unique_ptr<Variant>> fixed = compileVariant(subgraph, extentsOf(shapes), {}, settings);
+  Result<std::unique_ptr<Variant>> fixed =
+      compileVariant(subgraph, extentsOf(shapes), {}, settings);
   if (!fixed)
     return nestVariant(subgraph, shapes, fixed.error(), settings);
   if (!(*fixed)->adaptTo(shapes))
     throw std::logic_error("a package does not take the shapes that it was compiled for");
-  say(settings.logger, ORT_LOGGING_LEVEL_INFO, toText("compiled ", subgraph.nodes.size(), " nodes"));
+  say(settings.logger, ORT_LOGGING_LEVEL_INFO,
+      toText("compiled ", subgraph.nodes.size(), " nodes"));
   return std::move(*fixed);
 }
 

@@ -32,7 +32,8 @@ public:
     }
     for (int i = 0; i < std::ssize(outputs); ++i) {
       check(rocm_graph_output(session.get(), i, &tensor));
-      results.push_back({.shape = Shape(tensor.rank), .elementType = *ElementType::named(tensor.type)});
+      results.push_back(
+          {.shape = Shape(tensor.rank), .elementType = *ElementType::named(tensor.type)});
     }
   }
 
@@ -48,7 +49,9 @@ public:
       return false;
     for (int i = 0; Output &result : results) {
       rocm_graph_layout layout{.shape = result.shape.data()};
-      check(rocm_graph_output_layout(session.get(), sizes.data(), i++, &layout));
+      // Sizes within their ranges may still break a rule, such as that neither of two broadcasts.
+      if (rocm_graph_output_layout(session.get(), sizes.data(), i++, &layout))
+        return false;
       result.bytes = layout.bytes;
       result.dependsOnData = layout.depends_on_data;
     }
@@ -132,7 +135,8 @@ public:
     // They are on the host.
     std::vector<Ort::Value> outputs(made.begin(), made.end());
     for (size_t i = 0; const Ort::Value &output : outputs) {
-      Ort::UnownedValue room = context.GetOutput(i++, output.GetTensorTypeAndShapeInfo().GetShape());
+      Ort::UnownedValue room =
+          context.GetOutput(i++, output.GetTensorTypeAndShapeInfo().GetShape());
       gpu.upload(room.GetTensorMutableRawData(), output.GetTensorRawData(),
                  output.GetTensorSizeInBytes());
     }
