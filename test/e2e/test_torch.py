@@ -167,6 +167,31 @@ def test_attention_with_grouped_heads_and_a_row_that_is_all_masked():
     assert_same(compiled(function), function, *inputs)
 
 
+def test_operators_that_the_exporter_translates_naively_hold_for_extreme_values(caplog):
+    def function(x, y, i, j):
+        smooth = x.log1p(), x.expm1(), nn.functional.logsigmoid(x)
+        sums = torch.logaddexp(x, y), torch.logaddexp2(x, y)
+        divided = [torch.div(i, j, rounding_mode=mode) for mode in ("floor", "trunc")]
+        return *smooth, *sums, x % 0.1, x // 0.1, i % j, *divided, x.half() * 1e5, x.erfc()
+
+    x = torch.tensor([0, 1e-10, -1e-6, 0.4, 1, -1, 9, 200, -120, torch.inf, -torch.inf, torch.nan])
+    i, j = torch.tensor([7, -7, 2**40 + 1, -(2**40) - 3]), torch.tensor([-2, 2, 1, 7])
+    inputs = x, x.roll(1).masked_fill(x.isinf(), -torch.inf), i, j
+    with pytest.warns(FallbackWarning, match="erfc.* fails for some values"):
+        got = compiled(function)(*inputs)
+    torch.testing.assert_close(got, function(*inputs), rtol=2e-6, atol=1e-37, equal_nan=True)
+    assert len(pieces(caplog)) == 1
+
+
+def test_a_view_that_data_chooses_stays_with_pytorch():
+    def function(x, row):
+        return x[x > 0][0] * 2, x[row.item()] * 2
+
+    ours = torch.compile(function, backend=backend, fullgraph=True, options={"emulate": "gfx942"})
+    with pytest.warns(FallbackWarning):
+        assert_same(ours, function, torch.tensor([-1.0, 3, 4]), torch.tensor(2))
+
+
 def test_the_operators_of_gpu_traces_have_portable_forms():
     q, k, v = torch.randn(3, 1, 2, 4, 8)
     bias, scale, shift, mean, variance = torch.randn(1, 2, 4, 4), *torch.rand(4, 2)

@@ -18,7 +18,7 @@ import torch
 from torch.fx import GraphModule
 
 from rocm_graph._errors import CompileError
-from rocm_graph.dynamo import _operators
+from rocm_graph.dynamo import _formulas, _operators
 
 OPSET = 20
 DIGEST_BYTES = 32
@@ -115,7 +115,7 @@ def _key_of(piece: GraphModule) -> str:
         torch.get_default_dtype(),
         torch.__version__,
         [importlib.metadata.version(name) for name in ("onnx", "onnxscript")],
-        [Path(path).read_text() for path in (__file__, _operators.__file__)],
+        [Path(path).read_text() for path in (__file__, _formulas.__file__, _operators.__file__)],
     )
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 

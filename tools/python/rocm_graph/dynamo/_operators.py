@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch.fx import Interpreter, Node
 
+from rocm_graph.dynamo import _formulas
+
 aten = torch.ops.aten
 
 ATTENTIONS = {
@@ -42,6 +44,8 @@ def objection_to(node: Node) -> str | None:
             return "it is in training mode"
     elif torch.Tag.nondeterministic_seeded in target.tags:
         return "it draws random numbers"
+    if packet in _formulas.INEXACT:
+        return "its exporter's formula fails for some values"
     if target.is_view or packet in STRIDED:
         return "it depends on strides"
     if target._schema.is_mutable or not target._schema.returns:
@@ -73,6 +77,11 @@ def _attention(given: dict[str, Any]) -> torch.Tensor:
 
 class Portable(Interpreter):
     """Runs a graph that was traced on any device, on the CPU, in operators that export rightly."""
+
+    def run_node(self, n: Node) -> Any:
+        if formula := _formulas.formula_of(n):
+            return _formulas.evaluate(formula, n, self.fetch_args_kwargs_from_env(n)[0])
+        return super().run_node(n)
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         packet = getattr(target, "overloadpacket", None)

@@ -29,7 +29,7 @@ def _objection_to(node: Node, device: torch.device) -> str | None:
     if objection := _operators.objection_to(node):
         return objection
     results = [result.meta.get("val") for result in _regions.results_of(node)]
-    for value in (*results, *(source.meta.get("val") for source in node.all_input_nodes)):
+    for value in (*results, *(source.meta.get("val") for source in _regions.sources_of(node))):
         if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
             return "one of its values is no dense tensor"
         if value.is_complex():

@@ -64,6 +64,12 @@ class _Copier:
         return self.copies[node]
 
 
+def sources_of(node: Node) -> Iterable[Node]:
+    """What a piece would take as inputs for `node`."""
+    for source in node.all_input_nodes:
+        yield from sources_of(source) if is_view(source) else [source]
+
+
 def _readers_of(node: Node) -> Iterable[Node]:
     for user in node.users:
         yield from _readers_of(user) if is_view(user) else [user]
