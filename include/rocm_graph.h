@@ -102,7 +102,8 @@ int rocm_graph_output_layout(const rocm_graph_session *session, const int64_t *s
  * without waiting. `inputs` and `outputs` hold one device pointer per tensor, aligned to 16 bytes.
  * No output may overlap another buffer, but for the input that it is `shared_with`. Reusing
  * pointers is fastest. A model whose branches or loops depend on data does wait for each such
- * decision. Runs that you capture in graphs share working memory: replay one at a time. */
+ * decision. Such a model cannot be captured in a graph, nor can one whose shapes depend on data.
+ * Captured runs share working memory: wait for earlier runs, then replay one at a time. */
 int rocm_graph_run(rocm_graph_session *session, void *stream, const void *const *inputs,
                    void *const *outputs);
 

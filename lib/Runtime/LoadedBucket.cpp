@@ -64,6 +64,7 @@ LoadedBucket::LoadedBucket(const Package &package, const Bucket &bucket)
   queuedSteps = {steps.begin(), firstFinalRead};
   finalReads = {firstFinalRead, steps.end()};
   double launches = mostLaunchesOf(queuedSteps, dimensions);
+  readsSizes = !finalReads.empty() || std::isinf(launches);
   suitsGraph = launches > 1 && launches <= static_cast<double>(launchesOf(bucket.main).size() +
                                                                kMostRepeatedLaunches);
 }

@@ -14,7 +14,7 @@ struct LoadedBucket {
   int64_t arenaBytes;
   /// The main routine's steps. Those that only read sizes at its end are left for the next wait.
   std::span<const Step> queuedSteps, finalReads;
-  bool suitsGraph;
+  bool suitsGraph, readsSizes;
   /// Two runs on the same buffers make the same launches if these have the same values.
   std::vector<SizeExpr> launchSizes;
 };

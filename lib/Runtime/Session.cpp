@@ -42,6 +42,37 @@ static Result<double> timeOf(Device &device, const std::function<Result<>()> &en
   return device.microsecondsBetween(start, end);
 }
 
+/// Only inputs may overlap. An input that grows in place counts as its output.
+static Result<> requireApart(const Package &package, Executor &executor) {
+  struct Extent {
+    int64_t start, end;
+    const Port *port;
+    bool isOutput;
+  };
+  thread_local std::vector<Extent> extents;
+  extents.clear();
+  for (bool isOutput : {false, true}) {
+    const Port *port = (isOutput ? package.outputs : package.inputs).data();
+    for (auto [address, bytes] : executor.buffersIn(isOutput ? Space::Output : Space::Input)) {
+      auto start = reinterpret_cast<int64_t>(address);
+      if (bytes > 0 && (isOutput || !port->cache))
+        extents.push_back({start, start + bytes, port, isOutput});
+      ++port;
+    }
+  }
+  std::ranges::sort(extents, {}, [](const Extent &e) { return std::pair(e.start, e.isOutput); });
+  // Once an output overlaps nothing before it, it reaches the furthest.
+  const Extent *furthest = nullptr;
+  for (const Extent &extent : extents) {
+    if (furthest && extent.start < furthest->end && (extent.isOutput || furthest->isOutput))
+      return fail("'", extent.port->name, "' overlaps '", furthest->port->name,
+                  "'; give each output memory of its own");
+    if (!furthest || extent.end > furthest->end)
+      furthest = &extent;
+  }
+  return {};
+}
+
 Session::Session(std::shared_ptr<LoadedPackage> shared)
     : loaded(std::move(shared)),
       executor(std::make_unique<Executor>(device(), package(), program(), loaded->functions)),
@@ -195,6 +226,7 @@ Result<> Session::run(Stream stream, std::span<const void *const> inputs,
     return fail("the weights last given could not be prepared; give others");
   RX_TRY(bindPorts(Space::Input, package().inputs, inputs));
   RX_TRY(bindPorts(Space::Output, package().outputs, outputs));
+  RX_TRY(requireApart(package(), *executor));
   RX_TRY(device().activate());
   // A resize that ran out of memory left no arena.
   RX_TRY(growArena(current->arenaBytes));

@@ -95,17 +95,20 @@ Result<SessionPool::Lane *> SessionPool::laneToCapture(int64_t arenaBytes) {
 
 Result<> SessionPool::run(Stream stream, std::span<const int64_t> dimensions,
                           std::span<const void *const> inputs, std::span<void *const> outputs) {
-  int64_t arenaBytes = RX_TRY(shared->bucketFor(dimensions))->arenaBytes;
+  const LoadedBucket &bucket = *RX_TRY(shared->bucketFor(dimensions));
   Device &device = *shared->device;
   RX_TRY(device.activate());
   bool isCapturing = device.isCapturing(stream);
+  if (isCapturing && bucket.readsSizes)
+    return fail("the stream is being captured, but data decides this model's shapes or branches, "
+                "which a replay would not follow; run it outside the graph");
 
   std::unique_lock lock(mutex);
-  Lane &lane = *RX_TRY(isCapturing ? laneToCapture(arenaBytes) : laneToRun(stream));
+  Lane &lane = *RX_TRY(isCapturing ? laneToCapture(bucket.arenaBytes) : laneToRun(stream));
   lanes.splice(lanes.begin(), lanes,
                std::ranges::find_if(lanes, [&](const Lane &other) { return &other == &lane; }));
   ++lane.started;
-  lane.arenaBytes = std::max(lane.arenaBytes, arenaBytes);
+  lane.arenaBytes = std::max(lane.arenaBytes, bucket.arenaBytes);
   Lease lease(lock, lane);
   if (!lane.session)
     lane.session = RX_TRY(Session::share(shared, stream));

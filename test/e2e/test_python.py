@@ -1,10 +1,12 @@
 """The Python package, on the emulator and the mock GPU."""
 
+import contextlib
 import gc
 import os
 import subprocess
 import sys
 import textwrap
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -145,6 +147,28 @@ def test_threads_share_a_model(model):
     with ThreadPoolExecutor(4) as pool:
         for k, outputs in enumerate(pool.map(lambda k: model(TABLE + k, ROWS), range(24))):
             assert_looked_up(outputs, TABLE + k)
+
+
+def test_threads_on_one_stream_get_their_own_shapes(tmp_path, monkeypatch):
+    model = emulated("g(float[8] x) => (int64[1, n] y) { y = NonZero(x) }", tmp_path)
+    wait, both_queued = model._session.wait, threading.Barrier(2, timeout=0.2)
+
+    def wait_for_a_rival(stream):
+        with contextlib.suppress(threading.BrokenBarrierError):
+            both_queued.wait()
+        wait(stream)
+
+    def count(n):
+        return model(Foreign(np.float32(np.arange(8) < n)))[0].shape[1]
+
+    monkeypatch.setattr(model._session, "wait", wait_for_a_rival)
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(count, (2, 5))) == [2, 5]
+
+
+def test_an_output_may_be_listed_twice(tmp_path):
+    model = emulated("g(float[5, 8] x) => (float[5, 8] y, float[5, 8] y) { y = Neg(x) }", tmp_path)
+    np.testing.assert_array_equal(model(TABLE), [-TABLE, -TABLE])
 
 
 def test_ranges_take_any_size_within_them(tmp_path):

@@ -96,6 +96,22 @@ TEST_F(CApiTest, RefusesNullsAndNegativeSizes) {
   rocm_graph_free(nullptr);
 }
 
+TEST_F(CApiTest, OnlyInputsMayOverlap) {
+  Package package = preparedPackage();
+  package.inputs.push_back({"wide", kInt64, {6}});
+  package.outputs.push_back({"z", kInt64, {2}});
+  Loaded session = load(package);
+  alignas(16) std::array<int64_t, 12> pool = {};
+  auto run = [&](int x, int wide, int y, int z) {
+    std::array<void *, 2> inputs = {&pool[x], &pool[wide]}, outputs = {&pool[y], &pool[z]};
+    return rocm_graph_run(session.get(), nullptr, inputs.data(), outputs.data());
+  };
+  EXPECT_EQ(run(4, 2, 0, 8), 0);
+  EXPECT_TRUE(refused(run(0, 2, 0, 8), "'y' overlaps 'x'"));
+  EXPECT_TRUE(refused(run(2, 0, 4, 8), "'y' overlaps 'wide'"));
+  EXPECT_TRUE(refused(run(0, 0, 8, 8), "overlaps"));
+}
+
 TEST_F(CApiTest, GivesSizesAndLayoutsBeforeARun) {
   Loaded session = load(branchingPackage());
   rocm_graph_range range;
@@ -250,6 +266,16 @@ TEST_F(CApiTest, ACapturedRunAllocatesNothingAndReportsOnAnyStream) {
   EXPECT_EQ(*static_cast<const int *>(rocm_graph_fault_flags(faulting.get(), &a)), 1);
   gpu.callerIsCapturing = false;
   EXPECT_TRUE(refused(rocm_graph_wait(faulting.get(), nullptr), "out of range"));
+}
+
+TEST_F(CApiTest, ARunThatReadsSizesBackCannotBeCaptured) {
+  Package package = readingPackage();
+  Loaded midway = load(package);
+  package.programs[0].plan.buckets[0].main.steps.pop_back();
+  Loaded atTheEnd = load(package);
+  gpu.callerIsCapturing = true;
+  EXPECT_TRUE(refused(a.run(midway), "run it outside the graph"));
+  EXPECT_TRUE(refused(a.run(atTheEnd), "run it outside the graph"));
 }
 
 TEST_F(CApiTest, EightThreadsRunAtOnceWhileWeightsChange) {

@@ -24,7 +24,7 @@ protected:
     return outputs ? valuesOf(outputs->front()) : Values();
   }
 
-  alignas(16) std::array<int64_t, 4> x = {10, 20}, y = {};
+  alignas(16) std::array<int64_t, 8> x = {10, 20}, y = {};
   std::array<void *, 1> inputs = {x.data()}, outputs = {y.data()};
 };
 

@@ -24,8 +24,8 @@ class HostMemory:
         self.session = session
         self._lock = threading.Lock()
         # Kept from run to run: allocating is slow, and a graph is replayed on the same addresses.
-        self._inputs: dict[str, Allocation] = {}
-        self._outputs: dict[str, Allocation] = {}
+        self._inputs: dict[int, Allocation] = {}
+        self._outputs: dict[int, Allocation] = {}
 
     def turn(self) -> AbstractContextManager[object]:
         return self._lock
@@ -66,9 +66,9 @@ class HostMemory:
         )
         return elements
 
-    def _staging(self, buffers: dict[str, Allocation], layout: Layout) -> Allocation:
-        buffer = buffers.get(layout.name)
+    def _staging(self, buffers: dict[int, Allocation], layout: Layout) -> Allocation:
+        buffer = buffers.get(layout.index)
         if buffer is None or buffer.size < layout.bytes:
             size = max(layout.bytes, 2 * buffer.size if buffer else 0)
-            buffer = buffers[layout.name] = Allocation(self.session, size)
+            buffer = buffers[layout.index] = Allocation(self.session, size)
         return buffer

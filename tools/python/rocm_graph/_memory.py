@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from rocm_graph._errors import Error
-from rocm_graph._session import Binding, Layout, Session, Shape, name_of_dtype, pointers
+from rocm_graph._session import Layout, Session, Shape, name_of_dtype, pointers
 
 
 class Memory(Protocol):
@@ -57,8 +57,6 @@ class Call:
         self._given, self._sources, self._sinks = given, sources, sinks
 
         reads, writes = [x.data_ptr() for x in sources], [x.data_ptr() for x in sinks]
-        if out is not None or binding.shared:
-            _require_apart(binding, reads, writes)
         # An empty tensor has no address of its own.
         for source, sink in binding.shared:
             reads[source] = writes[sink]
@@ -90,13 +88,14 @@ def run(
 ) -> list[Any]:
     with memory.turn():
         call = Call(memory, inputs, out, stream)
-        call.queue()
-        if (
-            call.binding.depends_on_data
-            or memory.must_wait(stream, out)
-            or (check and memory.session.fault_flags(call.stream))
-        ):
-            memory.session.wait(call.stream)
+        with memory.session.stream_locks[call.stream]:
+            call.queue()
+            if (
+                call.binding.depends_on_data
+                or memory.must_wait(stream, out)
+                or (check and memory.session.fault_flags(call.stream))
+            ):
+                memory.session.wait(call.stream)
         return call.results()
 
 
@@ -110,22 +109,3 @@ def _borrow(memory: Memory, value: Any, layout: Layout, stream: int) -> Any:
             f"not {name_of_dtype(given.dtype)}{list(given.shape)}"
         )
     return memory.borrow(given, layout)
-
-
-def _require_apart(binding: Binding, reads: Sequence[int], writes: Sequence[int]) -> None:
-    """Only inputs may overlap."""
-    layouts = (*binding.outputs, *binding.inputs)
-    spans = [
-        (address, address + layout.bytes, is_output, layout.name)
-        for index, (address, layout) in enumerate(zip((*writes, *reads), layouts, strict=True))
-        if layout.bytes and ((is_output := index < len(writes)) or layout.shared_with is None)
-    ]
-    # The furthest end so far, of any buffer and of an output.
-    any_reach = output_reach = (0, "")
-    for start, end, is_output, name in sorted(spans):
-        reach, other = any_reach if is_output else output_reach
-        if start < reach:
-            raise Error(f"'{name}' overlaps '{other}'; give each output memory of its own")
-        any_reach = max(any_reach, (end, name))
-        if is_output:
-            output_reach = end, name

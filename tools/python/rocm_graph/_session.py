@@ -2,7 +2,9 @@
 
 import functools
 import os
+import threading
 import weakref
+from collections import defaultdict
 from collections.abc import Sequence
 from ctypes import c_int64, c_void_p
 from dataclasses import dataclass
@@ -40,6 +42,7 @@ class Port:
 class Layout:
     """How a port lies in its buffer in one run."""
 
+    index: int
     name: str
     dtype: str
     shape: Shape
@@ -95,6 +98,8 @@ class Session:
         for index in range(api.rocm_graph_range_count(self.handle)):
             api.rocm_graph_range_at(self.handle, index, found := CRange())
             self.ranges[found.name.decode()] = found.min, found.max
+        # Held from a run to its wait, or another thread's sizes and faults could be taken for it.
+        self.stream_locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         # A cycle would keep the GPU's memory until the next collection.
         self.bind = functools.lru_cache(MOST_BINDINGS)(
             functools.partial(Session._bind, weakref.proxy(self))
@@ -152,6 +157,7 @@ class Session:
             shared_with = found.shared_with if found.shared_with >= 0 else None
             layouts.append(
                 Layout(
+                    index,
                     port.name,
                     port.dtype,
                     tuple(shape),
