@@ -184,7 +184,9 @@ private:
 
   /// The axis of `extent` that has `digits`, and fixed ones between them.
   Size join(SmallVector<Digit> digits, int64_t extent) {
-    llvm::stable_sort(digits, [](const Digit &a, const Digit &b) { return a.stride > b.stride; });
+    std::ranges::sort(digits, std::greater(), [](const Digit &digit) {
+      return std::pair(digit.stride, digit.size.extent());
+    });
     Sizes all;
     for (const Digit &digit : digits) {
       if (!all.empty() && digit.stride == extent && digit.size.extent() == all.back().extent()) {
