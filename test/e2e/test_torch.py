@@ -169,10 +169,11 @@ def test_attention_with_grouped_heads_and_a_row_that_is_all_masked():
 
 def test_operators_that_the_exporter_translates_naively_hold_for_extreme_values(caplog):
     def function(x, y, i, j):
-        smooth = x.log1p(), x.expm1(), nn.functional.logsigmoid(x)
+        smooth = x.log1p(), x.expm1(), nn.functional.logsigmoid(x), x.sign()
         sums = torch.logaddexp(x, y), torch.logaddexp2(x, y)
         divided = [torch.div(i, j, rounding_mode=mode) for mode in ("floor", "trunc")]
-        return *smooth, *sums, x % 0.1, x // 0.1, i % j, *divided, x.half() * 1e5, x.erfc()
+        narrow = x.half() * 1e5, j.half().sum()
+        return *smooth, *sums, x % 0.1, x // 0.1, i % j, *divided, *narrow, x.erfc()
 
     x = torch.tensor([0, 1e-10, -1e-6, 0.4, 1, -1, 9, 200, -120, torch.inf, -torch.inf, torch.nan])
     i, j = torch.tensor([7, -7, 2**40 + 1, -(2**40) - 3]), torch.tensor([-2, 2, 1, 7])

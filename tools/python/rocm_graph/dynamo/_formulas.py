@@ -19,6 +19,7 @@ aten = torch.ops.aten
 INEXACT = {
     *(aten.erfc, aten.special_erfcx, aten.logcumsumexp, aten.special_xlog1py, aten.hypot),
     *(aten.binary_cross_entropy_with_logits, aten.soft_margin_loss, aten.signbit, aten.copysign),
+    aten.atan2,
 }
 
 
@@ -64,6 +65,7 @@ FORMULAS: dict[Any, Callable[..., Tensor]] = {
     aten.log_sigmoid_forward: lambda x: -softplus(-x),
     aten.logaddexp: _logaddexp,
     aten.logaddexp2: functools.partial(_logaddexp, log_base=math.log(2)),
+    aten.sign: lambda x: x.sign().masked_fill(x != x, 0),
     aten.remainder: _remainder,
     aten.floor_divide: _floor_divide,
 }

@@ -16,6 +16,7 @@ ATTENTIONS = {
     aten._scaled_dot_product_flash_attention,
     aten._scaled_dot_product_flash_attention_for_cpu,
 }
+NARROW_FLOATS = {torch.float16, torch.bfloat16}
 VENDOR_BATCH_NORMS = {aten.cudnn_batch_norm, aten.miopen_batch_norm}
 # PyTorch refuses a negative index in these, where ONNX counts from the end.
 UNSIGNED_INDEXERS = {
@@ -95,6 +96,9 @@ class Portable(Interpreter):
         # Strides differ here from those of the trace.
         if packet in (aten.view, aten._unsafe_view):
             return aten.reshape(*args)
+        # The exporter widens this sum, and does not narrow its result.
+        if packet is aten.sum and not given.get("dtype") and args[0].dtype in NARROW_FLOATS:
+            return target(args[0].float(), *args[1:], **kwargs).to(args[0].dtype)
         if packet in UNSIGNED_INDEXERS:
             name = "indices" if packet is aten.embedding else "index"
             index, place = given[name], list(given).index(name)
