@@ -220,7 +220,8 @@ Results recurrent(const Operator &fixed, Node &n) {
   enum Input : uint8_t { kX, kLengths = 4, kInitialH, kInitialC };
   bool isBatchFirst = n.getInt("layout") != 0;
   Sizes x = n.sizes.of(n.inputOfRank(kX, 3));
-  Size steps = x[isBatchFirst ? 1 : 0], rows = x[isBatchFirst ? 0 : 1];
+  const Size &steps = x[isBatchFirst ? 1 : 0];
+  Size rows = x[isBatchFirst ? 0 : 1];
   const std::pair<Input, int64_t> batched[] = {{kX, isBatchFirst ? 0 : 1},
                                                {kLengths, 0},
                                                {kInitialH, isBatchFirst ? 0 : 1},
