@@ -114,7 +114,7 @@ std::string ReduceEmitter::declareArrays() {
 void ReduceEmitter::fetchAhead() {
   DenseSet<Value> seen;
   std::function<void(Value, const Indices &, bool)> fetch = [&](Value value, const Indices &at,
-                                                               bool isPerRow) {
+                                                                bool isPerRow) {
     Operation *op = value.getDefiningOp();
     if (!seen.insert(value).second)
       return;

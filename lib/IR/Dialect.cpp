@@ -26,7 +26,8 @@ void RxDialect::initialize() {
 #define GET_OP_LIST
 #include "rx/IR/Ops.cpp.inc"
       >();
-  addOperations<AppendOp, AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp, ScatterOp>();
+  addOperations<AppendOp, AttentionOp, ScoreOp, OverlayOp, ScanOp, RecurrenceOp, NextOp, SortOp,
+                ScatterOp>();
   addOperations<ProgramOp, IfOp, LoopOp, PassOp>();
 }
 

@@ -112,7 +112,8 @@ struct MarkLive : impl::MarkLivePassBase<MarkLive> {
                                      shapeOf(append)[axis]};
         }
       }
-      if (llvm::any_of(liveness.buffers, [](auto &buffer) { return !buffer.digits.empty() || buffer.start; })) {
+      if (llvm::any_of(liveness.buffers,
+                       [](auto &buffer) { return !buffer.digits.empty() || buffer.start; })) {
         readGrowingSizes(kernel, liveness);
         liveness.attachTo(kernel);
       }

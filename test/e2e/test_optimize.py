@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tomllib
+import warnings
 from pathlib import Path
 
 import pytest
@@ -111,8 +112,8 @@ def language_model(torch, family, monkeypatch):
     return model
 
 
-@pytest.mark.filterwarnings("error::rocm_graph.replace.ReplacementWarning")
 def test_a_decoder_gives_the_same_outputs(torch, replace, kernels, monkeypatch):
+    warnings.simplefilter("error", replace.ReplacementWarning)
     model, ids = language_model(torch, "qwen2", monkeypatch), torch.randint(50, (2, 3))
     expected, longer = (model(x)[0] for x in (ids, ids.repeat(1, 2)))
     replacements = replace.in_model(model, kernels)

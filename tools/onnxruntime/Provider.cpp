@@ -75,8 +75,8 @@ public:
                   const OrtKeyValuePairs *const *, size_t count, const OrtSessionOptions *options,
                   const OrtLogger *logger, OrtEp **provider) noexcept {
       return guarded([&] {
-        *provider = new Provider(of(self).settingsFor({devices, count},
-                                                      Ort::ConstSessionOptions(options), logger));
+        *provider = new Provider(
+            of(self).settingsFor({devices, count}, Ort::ConstSessionOptions(options), logger));
       });
     };
     ReleaseEp = [](OrtEpFactory *, OrtEp *provider) noexcept {
@@ -96,7 +96,8 @@ public:
       return nullptr;
     };
     IsStreamAware = [](const OrtEpFactory *) noexcept { return false; };
-    CreateSyncStreamForDevice = [](OrtEpFactory *, const OrtMemoryDevice *, const OrtKeyValuePairs *,
+    CreateSyncStreamForDevice = [](OrtEpFactory *, const OrtMemoryDevice *,
+                                   const OrtKeyValuePairs *,
                                    OrtSyncStreamImpl **stream) noexcept -> OrtStatus * {
       *stream = nullptr;
       return nullptr;
@@ -110,8 +111,9 @@ private:
   void add(std::optional<int> number, std::string target) {
     const Gpu &gpu = *gpus.emplace_back(std::make_unique<Gpu>(number, std::move(target)));
     OrtHardwareDevice *made = nullptr;
-    Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(
-        OrtHardwareDeviceType_GPU, gpu.vendor, number.value_or(0), gpu.target.c_str(), nullptr, &made));
+    Ort::ThrowOnError(Ort::GetEpApi().CreateHardwareDevice(OrtHardwareDeviceType_GPU, gpu.vendor,
+                                                           number.value_or(0), gpu.target.c_str(),
+                                                           nullptr, &made));
     hardware.emplace_back(made, Ort::GetEpApi().ReleaseHardwareDevice);
   }
 
@@ -121,7 +123,8 @@ private:
     metadata.Add("device", gpus[index]->number ? toText(index).c_str() : "emulator");
     Ort::ConstHardwareDevice device(hardware[index].get());
     Ort::EpDevice described(*this, device, metadata.GetConst());
-    Ort::ThrowOnError(Ort::GetEpApi().EpDevice_AddAllocatorInfo(described, gpus[index]->memoryInfo));
+    Ort::ThrowOnError(
+        Ort::GetEpApi().EpDevice_AddAllocatorInfo(described, gpus[index]->memoryInfo));
     return described.release();
   }
 

@@ -75,9 +75,9 @@ std::string tensorProtoOf(Ort::ConstValue tensor, const std::string &name,
     if (!offset)
       return out.add_bytes(tensor::kRaw, bytes.data(), bytes.size());
     out.add_enum(tensor::kLocation, tensor::kExternal);
-    for (const auto &[key, text] : {std::pair{"location", toText(kWeightsFile)},
-                                    std::pair{"offset", std::to_string(*offset)},
-                                    std::pair{"length", std::to_string(bytes.size())}}) {
+    for (const auto &[key, text] :
+         {std::pair{"location", toText(kWeightsFile)}, std::pair{"offset", std::to_string(*offset)},
+          std::pair{"length", std::to_string(bytes.size())}}) {
       Writer pair(out, tensor::kExternalData);
       pair.add_string(entry::kKey, key);
       pair.add_string(entry::kValue, text);

@@ -4,8 +4,8 @@
 #include "Contraction.h"
 #include "Indexing.h"
 #include "Rotary.h"
-#include "sizes/Caches.h"
 #include "sizes/Arrange.h"
+#include "sizes/Caches.h"
 
 namespace rx::import {
 namespace {

@@ -43,7 +43,8 @@ llvm::StringSet<> findCacheNames(const onnx::GraphProto &graph) {
     outputs.insert(output.name());
   auto isOutput = [&](const std::string &name) { return outputs.contains(name); };
   for (const onnx::NodeProto &node : graph.node())
-    if (node.op_type() == "Concat" && node.input_size() == 2 && llvm::any_of(node.output(), isOutput))
+    if (node.op_type() == "Concat" && node.input_size() == 2 &&
+        llvm::any_of(node.output(), isOutput))
       names.insert(node.input(0));
     else if (StringRef(node.op_type()).ends_with("Attention") && node.output_size() >= 3 &&
              isOutput(node.output(1)) && isOutput(node.output(2)))
@@ -53,7 +54,8 @@ llvm::StringSet<> findCacheNames(const onnx::GraphProto &graph) {
 
 bool isCache(const TrueSizes &sizes, Value x) {
   auto input = dyn_cast<BlockArgument>(originOf(x));
-  return input && functionOf(input) && sizes.isBounded(x) && sizes.cacheNames.contains(nameOf(input));
+  return input && functionOf(input) && sizes.isBounded(x) &&
+         sizes.cacheNames.contains(nameOf(input));
 }
 
 Value appendInPlace(SizedBuilder &n, Value head, Value tail, int64_t axis) {
@@ -86,7 +88,8 @@ Value appendInPlace(SizedBuilder &n, Value head, Value tail, int64_t axis) {
 void declareCaches(func::FuncOp main) {
   Builder b(main.getContext());
   auto sizeOf = [&](Value size) {
-    return main.getArgAttrOfType<ExtentsAttr>(cast<BlockArgument>(size).getArgNumber(), kHostSizeAttr);
+    return main.getArgAttrOfType<ExtentsAttr>(cast<BlockArgument>(size).getArgNumber(),
+                                              kHostSizeAttr);
   };
   SetVector<Attribute> growing, stepped;
   for (OpOperand &result : main.front().getTerminator()->getOpOperands()) {
@@ -100,7 +103,8 @@ void declareCaches(func::FuncOp main) {
     result.set(append);
     int64_t axis = append.getAxisAttr().getInt();
     main.setArgAttr(input, kCacheAttr, b.getDenseI64ArrayAttr({axis, result.getOperandNumber()}));
-    main.setResultAttr(result.getOperandNumber(), kCacheAttr, b.getDenseI64ArrayAttr({axis, input}));
+    main.setResultAttr(result.getOperandNumber(), kCacheAttr,
+                       b.getDenseI64ArrayAttr({axis, input}));
     growing.set_union(dimensionsIn(sizeOf(append.getStart())));
     stepped.set_union(dimensionsIn(shapeInMemory(main.getArgAttrDict(input), shapeOf(append))));
     if (append.getCount())

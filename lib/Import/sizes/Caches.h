@@ -11,7 +11,8 @@ llvm::StringSet<> findCacheNames(const onnx::GraphProto &graph);
 /// Whether `x` is one of the inputs that `sizes.cacheNames` names.
 bool isCache(const TrueSizes &sizes, Value x);
 
-/// `tail` after `head` as an `rx.append`. Null unless `head` is a cache, and only sizes range that may.
+/// `tail` after `head` as an `rx.append`. Null unless `head` is a cache, and only sizes range that
+/// may.
 Value appendInPlace(SizedBuilder &n, Value head, Value tail, int64_t axis);
 
 /// Pairs the ports of `main`, which is complete, and names the dimensions that grow.

@@ -165,7 +165,7 @@ Results resizeRule(const Operator &fixed, Node &n) {
   SmallVector<ResizedAxis> plan;
   Shape extents = extentsOf(outputs);
   for (auto [index, axis] : llvm::enumerate(axes)) {
-    Size input = inputs[axis];
+    const Size &input = inputs[axis];
     if (!input.value && (outputs.empty() || !outputs[index].value))
       continue;
     requireSupport(n, outputs.empty() ||
