@@ -3,7 +3,9 @@
 import argparse
 import importlib
 import json
+import multiprocessing
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,15 @@ def qwen() -> tuple[Any, torch.Tensor]:
     return model.eval(), torch.randint(config.vocab_size, (BATCH, TOKENS))
 
 
+EXAMPLES = {"rms_norm": rms_norm, "qwen": qwen}
+
+
+def build(example: str) -> tuple[Any, torch.Tensor]:
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        return EXAMPLES[example]()
+
+
 def output_of(model: Any, x: torch.Tensor) -> torch.Tensor:
     with torch.no_grad():
         output = model(x)
@@ -54,19 +65,22 @@ def measure(model: Any, x: torch.Tensor, folder: Path) -> float:
     return recording.microseconds
 
 
+def measure_original(example: str, folder: Path) -> float:
+    return measure(*build(example), folder)
+
+
 def main() -> None:
-    examples = {"rms_norm": rms_norm, "qwen": qwen}
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to optimize.")
-    parser.add_argument("example", choices=examples)
+    parser.add_argument("example", choices=EXAMPLES)
     parser.add_argument("folder", type=Path)
     options, flags = parser.parse_known_args()
-    torch.manual_seed(0)
-    with torch.device("cuda"):
-        model, x = examples[options.example]()
-    expected = output_of(model, x)
-    before = measure(model, x, options.folder / "before")
-
+    # A profiler can slow its process's launches for good, so each timing has a process of its own.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as other:
+        before = other.submit(measure_original, options.example, options.folder / "before").result()
     print(rocm_graph.command("optimize", options.folder / "before", "--no-aiter", *flags))
+
+    model, x = build(options.example)
+    expected = output_of(model, x)
     # In place of `pip install`.
     sys.path.append(str(options.folder / "before" / "plugin"))
     replacements = importlib.import_module("rocm_graph_plugin").apply(model)
@@ -76,12 +90,12 @@ def main() -> None:
     used = sum(each.calls > 0 for each in replacements)
     print(f"{used} of {len(replacements)} replacements are in use: {before / after:.2f}x.")
     exact = output_of(model.float(), x.float() if x.is_floating_point() else x)
-    for name, one, other in (
+    for name, one, base in (
         ("after against before", output, expected),
         ("before against float32", expected, exact),
         ("after against float32", output, exact),
     ):
-        print(f"Relative difference, {name}: {(one - other).norm() / other.norm():.1e}")
+        print(f"Relative difference, {name}: {(one - base).norm() / base.norm():.1e}")
 
 
 if __name__ == "__main__":

@@ -115,8 +115,9 @@ std::optional<std::string> noteOnShapes(const Analysis &analysis) {
   if (orphaned < 0.05 * analysis.microseconds())
     return std::nullopt;
   return toText(percentOf(orphaned, analysis.microseconds()),
-                " of the time is in kernels with no operator or shapes: a graph replayed them, or "
-                "they were queued before recording began. Record eager execution (in vLLM, "
+                " of the time is in kernels with no operator or shapes: a graph replayed them, "
+                "they are a plugin's, or they were queued before recording began. Record eager "
+                "execution (in vLLM, "
                 "--enforce-eager), and synchronize first.");
 }
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -45,12 +46,13 @@ def test_each_idiom_gets_a_verified_kernel(optimized):
     folder, text = optimized
     assert kernels_in(folder) == [
         ("add_rms_norm", [32], [6, 6]),
+        ("batched_rotary", [2, 2, 16], [3, 3]),
         ("rms_norm", [32], [6, 6]),
         ("rotary", [2, 16], [6, 6]),
         ("silu_and_mul", [48], [6, 6]),
         ("silu_mul", [48], [6, 6]),
     ]
-    assert text.count(b"kept, not timed") == 5
+    assert text.count(b"kept, not timed") == 6
     project = tomllib.loads((folder / "plugin/pyproject.toml").read_text())["project"]
     assert project["entry-points"]["vllm.general_plugins"]
 
@@ -63,6 +65,32 @@ def test_a_kernel_that_gives_wrong_results_is_dropped(rocm_graph, tools, tmp_pat
     text = rocm_graph("optimize", trace.save(tmp_path / "t.json"), *flags, expect=1).stdout
     assert "dropped: wrong" in text
     assert kernels_in(tmp_path) == []
+
+
+@pytest.mark.parametrize(("microseconds", "outcome"), [(20, "kept"), (80, "dropped: slower")])
+def test_only_a_faster_kernel_is_kept(
+    rocm_graph, tools, tmp_path, monkeypatch, microseconds, outcome
+):
+    """The mock of the GPU runs the kernel, and reports the planned time."""
+    trace = TorchTrace().call("_C::silu_and_mul", 50, tensor(6, 48), tensor(6, 96))
+    (tmp_path / "plan.json").write_text(json.dumps([["", microseconds, None]]))
+    (timings := tmp_path / "timings.json").write_text("of an earlier plugin")
+    (store := tools.parent / "test/mock-clang").mkdir(exist_ok=True)
+    for name, value in {
+        "LD_LIBRARY_PATH": tools.parent / "test/mock-gpu",
+        "MOCK_GPU_EMULATES": 1,
+        "MOCK_CLANG_STORE": store,
+        "MOCK_CLANG_HEADERS": ROOT / "codegen/device",
+        "ROCM_GRAPH_CLANG": shutil.copy(ROOT / "test/e2e/mock_clang.py", tmp_path),
+        "XDG_CACHE_HOME": tmp_path / "cache",
+    }.items():
+        monkeypatch.setenv(name, str(value))
+    flags = "-o", tmp_path, "--no-aiter", "--seconds=0", "--max-rows=0"
+    text = rocm_graph("optimize", trace.save(tmp_path / "t.json"), *flags).stdout
+    assert f" {outcome}\n" in text
+    assert bool(kernels_in(tmp_path)) == timings.exists() == (outcome == "kept")
+    if timings.exists():
+        assert "2.500x" in rocm_graph("gate", timings).stdout
 
 
 def test_a_folder_that_analyze_did_not_write_is_refused(rocm_graph, tmp_path):
@@ -136,6 +164,78 @@ def test_a_look_alike_is_left_alone(torch, replace, kernels, monkeypatch, family
     with pytest.warns(replace.ReplacementWarning, match="gives other results"):
         torch.testing.assert_close(model(ids)[0], expected)
     assert all(each.enabled == (part not in each.name) for each in replacements)
+
+
+@pytest.mark.parametrize("tables", [1, 2])
+@pytest.mark.parametrize("is_by_token", [True, False])
+def test_rotary_takes_any_layout(torch, kernels, tables, is_by_token):
+    x = torch.randn(2, 3, 2, 16).bfloat16().transpose(1, 2)
+    x = x if is_by_token else x.contiguous()
+    cos, sin = torch.randn(2, tables, 3, 16).bfloat16()
+    with torch.profiler.profile(acc_events=True) as profiler:
+        y = kernels.rotary(x, cos, sin)
+    turned = torch.cat([-x[..., 8:], x[..., :8]], -1)
+    torch.testing.assert_close(y, x * cos[:, None] + turned * sin[:, None])
+    assert all("empty" in event.name for event in profiler.events()) == is_by_token
+
+
+@pytest.fixture
+def layer(torch, replace, kernels, monkeypatch):
+    """One whose norm and MLP have been checked, and an input."""
+    layer, x = language_model(torch, "qwen2", monkeypatch).layers[0], torch.randn(6, 32).bfloat16()
+    replace.in_model(layer, kernels)
+    # No rows check nothing.
+    layer.mlp(x[:0])
+    layer.mlp(layer.input_layernorm(x))
+    assert layer.mlp.forward.calls == layer.input_layernorm.forward.calls == 1
+    return layer, x
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+def test_what_records_operators_gets_the_original(torch, layer):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    norm, x = layer[0].input_layernorm.requires_grad_(False), layer[1]
+    for recorded in (
+        torch.jit.trace(lambda x: norm(x), x, check_trace=False),
+        make_fx(lambda x: norm(x))(x),
+        lambda x: torch.vmap(norm)(x[None])[0],
+    ):
+        assert torch.equal(recorded(x + 1), norm.forward.original(x + 1))
+
+
+def test_a_change_after_the_check_is_followed(torch, layer):
+    mlp, x = layer[0].mlp, layer[1]
+    with mlp.act_fn.register_forward_hook(lambda _module, _inputs, y: y * 0):
+        assert not mlp(x).any()
+    mlp.act_fn = torch.nn.ReLU()
+    assert torch.equal(mlp(x), mlp.forward.original(x))
+
+
+def test_each_kind_of_call_is_checked(torch, replace, kernels):
+    class OddRMSNorm(torch.nn.RMSNorm):
+        def forward(self, x, residual=None):
+            y = super().forward(x) * (2 if self.training else 1)
+            return y if residual is None else (y, residual)
+
+    x = torch.randn(6, 32).bfloat16()
+    for is_training, inputs in (False, [x, x]), (True, [x]):
+        norm = OddRMSNorm(32, 1e-6, dtype=torch.bfloat16).eval()
+        (replacement,) = replace.in_model(norm, kernels)
+        norm(x)
+        assert replacement.calls == 1
+        with pytest.warns(replace.ReplacementWarning, match="gives other results"):
+            norm.train(is_training)(*inputs)
+
+
+def test_weights_of_zero_prove_nothing(torch, replace, kernels):
+    norm = torch.nn.RMSNorm(32, 1e-6, dtype=torch.bfloat16)
+    norm.weight.zero_()
+    replace.in_model(norm, kernels)
+    with pytest.warns(replace.ReplacementWarning, match="no values to compare"):
+        norm(torch.randn(6, 32).bfloat16())
+    norm.bias = torch.nn.Parameter(torch.zeros(32))
+    assert replace.in_model(norm, kernels) == []
 
 
 def test_the_operators(torch, replace, kernels):

@@ -23,6 +23,12 @@ std::optional<HostType> activationOf(const Json &call) {
   return std::nullopt;
 }
 
+bool hasInput(const Json &call, const std::vector<int64_t> &shape) {
+  return std::ranges::any_of(call.at("inputs"), [&](const Json &input) {
+    return input.contains("shape") && input.at("shape") == Json(shape);
+  });
+}
+
 /// The last operator of every idiom has a tensor like the result.
 Demands demandsOf(const Json &run) {
   const Json &idiom = run.at("idiom"), &calls = run.at("operators");
@@ -50,9 +56,14 @@ Demands demandsOf(const Json &run) {
   if (idiom == "SiLU x gate")
     return {demand(isLone ? "silu_and_mul" : "silu_mul", total)};
   // As [batch, heads, tokens, width].
-  if (idiom == "rotary" && !isLone && shape.size() == 4 && shape.back() % 2 == 0)
-    return {demand("rotary", total, shape[1])};
-  return {};
+  if (idiom != "rotary" || isLone || shape.size() != 4 || shape.back() % 2 != 0)
+    return {};
+  Demands demands = {demand("rotary", total, shape[1])};
+  // Copying the angles for each sequence would cost the host more than the kernel does.
+  if (shape[0] > 1 && hasInput(calls.at(0), {1, 1, shape[2], shape[3]}))
+    demands.push_back({{"batched_rotary", result->element.name(), {shape[0], shape[1], shape[3]}},
+                       {shape[2], total / count, total}});
+  return demands;
 }
 
 void addRun(Findings &findings, const Json &run, bool ignoresAiter) {

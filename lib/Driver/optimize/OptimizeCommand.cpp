@@ -62,8 +62,8 @@ public:
       attempts.push_back({{recipe, least, most, package}, demand, model});
     };
     add(demand.rows, demand.rows);
-    if (command.mostRows > 1)
-      add(1, std::max(command.mostRows, demand.rows));
+    if (int64_t most = command.mostRows / recipe.batch(); most > 1)
+      add(1, std::max(most, demand.rows));
     return files.commit();
   }
 
@@ -100,7 +100,8 @@ private:
   /// then a few blocks of the full-size kernel where the emulator can.
   Result<> buildAndVerify(Attempt &attempt) const {
     constexpr const char *kOneKernel = "--buckets=1";
-    std::string rows = attempt.rows(), few = toText(std::min<int64_t>(attempt.kernel.mostRows, 13));
+    int64_t enough = attempt.kernel.recipe.batch() > 1 ? 3 : 13;
+    std::string rows = attempt.rows(), few = toText(std::min(attempt.kernel.mostRows, enough));
     RX_TRY(
         runCommand(wordsFor("compile", attempt, rows, {kOneKernel, "-o", attempt.kernel.package})));
     std::vector<Words> checks = {
@@ -166,8 +167,6 @@ void printAttempts(std::ostream &out, std::span<const Attempt> attempts) {
 
 /// Of the kernels for the traced sizes that were timed and kept.
 Result<> recordTimings(const Path &path, const Device &gpu, std::span<const Attempt> attempts) {
-  std::error_code ignored;
-  fs::remove(path, ignored);
   for (const Attempt &attempt : attempts)
     if (attempt.isKept() && !attempt.isRanged() && *attempt.microseconds > 0)
       RX_TRY(profile::recordTiming(path, gpu.description(),
@@ -197,6 +196,9 @@ Result<bool> generateFor(const OptimizeCommand &command, const Findings &finding
     if (attempt.isKept())
       kept.push_back(attempt.kernel);
   RX_TRY(writePlugin(folder / "plugin", name, kept));
+  // An earlier plugin's.
+  std::error_code ignored;
+  fs::remove(folder / "timings.json", ignored);
   if (hasGpu)
     RX_TRY(recordTimings(folder / "timings.json", *gpu, generator.attempts));
   printAttempts(out, generator.attempts);

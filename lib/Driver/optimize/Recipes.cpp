@@ -10,7 +10,7 @@ namespace {
 
 using Texts = std::map<std::string_view, std::string, std::less<>>;
 
-// $T is the type and $C its code. $W is the last extent of a row, $H the first, and $D twice $W.
+// $T is the type and $C its code. $W is a row's width, $D twice that, $H its heads, $B the batch.
 // No epsilon is negative, but `verify` draws any.
 const std::string kNorm = R"(
   wide = Cast<to = 1>(sum)
@@ -34,6 +34,20 @@ const std::string kGate = R"(
   y = Mul(rounded, up)
 })";
 
+const std::string kRotary = R"(
+  wide = Cast<to = 1>(x)
+  first, second = Split<axis = -1, num_outputs = 2>(wide)
+  negated = Neg(second)
+  turned = Concat<axis = -1>(negated, first)
+  wide_cos = Cast<to = 1>(cos)
+  wide_sin = Cast<to = 1>(sin)
+  along = Mul(wide, wide_cos)
+  across = Mul(turned, wide_sin)
+  rounded_along = Cast<to = $C>(along)
+  rounded_across = Cast<to = $C>(across)
+  y = Add(rounded_along, rounded_across)
+})";
+
 const Texts kGraphs = {
     {"rms_norm",
      "($T[rows, $W] sum, $T[$W] weight, float[1] epsilon) => ($T[rows, $W] y) {" + kNorm},
@@ -51,19 +65,12 @@ const Texts kGraphs = {
   gate, up = Split<axis = 1, num_outputs = 2>(x))" +
                          kGate},
     {"rotary", R"(
-($T[rows, $H, $W] x, $T[rows, 1, $W] cos, $T[rows, 1, $W] sin) => ($T[rows, $H, $W] y) {
-  wide = Cast<to = 1>(x)
-  first, second = Split<axis = 2, num_outputs = 2>(wide)
-  negated = Neg(second)
-  turned = Concat<axis = 2>(negated, first)
-  wide_cos = Cast<to = 1>(cos)
-  wide_sin = Cast<to = 1>(sin)
-  along = Mul(wide, wide_cos)
-  across = Mul(turned, wide_sin)
-  rounded_along = Cast<to = $C>(along)
-  rounded_across = Cast<to = $C>(across)
-  y = Add(rounded_along, rounded_across)
-})"},
+($T[rows, $H, $W] x, $T[rows, 1, $W] cos, $T[rows, 1, $W] sin) => ($T[rows, $H, $W] y) {)" +
+                   kRotary},
+    {"batched_rotary", R"(
+($T[$B, rows, $H, $W] x, $T[rows, 1, $W] cos, $T[rows, 1, $W] sin)
+    => ($T[$B, rows, $H, $W] y) {)" +
+                           kRotary},
 };
 
 /// From NumPy's name to ONNX's name and code.
@@ -89,7 +96,8 @@ Result<std::string> modelOf(const Recipe &recipe) {
       R"(<ir_version: 10, opset_import: ["": 21]> )" + recipe.name + ' ' + kGraphs.at(recipe.name);
   for (const auto &[mark, value] : Texts{{"$T", type},
                                          {"$C", toText(code)},
-                                         {"$H", toText(recipe.row.front())},
+                                         {"$B", toText(recipe.batch())},
+                                         {"$H", toText(recipe.row[recipe.row.size() > 2 ? 1 : 0])},
                                          {"$W", toText(recipe.row.back())},
                                          {"$D", toText(2 * recipe.row.back())}})
     for (size_t at; (at = text.find(mark)) != std::string::npos;)

@@ -8,6 +8,7 @@ import functools
 import json
 import math
 import warnings
+from ctypes import c_int64, c_void_p
 from pathlib import Path
 
 import torch
@@ -15,8 +16,11 @@ from torch import Tensor
 
 from rocm_graph._command import AnyPath
 from rocm_graph._library import gpu_target
-from rocm_graph._session import ALIGNMENT, Session, Shape, name_of_dtype, pointers
+from rocm_graph._session import ALIGNMENT, Session, Shape, name_of_dtype
 from rocm_graph._torch import TorchMemory, keeping_device
+
+# A subclass, such as a sharded or a quantized tensor, need not hold its values at its address.
+PLAIN_TYPES = frozenset({Tensor, torch.nn.Parameter})
 
 
 class ReplacementWarning(UserWarning):
@@ -33,21 +37,31 @@ def _dense(x: Tensor) -> Tensor:
     return x.clone(memory_format=torch.contiguous_format)
 
 
+def _dense_by_token(x: Tensor) -> Tensor:
+    """Of [batch, heads, tokens, width], laid out as a projection leaves it."""
+    _, heads, tokens, width = x.shape
+    is_in_order = x.stride() == (tokens * heads * width, width, heads * width, 1)
+    if is_in_order and x.data_ptr() % ALIGNMENT == 0 and not x.is_neg():
+        return x
+    return _dense(x.transpose(1, 2)).transpose(1, 2)
+
+
 class _Launcher:
     """A package at one number of rows. Its caller answers for each tensor's size and layout."""
 
     def __init__(self, session: Session, rows: int) -> None:
         self._session, self._memory = session, TorchMemory(session)
-        shapes = [(rows, *p.shape[1:]) if len(p.shape) > 1 else p.shape for p in session.inputs]
-        types = [port.dtype for port in session.inputs]
-        self._binding = session.bind(tuple(zip(types, shapes, strict=True)))
+        self._sizes = (c_int64 * 1)(rows)
+        self._reads, self._writes = c_void_p * len(session.inputs), c_void_p * len(session.outputs)
 
     def __call__(self, inputs: list[Tensor], outputs: list[Tensor]) -> None:
-        if self._session.device is not None and self._session.device != torch.cuda.current_device():
+        session, address = self._session, Tensor.data_ptr
+        if session.device is not None and session.device != torch.cuda.current_device():
             with self._memory.turn():
                 return self(inputs, outputs)
-        reads, writes = (pointers([x.data_ptr() for x in side]) for side in (inputs, outputs))
-        self._session.run(self._memory.stream(None), self._binding, reads, writes)
+        reads, writes = self._reads(*map(address, inputs)), self._writes(*map(address, outputs))
+        stream = self._memory.stream(None)
+        session.api.rocm_graph_run_sized(session.handle, stream, self._sizes, reads, writes)
 
 
 class Kernels:
@@ -59,7 +73,9 @@ class Kernels:
         self._target, self._entries = manifest["target"], manifest["kernels"]
         self._find = functools.lru_cache(4096)(self._search)
         self._load = functools.cache(self._open)
-        self._epsilons: dict[tuple[float, torch.device], Tensor] = {}
+        self._scalar = functools.cache(
+            lambda value, device: torch.tensor([value], dtype=torch.float32, device=device)
+        )
 
     def __deepcopy__(self, memo: object) -> "Kernels":
         return self
@@ -98,37 +114,44 @@ class Kernels:
 
     def rotary_each(self, tensors: list[Tensor], cos: Tensor, sin: Tensor) -> list[Tensor]:
         """`rotary` of all of them, or of none."""
-        if cos.ndim != 3 or cos.shape != sin.shape or any(x.ndim != 4 for x in tensors):
+        if cos.ndim != 3 or cos.shape != sin.shape:
             return []
-        batch, (tables, tokens, width) = tensors[0].shape[0], cos.shape
-        launches = []
+        tables, tokens, width = cos.shape
+        work = []
         for x in tensors:
-            heads = x.shape[1]
-            fits = x.shape == (batch, heads, tokens, width) and tables in (1, batch)
-            shape = batch, tokens, heads, width
-            if not (launch := fits and self._launcher("rotary", shape, 2, x, cos, sin)):
+            if len(shape := x.shape) != 4:
                 return []
-            launches.append(launch)
-        angles = [_dense(x if tables == batch else x.expand(batch, -1, -1)) for x in (cos, sin)]
+            batch, heads, *rest = shape
+            if rest != [tokens, width] or tables not in (1, batch):
+                return []
+            launch = None
+            if tables != batch:
+                row = batch, heads, width
+                launch = self._launcher("batched_rotary", (tokens, *row), 3, x, cos, sin)
+            if not launch:
+                launch = self._launcher("rotary", (batch, tokens, heads, width), 2, x, cos, sin)
+                if not launch:
+                    return []
+                if tables != batch:
+                    cos, sin = (_dense(each.expand(batch, -1, -1)) for each in (cos, sin))
+                    tables = batch
+            work.append((launch, [_dense_by_token(x), _dense(cos), _dense(sin)]))
         results = []
-        for x, launch in zip(tensors, launches, strict=True):
-            # In memory, as a projection leaves it.
-            by_token = _dense(x.transpose(1, 2))
-            launch([by_token, *angles], [y := torch.empty_like(by_token)])
-            results.append(y.transpose(1, 2))
+        for launch, inputs in work:
+            # The result gets the input's strides.
+            launch(inputs, [y := torch.empty_like(inputs[0])])
+            results.append(y)
         return results
 
     def _norm(self, name: str, terms: list[Tensor], weight: Tensor, epsilon: float) -> list[Tensor]:
-        shape, device = terms[0].shape, weight.device
-        fits = weight.shape == shape[-1:] and terms[-1].shape == shape and epsilon >= 0
+        shape = terms[0].shape
+        fits = shape and weight.shape == (shape[-1],) and terms[-1].shape == shape and epsilon >= 0
         launch = fits and self._launcher(name, shape, 1, weight, *terms)
         if not launch:
             return []
-        if (key := (epsilon, device)) not in self._epsilons:
-            self._epsilons[key] = torch.tensor([epsilon], dtype=torch.float32, device=device)
-        terms = [_dense(x) for x in terms]
-        results = [torch.empty_like(x) for x in terms]
-        launch([*terms, _dense(weight), self._epsilons[key]], results)
+        terms = list(map(_dense, terms))
+        results = list(map(torch.empty_like, terms))
+        launch([*terms, _dense(weight), self._scalar(epsilon, weight.device)], results)
         return results
 
     def _launcher(
@@ -137,19 +160,23 @@ class Kernels:
         """The last `rank` extents of the result's `shape` are a row."""
         dtype, device = first.dtype, first.device
         for x in others:
-            if x.dtype != dtype or x.device != device:
+            if x.dtype is not dtype or x.device != device or type(x) not in PLAIN_TYPES:
                 return None
-        return self._find(name, dtype, device, shape, rank)
+        return self._find(name, dtype, device, shape, rank) if type(first) in PLAIN_TYPES else None
 
     def _search(
         self, name: str, dtype: torch.dtype, device: torch.device, shape: Shape, rank: int
     ) -> _Launcher | None:
         wanted, rows = (name, name_of_dtype(dtype), list(shape[-rank:])), math.prod(shape[:-rank])
-        for entry in self._entries:
-            least, most = entry["rows"]
-            if (entry["operator"], entry["type"], entry["row"]) == wanted and least <= rows <= most:
-                session = self._load(entry["file"], device)
-                return _Launcher(session, rows) if session else None
+        # Each is loaded now, as another number of rows may first come while a graph is captured.
+        loaded = [
+            (self._load(entry["file"], device), entry["rows"])
+            for entry in self._entries
+            if (entry["operator"], entry["type"], entry["row"]) == wanted
+        ]
+        for session, (least, most) in loaded:
+            if session and least <= rows <= most:
+                return _Launcher(session, rows)
         return None
 
     def _open(self, file: str, device: torch.device) -> Session | None:

@@ -45,53 +45,78 @@ def _agree(ours: Any, theirs: Any) -> bool:
     return bool(error <= max(torch.finfo(ours.dtype).eps, LEAST_BOUND) * size)
 
 
+def _has_values(result: Any) -> bool:
+    """Weights of 0 or NaN make any two functions agree."""
+    first = result[0] if isinstance(result, tuple) else result
+    return bool(first.nan_to_num(0, 0, 0).any())
+
+
+def _is_plain_inference() -> bool:
+    """PyTorch cannot see our kernels, so nothing may be differentiating, casting or recording."""
+    return not (
+        torch.compiler.is_compiling()
+        or torch.is_grad_enabled()
+        or torch.is_autocast_enabled()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+    )
+
+
+def _can_check(x: Tensor) -> bool:
+    """An expert may get no rows. A check waits for the GPU, which a capture forbids."""
+    return x.numel() > 0 and not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+
+
 class Replacement:
     """Calls `ours` in place of `original`, unless that gives None or has been found to differ."""
 
-    def __init__(self, name: str, ours: Callable[..., Any], original: Callable[..., Any]) -> None:
+    def __init__(
+        self, name: str, ours: Callable[..., Any], original: Callable[..., Any], owner: object
+    ) -> None:
         self.name, self._ours = name, ours
+        self._module = owner if isinstance(owner, torch.nn.Module) else None
         self.original: Callable[..., Any] = (
             original.original if isinstance(original, Replacement) else original
         )
         self.enabled = True
         # That ours has served.
         self.calls = 0
-        self._checked: set[tuple[torch.dtype, int]] = set()
+        self._checked: set[tuple[object, ...]] = set()
 
     def __call__(self, *inputs: Any, **named: Any) -> Any:
-        # Ours has no gradient and ignores autocast, and a compiler fuses these operators itself.
-        if (
-            torch.compiler.is_compiling()
-            or torch.is_grad_enabled()
-            or torch.is_autocast_enabled()
-            or not self.enabled
-            or named
-            or not inputs
-            or not all(isinstance(x, Tensor) and x.ndim for x in inputs)
-        ):
+        if named or not (_is_plain_inference() and self.enabled and inputs):
             return self.original(*inputs, **named)
-        is_checked = (inputs[0].dtype, inputs[0].shape[-1]) in self._checked
-        # A check waits for the GPU, which a capture forbids.
-        if not is_checked and inputs[0].is_cuda and torch.cuda.is_current_stream_capturing():
+        for x in inputs:
+            if not isinstance(x, Tensor) or not x.ndim:
+                return self.original(*inputs)
+        # Training may turn dropout on.
+        first, is_training = inputs[0], self._module is not None and self._module.training
+        kind = is_training, len(inputs), first.dtype, first.ndim, first.shape[-1]
+        is_checked = kind in self._checked
+        if not is_checked and not _can_check(first):
             return self.original(*inputs)
         result = self._ours(*inputs)
-        if result is None or not (is_checked or self._check(result, inputs)):
+        if result is None or not (is_checked or self._check(result, inputs, kind)):
             return self.original(*inputs)
         self.calls += 1
         return result
 
-    def _check(self, result: Any, inputs: tuple[Tensor, ...]) -> bool:
+    def _check(self, result: Any, inputs: tuple[Tensor, ...], kind: tuple[object, ...]) -> bool:
         generator = torch.Generator(inputs[0].device).manual_seed(0)
-
-        def probe(scale: float) -> bool:
-            drawn = [torch.empty_like(x).normal_(0, scale, generator=generator) for x in inputs]
-            return _agree(self._ours(*drawn), self.original(*drawn))
-
         # The original may work in place.
-        expected = self.original(*(x.clone() for x in inputs))
-        self.enabled = _agree(result, expected) and all(map(probe, PROBE_SCALES))
+        agrees, is_telling = _agree(result, self.original(*(x.clone() for x in inputs))), False
+        for scale in PROBE_SCALES:
+            drawn = [torch.empty_like(x).normal_(0, scale, generator=generator) for x in inputs]
+            ours = self._ours(*drawn)
+            agrees = agrees and _agree(ours, self.original(*drawn))
+            is_telling = is_telling or _has_values(ours)
+        self.enabled = agrees and is_telling
         if self.enabled:
-            self._checked.add((inputs[0].dtype, inputs[0].shape[-1]))
+            self._checked.add(kind)
+        elif agrees:
+            report(self.name, "it gives no values to compare; load its weights before it runs")
         else:
             report(self.name, "the generated kernel gives other results")
         return self.enabled
@@ -107,8 +132,12 @@ def _norm(kernels: Kernels, module: Any, x: Tensor, *residual: Tensor) -> Any:
     return kernels.rms_norm(x, weight, epsilon)
 
 
-def _gated_mlp(kernels: Kernels, module: Any, x: Tensor, *others: Tensor) -> Tensor | None:
-    if others:
+def _gated_mlp(
+    kernels: Kernels, module: Any, activation: Any, x: Tensor, *others: Tensor
+) -> Tensor | None:
+    # Since the check, the activation may have been swapped or hooked.
+    is_hooked = activation._forward_hooks or activation._forward_pre_hooks
+    if others or is_hooked or module.act_fn is not activation:
         return None
     gate, up = module.gate_proj(x), module.up_proj(x)
     hidden = kernels.silu_mul(gate, up)
@@ -119,6 +148,12 @@ def _rotary(kernels: Kernels, *inputs: Tensor) -> tuple[Tensor, ...] | None:
     """Of queries, keys, cosines and sines."""
     turned = kernels.rotary_each(list(inputs[:2]), *inputs[2:]) if len(inputs) == 4 else []
     return tuple(turned) or None
+
+
+def _is_rms_norm(module: Any) -> bool:
+    """A check could not notice a bias that is still 0."""
+    is_named = type(module).__name__.endswith("RMSNorm")
+    return is_named and all(name == "weight" for name, _ in module.named_parameters())
 
 
 def _is_gated_by_silu(module: Any) -> bool:
@@ -135,14 +170,15 @@ def in_model(model: torch.nn.Module, kernels: Kernels) -> list[Replacement]:
     replacements = []
 
     def put(owner: Any, attribute: str, name: str, ours: Callable[..., Any]) -> None:
-        replacements.append(Replacement(name, ours, getattr(owner, attribute)))
+        replacements.append(Replacement(name, ours, getattr(owner, attribute), owner))
         setattr(owner, attribute, replacements[-1])
 
     for name, module in model.named_modules(prefix=type(model).__name__):
-        if type(module).__name__.endswith("RMSNorm"):
+        if _is_rms_norm(module):
             put(module, "forward", name, functools.partial(_norm, kernels, module))
         elif _is_gated_by_silu(module):
-            put(module, "forward", name, functools.partial(_gated_mlp, kernels, module))
+            ours = functools.partial(_gated_mlp, kernels, module, module.act_fn)
+            put(module, "forward", name, ours)
     for name in sorted({type(module).__module__ for module in model.modules()}):
         if hasattr(source := sys.modules.get(name), function := "apply_rotary_pos_emb"):
             put(source, function, f"{name}.{function}", functools.partial(_rotary, kernels))
@@ -163,7 +199,8 @@ def in_vllm(kernels: Kernels) -> None:
         def build(self: Any, *arguments: Any, **named: Any) -> None:
             layer.__init__(self, *arguments, **named)
             # Around whichever of the layer's methods vLLM has chosen.
-            self.forward = Replacement(layer.__name__, functools.partial(ours, self), self.forward)
+            bound = functools.partial(ours, self)
+            self.forward = Replacement(layer.__name__, bound, self.forward, self)
 
         subclass: Any = type(f"RocmGraph{layer.__name__}", (layer,), {"__init__": build})
         CustomOp.register_oot(subclass, name=layer.__name__)

@@ -36,7 +36,10 @@ def median_microseconds(call: Callable[[], object]) -> float:
 
 
 def record(path: AnyPath, module: Callable[..., Any], /, *inputs: Any, **named: Any) -> Recording:
-    """Times `module(*inputs, **named)`, then traces one call into `path` (.json or .json.gz)."""
+    """Times `module(*inputs, **named)`, then traces one call into `path` (.json or .json.gz).
+
+    The profiler can leave later launches slower, so compare only each process's first timing.
+    """
     if not torch.cuda.is_available():
         raise Error("PyTorch sees no GPU; install its ROCm build")
 
