@@ -24,6 +24,8 @@ add_library(RxDriver
   ProgramPlanner.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
   sampled/SyntheticInput.cpp
+  override/KernelsCommand.cpp override/Override.cpp override/Proposal.cpp override/Stage.cpp
+  override/TryCommand.cpp
   Overwrite.cpp tune/Book.cpp tune/DatabaseCommands.cpp tune/KernelTrials.cpp tune/LoweringTrials.cpp
   tune/Rig.cpp tune/Sites.cpp tune/StaticTrials.cpp tune/TuneCommand.cpp tune/Tuner.cpp)
 set_source_files_properties(tune/Book.cpp PROPERTIES

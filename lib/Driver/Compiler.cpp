@@ -4,6 +4,7 @@
 #include "Parallel.h"
 #include "PlanBuilder.h"
 #include "Toolchain.h"
+#include "override/Override.h"
 #include "rx/IR/Control.h"
 #include "rx/IR/Ranged.h"
 #include "rx/Passes/Passes.h"
@@ -14,20 +15,27 @@
 namespace rx {
 namespace {
 
-/// Kernel `i` goes to translation unit `i % count`. Each unit parses the prelude again, and the
-/// count must not depend on the machine, or packages would differ between machines.
-size_t unitCountFor(const EmittedModule &emitted, size_t kernelsPerUnit) {
-  constexpr size_t kMostUnits = 16;
-  return std::min(kMostUnits, llvm::divideCeil(emitted.kernels.size(), kernelsPerUnit));
-}
+/// Translation units. Each parses the prelude again, and their count must not depend on the
+/// machine, or packages would differ between machines.
+struct Units {
+  /// Deals out the generated kernels. A hand-written one could change the meaning of what follows
+  /// it, so it has a unit to itself.
+  Units(const EmittedModule &emitted, size_t kernelsPerUnit) {
+    constexpr size_t kMostUnits = 16;
+    size_t generated = llvm::count_if(emitted.kernels, std::not_fn(isHandWritten));
+    size_t count = std::min(kMostUnits, llvm::divideCeil(generated, kernelsPerUnit)), dealt = 0;
+    texts.assign(count, emitted.prelude);
+    for (const EmittedKernel &kernel : emitted.kernels) {
+      ofKernel.push_back(isHandWritten(kernel) ? texts.size() : dealt++ % count);
+      if (isHandWritten(kernel))
+        texts.push_back(emitted.prelude);
+      texts[ofKernel.back()] += kernel.text;
+    }
+  }
 
-std::vector<std::string> splitIntoUnits(const EmittedModule &emitted, size_t count,
-                                        const std::string &front = {}) {
-  std::vector<std::string> units(count, front + emitted.prelude);
-  for (auto [index, kernel] : llvm::enumerate(emitted.kernels))
-    units[index % count] += kernel.text;
-  return units;
-}
+  std::vector<std::string> texts;
+  std::vector<size_t> ofKernel;
+};
 
 Result<Precision> precisionNamed(StringRef name) {
   if (name == "fp32")
@@ -73,6 +81,7 @@ struct Scheduled {
 
   static Result<Scheduled> of(Workspace &workspace, OwningOpRef<ModuleOp> module) {
     EmittedModule emitted = RX_TRY(workspace.check(emitHip(*module)));
+    RX_TRY(emitOverrides(*module, emitted));
     return Scheduled{workspace.shared_from_this(), std::move(module), std::move(emitted)};
   }
 
@@ -159,10 +168,10 @@ private:
     // NVRTC is slow for each kernel but quick to start; clang is the reverse, but still
     // gains from a second core.
     size_t half = std::max<size_t>(llvm::divideCeil(kernels.kernels.size(), 2), 1);
-    size_t count = unitCountFor(kernels, target->isAmd ? std::min<size_t>(half, 6) : 1);
-    for (auto [index, kernel] : llvm::enumerate(kernels.kernels))
-      unitByName[kernel.name] = static_cast<int64_t>(units.size() + index % count);
-    llvm::append_range(units, splitIntoUnits(kernels, count));
+    Units added(kernels, target->isAmd ? std::min<size_t>(half, 6) : 1);
+    for (auto [kernel, unit] : llvm::zip_equal(kernels.kernels, added.ofKernel))
+      unitByName[kernel.name] = static_cast<int64_t>(units.size() + unit);
+    llvm::append_range(units, added.texts);
   }
 
   /// Puts the buckets' kernels in units. One whose text stays keeps its code.
@@ -277,15 +286,18 @@ Result<PipelineOptions> pipelineFor(const Target &target, const ModelOptions &op
 }
 
 Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp imported,
-                                          const PipelineOptions &options, Book &book) {
+                                          const PipelineOptions &options, Book &book,
+                                          std::vector<Site> *sites) {
   Progress progress(toText("Optimising for ", options.target->name));
   OwningOpRef<ModuleOp> module = RX_TRY(workspace.transform(
       imported, [&](OpPassManager &passes) { buildRewriteStage(passes, options); }));
   if (!book.isEmpty())
     RX_TRY(book.apply(contractionSites(*module, options.precision), options));
   RX_TRY(workspace.run(*module, [&](OpPassManager &passes) { buildFusionStage(passes, options); }));
+  if (sites)
+    *sites = kernelSites(*module);
   if (!book.isEmpty())
-    RX_TRY(book.apply(kernelSites(*module), options));
+    RX_TRY(book.apply(sites ? *sites : kernelSites(*module), options));
   return module;
 }
 
@@ -297,6 +309,9 @@ Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported, Modu
 
 Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const Target *> targets,
                                     const ModelOptions &options, bool buildsCode) {
+  Overrides overrides = RX_TRY(Overrides::read(options.overrides));
+  if (!overrides.isEmpty() && !rangesOf(options).empty())
+    return fail("a hand-written kernel needs fixed sizes; give --dim without a range");
   // A database connection serves one thread.
   std::vector<Book> books;
   while (books.size() < model.buckets.size())
@@ -306,8 +321,11 @@ Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const T
     PipelineOptions pipeline = RX_TRY(pipelineFor(*target, options));
     auto schedule = [&](size_t index) -> Result<Scheduled> {
       Workspace &workspace = *model.buckets[index]->workspace;
+      std::vector<Site> sites;
       OwningOpRef<ModuleOp> fused =
-          RX_TRY(fuseKernels(workspace, *model.buckets[index]->module, pipeline, books[index]));
+          RX_TRY(fuseKernels(workspace, *model.buckets[index]->module, pipeline, books[index],
+                             overrides.isEmpty() ? nullptr : &sites));
+      overrides.apply(sites);
       return Scheduled::from(workspace, *fused, buildScheduleStage);
     };
     drafts.emplace_back(RX_TRY(
@@ -316,6 +334,7 @@ Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const T
   for (const Book &book : llvm::drop_begin(books))
     books.front().absorb(book);
   RX_TRY(books.front().checkConfigWasUsed());
+  RX_TRY(overrides.checkAllWereUsed());
   Compilation compilation = RX_TRY(packageDrafts(*model.whole->workspace, *model.whole->module,
                                                  drafts, options.precision, buildsCode));
   for (Program &program : compilation.package.programs)
@@ -333,7 +352,8 @@ Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool m
   ModuleOp scheduled = *draft.buckets.front().module;
   draft.program.scheduledIr = {printIr(scheduled)};
   AffineMap grid = cast<KernelOp>(subjectOf(scheduled)).getGridAttr().getSizes().getValue();
-  return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult()};
+  return LoneKernel{draft.program, draft.emitted.kernels.front(), grid.getSingleConstantResult(),
+                    draft.units.front()};
 }
 
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
@@ -361,20 +381,27 @@ static Result<EmittedModule> emitAgain(const Package &package, const Program &pr
   return emitted;
 }
 
-Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program) {
+std::string emulatorHeader() { return deviceHeaderText({"emulator/emulator.h"}); }
+
+Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program,
+                                                 bool allowsHostCode) {
   Result<EmittedModule> emitted = emitAgain(package, program);
   if (!emitted)
     return fail("cannot emulate the package: ", emitted.error(),
                 "; compile the model again with this rocm-graph");
-  std::vector<std::string> units = splitIntoUnits(*emitted, unitCountFor(*emitted, 10),
-                                                  deviceHeaderText({"emulator/emulator.h"}));
+  if (!allowsHostCode && llvm::any_of(emitted->kernels, isHandWritten))
+    return fail("the emulator would run a hand-written kernel as a program on this computer; if ",
+                "you trust it, give --allow-host-code to `rocm-graph run` or `verify`");
+  std::vector<std::string> units = Units(*emitted, 10).texts;
   return mapInParallel<Path>("Building kernels for the emulator", units.size(), [&](size_t index) {
-    return buildEmulatorLibrary(units[index], isWorthOptimizing(program.plan));
+    return buildEmulatorLibrary(emulatorHeader() + units[index], isWorthOptimizing(program.plan));
   });
 }
 
-Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program) {
-  return openEmulator(program.target, RX_TRY(buildEmulatorLibraries(package, program)));
+Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program,
+                                        bool allowsHostCode) {
+  return openEmulator(program.target,
+                      RX_TRY(buildEmulatorLibraries(package, program, allowsHostCode)));
 }
 
 } // namespace rx

@@ -9,6 +9,7 @@
 namespace rx {
 
 class Book;
+struct Site;
 
 struct Compilation {
   Package package;
@@ -21,8 +22,10 @@ Result<const Target *> targetNamed(std::string_view name);
 Result<PipelineOptions> pipelineFor(const Target &target, const ModelOptions &options);
 
 /// A copy of `imported` as kernels that have no schedule yet, with the book's records applied.
+/// `sites` gets its kernels as they were before that.
 Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp imported,
-                                          const PipelineOptions &options, Book &book);
+                                          const PipelineOptions &options, Book &book,
+                                          std::vector<Site> *sites = nullptr);
 
 /// Schedules such a module, and packages it. Unless it `buildsCode`, the code objects are left
 /// empty: that is enough to emulate. Building them changes the schedule of a kernel that would
@@ -39,6 +42,8 @@ struct LoneKernel {
   Program program;
   EmittedKernel emitted;
   int64_t blocks = 0;
+  /// The translation unit.
+  std::string source;
 };
 
 /// Builds a module of one unscheduled kernel. One that spills gets more room if it `maySpill`, and
@@ -49,11 +54,16 @@ Result<LoneKernel> buildLoneKernel(Workspace &workspace, ModuleOp module, bool m
 Result<Compilation> compileModel(const Path &model, ArrayRef<const Target *> targets,
                                  const ModelOptions &options);
 
+/// What goes before a translation unit to make it one for the host.
+std::string emulatorHeader();
+
 /// `program`'s kernels, built for the host. Their text is generated anew from its scheduled IR, so
-/// no code that a package carries runs there.
-Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program);
+/// no code that a package carries runs there, unless the user `allowsHostCode`.
+Result<std::vector<Path>> buildEmulatorLibraries(const Package &package, const Program &program,
+                                                 bool allowsHostCode = false);
 
 /// An emulator that holds those.
-Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program);
+Result<std::shared_ptr<Device>> emulate(const Package &package, const Program &program,
+                                        bool allowsHostCode);
 
 } // namespace rx

@@ -12,12 +12,13 @@ Result<Machine> Machine::choose(const DeviceOptions &options, std::string_view d
     RX_TRY(targetNamed(options.target));
   std::string emulated(options.target.empty() ? defaultTarget : options.target);
   if (options.emulate)
-    return Machine{nullptr, emulated, "--emulate was given"};
+    return Machine{nullptr, emulated, "--emulate was given", options.allowsHostCode};
   Result<std::shared_ptr<Device>> gpu = openGpu();
   if (!gpu)
-    return Machine{nullptr, emulated, gpu.error()};
+    return Machine{nullptr, emulated, gpu.error(), options.allowsHostCode};
   if (!options.target.empty() && options.target != (*gpu)->target())
-    return Machine{nullptr, emulated, "the GPU is " + (*gpu)->description()};
+    return Machine{nullptr, emulated, "the GPU is " + (*gpu)->description(),
+                   options.allowsHostCode};
   return Machine{*gpu, (*gpu)->target()};
 }
 
@@ -31,7 +32,7 @@ void Machine::announce() const {
 Result<std::unique_ptr<Session>> Machine::load(const Package &package) const {
   std::shared_ptr<Device> device = gpu;
   if (!gpu)
-    device = RX_TRY(emulate(package, *RX_TRY(package.programFor(target))));
+    device = RX_TRY(emulate(package, *RX_TRY(package.programFor(target)), allowsHostCode));
   Progress progress("Loading and preparing weights");
   return Session::create(package, device);
 }

@@ -12,6 +12,7 @@ struct Machine {
   std::string target;
   /// Why the emulator runs, if it does.
   std::string whyEmulated;
+  bool allowsHostCode = false;
 
   /// `defaultTarget` is emulated if the options name none.
   static Result<Machine> choose(const DeviceOptions &options, std::string_view defaultTarget);

@@ -11,6 +11,8 @@ Result<> refuseToOverwrite(const Path &output, const Path &model, const ModelOpt
       {"the model itself", model},
       {"the tuning database", databasePath(options.database)},
       {"the config file", options.configFile}};
+  for (const Path &path : options.overrides)
+    kept.emplace_back("a hand-written kernel", path);
   for (const NamedFiles *files : {&options.constants, &inputs})
     for (const auto &[name, path] : *files)
       kept.emplace_back(toText("the value of '", name, "'"), path);

@@ -25,9 +25,15 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
 
 Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generator,
                       const std::function<Result<>(int64_t, std::string_view)> &write) {
+  auto tileOf = [&](int64_t elements) { return randomElements(port, elements, generator); };
+  return fillWithTiles(port, count, tileOf, write);
+}
+
+Result<> fillWithTiles(const Port &port, int64_t count, const std::function<Bytes(int64_t)> &tileOf,
+                       const std::function<Result<>(int64_t, std::string_view)> &write) {
   // A prime, so that rows do not repeat with it.
   constexpr int64_t kTileElements = 1048573;
-  Bytes tile = randomElements(port, std::min(count, kTileElements), generator);
+  Bytes tile = tileOf(std::min(count, kTileElements));
   int64_t bytes = HostType{port.element, {count}}.bytes();
   for (int64_t offset = 0; offset < bytes; offset += std::ssize(tile.view))
     RX_TRY(write(offset, tile.view.substr(0, bytes - offset)));

@@ -15,6 +15,10 @@ Bytes randomElements(const Port &port, int64_t count, std::mt19937_64 &generator
 Result<> fillRandomly(const Port &port, int64_t count, std::mt19937_64 &generator,
                       const std::function<Result<>(int64_t, std::string_view)> &write);
 
+/// Likewise, with the tile that `tileOf` makes of a number of elements.
+Result<> fillWithTiles(const Port &port, int64_t count, const std::function<Bytes(int64_t)> &tileOf,
+                       const std::function<Result<>(int64_t, std::string_view)> &write);
+
 /// `given`, and the package's other inputs, with no data. Dimensions are at their largest, unless
 /// `sizes` has them.
 NamedTensors withAllInputs(const Package &package, NamedTensors given, const Sizes &sizes = {});

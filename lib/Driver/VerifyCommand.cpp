@@ -373,9 +373,10 @@ Result<bool> VerifyCommand::run(std::ostream &out) const {
     llvm::append_range(cases.back().backendTests, RX_TRY(findBackendTests(path)));
   }
 
-  Machine machine = RX_TRY(
-      Machine::choose({deviceOptions.target, deviceOptions.emulate || irOnly || sampleBlocks},
-                      kTargets.front().name));
+  Machine machine =
+      RX_TRY(Machine::choose({deviceOptions.target, deviceOptions.emulate || irOnly || sampleBlocks,
+                              deviceOptions.allowsHostCode},
+                             kTargets.front().name));
   if (!findTarget(machine.target))
     return fail("this GPU, ", machine.gpu->description(), ", is not a target; give --emulate");
   if (sampleBlocks && !findTarget(machine.target)->isAmd)

@@ -1,5 +1,6 @@
 #include "rx/Driver/Commands.h"
 #include "rx/Driver/MachineCommands.h"
+#include "rx/Driver/OverrideCommands.h"
 #include "rx/Driver/ProfileCommands.h"
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
@@ -7,8 +8,10 @@
 #include "rx/Tune/Strategy.h"
 
 #include <CLI/CLI.hpp>
+#include <unistd.h>
 
 #include <charconv>
+#include <cstring>
 #include <iostream>
 
 namespace {
@@ -91,6 +94,18 @@ void addRunOptions(CLI::App &app, NamedFiles &inputs, DeviceOptions &options) {
   app.add_flag("--emulate", options.emulate, "Uses the CPU emulator even if there is a GPU");
 }
 
+CLI::Option *addOverrideOption(CLI::App &app, ModelOptions &options) {
+  return app
+      .add_option("--override", options.overrides, "A hand-written kernel to use in place of ours")
+      ->type_name("FILE.hip")
+      ->allow_extra_args(false);
+}
+
+void addHostCodeFlag(CLI::App &app, DeviceOptions &options) {
+  app.add_flag("--allow-host-code", options.allowsHostCode,
+               "Lets the emulator run hand-written kernels, as programs on this computer");
+}
+
 void describe(CLI::App &app, CompileCommand &command) {
   app.add_option("model", command.model, "An ONNX file")->required();
   app.add_option("-o,--output", command.output, "The package to write")->required();
@@ -100,6 +115,7 @@ void describe(CLI::App &app, CompileCommand &command) {
       ->delimiter(',')
       ->allow_extra_args(false);
   addModelOptions(app, command.modelOptions);
+  addOverrideOption(app, command.modelOptions);
   app.add_option("--emit-dir", command.emitFolder, "Also writes a stand-alone HIP project here");
 }
 
@@ -114,6 +130,7 @@ void describe(CLI::App &app, RunCommand &command) {
   app.add_option("-o,--output", command.outputFolder, "The folder for one .npy file per output")
       ->required();
   addRunOptions(app, command.inputs, command.deviceOptions);
+  addHostCodeFlag(app, command.deviceOptions);
 }
 
 void describe(CLI::App &app, VerifyCommand &command) {
@@ -133,6 +150,8 @@ void describe(CLI::App &app, VerifyCommand &command) {
   app.add_flag("--counters", command.counters,
                "Also counts those blocks' LDS bank conflicts and cache lines")
       ->needs("--sample-blocks");
+  addOverrideOption(app, command.modelOptions)->excludes("--ir-only", "--sample-blocks");
+  addHostCodeFlag(app, command.deviceOptions);
 }
 
 void describe(CLI::App &app, BenchCommand &command) {
@@ -148,6 +167,7 @@ void describe(CLI::App &app, BenchCommand &command) {
   app.add_option("--runs", command.runs, "Timed runs")
       ->check(CLI::Range(1, kMostRuns))
       ->capture_default_str();
+  addOverrideOption(app, command.modelOptions);
   app.add_flag("--kernels", command.perKernel, "Also times each kernel");
   app.add_option("--gate", command.gateFile, "Adds or renews this model's time, for `gate`")
       ->type_name("FILE.json");
@@ -204,6 +224,33 @@ void describe(CLI::App &app, TuneCommand &command) {
       ->allow_extra_args(false)
       ->excludes("--static");
   addShardOption(app, command.shard);
+  addOverrideOption(app, command.modelOptions)
+      ->description("Tunes only this hand-written kernel's parameters; -o gets its text")
+      ->excludes("--static", "--gpus", "--shard", "--jobs");
+}
+
+void describe(CLI::App &app, StageOptions &options) {
+  app.add_option("model", options.model, "An ONNX file")->required();
+  addRunOptions(app, options.inputs, options.deviceOptions);
+  addModelOptions(app, options.modelOptions);
+  app.add_option("--seed", options.seed, "For random inputs")->capture_default_str();
+}
+
+void describe(CLI::App &app, KernelsCommand &command) { describe(app, command.options); }
+
+void describe(CLI::App &app, TryCommand &command) {
+  describe(app, command.options);
+  app.add_option("kernel", command.file, "A hand-written kernel")->required();
+  app.add_option("--site", command.site, "The kernel to replace; by default, the one it names");
+  addHostCodeFlag(app, command.options.deviceOptions);
+  app.add_option("--baseline", command.baselineMicroseconds, "Microseconds for the kernel to beat")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--timeout", command.timeoutSeconds, "Seconds for one build, or one run")
+      ->check(CLI::Range(0.1, 1e7))
+      ->capture_default_str();
+  app.add_option("--memory", command.memoryMebibytes, "MiB of host memory for each process")
+      ->check(CLI::Range(256, 1 << 24))
+      ->capture_default_str();
 }
 
 void describe(CLI::App &app, MergeCommand &command) {
@@ -295,9 +342,25 @@ void addCommand(CLI::App &app, const char *name, const char *help, ExitCode &exi
   subcommand->callback([command, &exitCode] { exitCode = exitCodeOf(command->run(std::cout)); });
 }
 
+/// Hands this process over to the Python package. Returns only if that fails.
+ExitCode synthesize(std::span<char *> arguments) {
+  std::error_code ignored;
+  Path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  setenv("ROCM_GRAPH_HOME", home.c_str(), /*replace=*/0);
+  const char *python = std::getenv("ROCM_GRAPH_PYTHON");
+  std::vector<const char *> words = {python ? python : "python3", "-m", "rocm_graph.synthesize"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.push_back(nullptr);
+  execvp(words.front(), const_cast<char **>(words.data()));
+  return refuse(toText("cannot run ", words.front(), ": ", std::strerror(errno),
+                       "; set ROCM_GRAPH_PYTHON to a Python that has rocm_graph"));
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "synthesize")
+    return synthesize({argv + 2, argv + argc});
   CLI::App app("Compiles ONNX models to HIP kernels, and runs, checks and times them.",
                "rocm-graph");
   app.set_version_flag("--version", "rocm-graph " RX_VERSION);
@@ -314,6 +377,10 @@ int main(int argc, char **argv) {
                               exitCode);
   addCommand<GateCommand>(app, "gate", "Holds timings to a speed-up and a baseline", exitCode);
   addCommand<TuneCommand>(app, "tune", "Finds and stores a model's fastest kernels", exitCode);
+  addCommand<KernelsCommand>(app, "kernels", "Describes a model's kernels, for writing others",
+                             exitCode);
+  addCommand<TryCommand>(app, "try", "Checks and times a hand-written kernel", exitCode);
+  app.add_subcommand("synthesize", "Has a language model propose kernels");
   addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);
   addCommand<TrialsCommand>(app, "trials", "Prints a tuning database's trials as JSON lines",
                             exitCode);

@@ -30,6 +30,8 @@ struct ModelOptions {
   Path database;
   /// Tuning records that take the place of the database's.
   Path configFile;
+  /// Hand-written kernels that take the place of generated ones.
+  std::vector<Path> overrides;
 
   bool operator==(const ModelOptions &) const = default;
 };
@@ -38,6 +40,8 @@ struct ModelOptions {
 struct DeviceOptions {
   std::string target;
   bool emulate = false;
+  /// Whether the emulator may run hand-written kernels, which can do all that a program can.
+  bool allowsHostCode = false;
 };
 
 struct CompileCommand {

@@ -199,10 +199,53 @@ Result<std::shared_ptr<Contender>> KernelTrials::build(const Site &site, const C
   std::optional<LoneKernel> built;
   if (!config.empty())
     built = RX_TRY(buildCandidate(*Workspace::create(), site, config));
+  return contenderFor(site, std::move(built));
+}
+
+std::shared_ptr<Contender> KernelTrials::contenderFor(const Site &site,
+                                                      std::optional<LoneKernel> built) {
+  return std::make_shared<Kernel>(*this, launchOf(site), std::move(built));
+}
+
+std::optional<size_t> KernelTrials::launchOf(const Site &site) const {
   std::optional<size_t> index;
   for (Operation *op : site.ops)
     index = index ? index : launchOf(op);
-  return std::make_shared<Kernel>(*this, index, std::move(built));
+  return index;
+}
+
+Result<> KernelTrials::redraw(const NamedTensors &given, const std::function<double()> &draw) {
+  position = SIZE_MAX;
+  for (auto [port, address] : llvm::zip(session->package().inputs, tensors.inputs)) {
+    if (!port.element.isFloat() || port.element.isPacked() || given.contains(port.name))
+      continue;
+    auto upload = [&](int64_t offset, std::string_view tile) {
+      return rig->device->upload(static_cast<char *>(address) + offset, tile);
+    };
+    auto tileOf = [&](int64_t count) {
+      std::string bytes(count * port.element.bytes, 0);
+      for (int64_t i = 0; i < count; ++i)
+        port.element.store(draw(), &bytes[i * port.element.bytes]);
+      return Bytes::own(std::move(bytes));
+    };
+    RX_TRY(fillWithTiles(port, port.typeAt(session->dimensions()).count(), tileOf, upload));
+  }
+  return {};
+}
+
+Result<std::string> KernelTrials::digestOfOperands(const Site &site) {
+  constexpr int64_t kPieceBytes = 16 << 20;
+  size_t index = *launchOf(site);
+  RX_TRY(advanceTo(index));
+  std::string digest, piece;
+  for (auto [address, bytes] :
+       ArrayRef(launches[index].arguments).take_front(ops[index]->getNumOperands()))
+    for (int64_t offset = 0; offset < bytes; offset += kPieceBytes) {
+      piece.resize(std::min(kPieceBytes, bytes - offset));
+      RX_TRY(rig->device->download(piece, reinterpret_cast<const char *>(address) + offset));
+      digest = digestOf(std::array<std::string_view, 2>{digest, piece});
+    }
+  return digest;
 }
 
 } // namespace rx

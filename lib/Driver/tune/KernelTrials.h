@@ -17,8 +17,17 @@ public:
   /// Runs the model, which was packaged from `fused` without configs. Comes before any build.
   Result<> load(const Package &package, const NamedTensors &inputs, uint64_t seed);
 
-  /// Any thread may call it.
+  /// Gives each float input that `given` lacks new values.
+  Result<> redraw(const NamedTensors &given, const std::function<double()> &draw);
+
+  /// Any thread may call these. Without `built` it is the model's own kernel.
   Result<std::shared_ptr<Contender>> build(const Site &site, const Config &config);
+  std::shared_ptr<Contender> contenderFor(const Site &site, std::optional<LoneKernel> built);
+
+  /// Its first launch, unless it does not run on these inputs.
+  std::optional<size_t> launchOf(const Site &site) const;
+  /// Of all that the site's kernel is given to read.
+  Result<std::string> digestOfOperands(const Site &site);
 
 private:
   class Kernel;

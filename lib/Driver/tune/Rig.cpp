@@ -18,16 +18,21 @@ constexpr int64_t kEvictorBytes = 512 << 20, kMostWarmBytes = 32 << 20;
 
 static int64_t addressOf(const void *pointer) { return reinterpret_cast<int64_t>(pointer); }
 
+std::string Rig::probesFor(const Target &target) {
+  return deviceHeaderText({target.header, "probes.h"});
+}
+
 Result<std::shared_ptr<Rig>> Rig::create(const std::shared_ptr<Device> &device) {
   std::shared_ptr<Rig> rig(new Rig(device));
   const Target &target = *findTarget(device->target());
-  rig->probes.codeObjects = {
-      RX_TRY(buildCodeObject(target, deviceHeaderText({target.header, "probes.h"})))};
+  if (device->isGpu()) {
+    rig->probes.codeObjects = {RX_TRY(buildCodeObject(target, probesFor(target)))};
+    rig->evictor = RX_TRY(device->allocate(kEvictorBytes));
+  }
   for (const char *name : {"poison", "read", "compare_bytes", "compare_float16", "compare_bfloat16",
                            "compare_float32", "compare_float64"})
     rig->probes.kernels.push_back({toText("rx_", name), 0, kProbeThreads});
   rig->functions = RX_TRY(device->loadKernels(rig->probes));
-  rig->evictor = RX_TRY(device->allocate(kEvictorBytes));
   rig->totals = RX_TRY(device->allocate(kMostBlocks * kProbeThreads * sizeof(Totals)));
   return rig;
 }
@@ -79,6 +84,12 @@ Result<int64_t> Rig::probe(const std::string &name, int64_t chunks,
   arguments.insert(arguments.begin(), launch.blocks * kProbeThreads);
   for (int64_t argument : arguments)
     launch.arguments.push_back({argument});
+  // The emulator learns from the arguments what a launch may touch, and ignores spare ones.
+  if (!device->isGpu())
+    launch.arguments.insert(
+        launch.arguments.end(),
+        {{addressOf(lent.get()), lentBytes},
+         {addressOf(totals.get()), kMostBlocks * kProbeThreads * sizeof(Totals)}});
   RX_TRY(device->launch(launch, nullptr));
   return arguments.front();
 }
@@ -143,9 +154,14 @@ Result<std::optional<Contender::Flaw>> Rig::compare(std::span<const Pair> pairs)
                      pair.tolerance.value_or(Tolerance()).relative)));
   bool hasEvidence = false;
   for (auto [pair, sum] : llvm::zip_equal(pairs, sums)) {
-    if (sum.unequal > 0)
+    if (sum.unequal > 0) {
+      std::string actual(pair.type.bytes(), 0);
+      RX_TRY(device->download(actual, pair.actual));
+      if (actual.find_first_not_of('\xff') == std::string::npos)
+        return Flaw{toText("it writes nothing: all of ", pair.type, " is unwritten")};
       return Flaw{toText(sum.unequal, isFloat(pair) ? " elements" : " bytes", " of ", pair.type,
                          isFloat(pair) ? " are unwritten, or differ in being finite" : " differ")};
+    }
     hasEvidence |= !isFloat(pair) || (pair.tolerance && sum.squares > 0);
     if (!pair.tolerance || sum.finite == 0)
       continue;

@@ -25,6 +25,9 @@ public:
 
   static Result<std::shared_ptr<Rig>> create(const std::shared_ptr<Device> &device);
 
+  /// The text of its own kernels, which an emulator must hold.
+  static std::string probesFor(const Target &target);
+
   /// Waits until no other tuner of this user has the GPU.
   std::shared_ptr<void> reserve() const;
 

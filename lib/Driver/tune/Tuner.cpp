@@ -50,8 +50,7 @@ public:
       RX_TRY(buildCodeObject(*pipeline.target, toText("// ", microsecondsSince1970(), '\n')));
       return {};
     };
-    bool isOpenEnded = command.trials || common.strategy->name == "exhaustive";
-    budget = {command.seconds.value_or(isOpenEnded ? INFINITY : kDefaultSeconds), INFINITY};
+    budget = budgetOf(command);
     if (int64_t count = std::ssize(command.gpus); command.trials) {
       int64_t share = *command.trials / count + (index < *command.trials % count);
       budget.trials = static_cast<double>(share);
@@ -339,6 +338,12 @@ private:
 };
 
 } // namespace
+
+Budget budgetOf(const TuneCommand &command) {
+  bool isOpenEnded = command.trials || command.strategy == "exhaustive";
+  return {command.seconds.value_or(isOpenEnded ? INFINITY : kDefaultSeconds),
+          command.trials ? static_cast<double>(*command.trials) : INFINITY};
+}
 
 Result<> tuneShare(const TuneCommand &command, int index, TuneUpTo last, Watch &watch,
                    const std::optional<Trial> &casualty, std::ostream &out) {

@@ -1,9 +1,12 @@
 #pragma once
 
 #include "rx/Driver/Commands.h"
-#include "rx/Tune/Supervisor.h"
+#include "rx/Tune/Search.h"
 
 namespace rx {
+
+/// For all GPUs together.
+Budget budgetOf(const TuneCommand &command);
 
 enum class TuneUpTo : uint8_t { Lowerings, Kernels };
 
