@@ -59,6 +59,7 @@ def desk(tools, tmp_path):
         ("storeOne(out0 + i, x);", "wrong", "on normal inputs"),
         ("storeOne(out0 + i, x > 0 ? x : 0.0f);", "wrong", "on partly NaN inputs"),
         ("storeOne(out0 + i, x < 0 ? 0.0f : x > 9 ? 9.0f : x);", "wrong", "on large inputs"),
+        ("if (out0[i] != out0[i]) " + RIGHT, "wrong", "over old results"),
         ("", "writes nothing", "unwritten"),
         (RIGHT + "if (i == 0) out0[2048] = 0;", "out of bounds", "outside a result"),
         (RIGHT + "storeOne(out0 - 99999, x);", "out of bounds", "no buffer holds"),
@@ -107,6 +108,12 @@ def test_no_file_can_be_read(desk, front):
         "compile", MODEL, "--target=gfx942", "--override=k.hip", "-o", "m", expect=2
     )
     assert "allowed" in message
+
+
+def test_memory_is_limited(desk):
+    desk.write()
+    desk.attempt(HOST, expect=0)
+    assert "no address space" in desk.call("try", MODEL, "k.hip", HOST, "--memory=256", expect=2)
 
 
 def test_comments_may_hold_anything(desk):

@@ -26,6 +26,8 @@ bool oneIn(uint64_t count, Generator &generator) { return generator() % count ==
 struct Distribution {
   const char *name;
   double (*draw)(Generator &);
+  /// Catches a kernel that does its work only where it finds poison.
+  bool overwrites = false;
 };
 
 /// The last stays in place for timing.
@@ -36,7 +38,7 @@ constexpr Distribution kDistributions[] = {
     {"small", [](Generator &g) { return 1e-4 * normal(g); }},
     {"sparse", [](Generator &g) { return oneIn(4, g) ? normal(g) : 0; }},
     {"partly NaN", [](Generator &g) { return oneIn(512, g) ? NAN : normal(g); }},
-    {"normal", normal}};
+    {"normal", normal, /*overwrites=*/true}};
 
 const char *outcomeOf(const Trial &trial) {
   StringRef detail = trial.detail;
@@ -164,10 +166,14 @@ private:
     Generator generator(command.options.seed);
     std::string whyUnchecked;
     for (const Distribution &distribution : kDistributions) {
+      stage.rig->lendsUsedMemory = distribution.overwrites;
       std::string operands;
       {
         auto guard = guardOurs();
         RX_TRY(stage.trials->redraw(stage.inputs, [&] { return distribution.draw(generator); }));
+        // Old results would pass for evidence.
+        if (distribution.overwrites && trial.outcome != Outcome::Right)
+          break;
         // Some values, such as negative ones for a logarithm, leave nothing to compare.
         if (std::optional<Contender::Flaw> flaw = RX_TRY(ours.check(ours))) {
           whyUnchecked = flaw->description;
@@ -180,8 +186,9 @@ private:
         flaw = {"it writes outside its results, to an input"};
       trial.outcome = flaw ? Outcome::Wrong : Outcome::Right;
       if (flaw)
-        watch.abandon(Outcome::Wrong,
-                      toText("on ", distribution.name, " inputs, ", flaw->description));
+        watch.abandon(Outcome::Wrong, toText("on ", distribution.name, " inputs, ",
+                                             distribution.overwrites ? "over old results, " : "",
+                                             flaw->description));
     }
     if (trial.outcome != Outcome::Right)
       return fail("cannot check ", site.record.name, ": ", whyUnchecked);

@@ -13,6 +13,8 @@ namespace rx {
 
 constexpr int64_t kChunkBytes = 16, kProbeThreads = 256, kMostBlocks = 1024, kChunksPerThread = 16;
 constexpr int64_t kGuardBytes = 4096;
+/// Finite in every float type.
+constexpr char kUsedByte = 0x3c;
 /// Twice the largest cache. Reading it also keeps the GPU busy while the timed launch is queued.
 constexpr int64_t kEvictorBytes = 512 << 20, kMostWarmBytes = 32 << 20;
 
@@ -116,6 +118,10 @@ Result<> Rig::lend(std::span<Pair> pairs) {
     for (char **side : {&pair.expected, &pair.actual})
       *side = std::exchange(next, next + roomFor(pair));
   RX_TRY(probe("rx_poison", bytes / kChunkBytes, {addressOf(lent.get()), bytes / kChunkBytes}));
+  if (lendsUsedMemory)
+    for (const Pair &pair : pairs)
+      for (char *side : {pair.expected, pair.actual})
+        RX_TRY(device->upload(side, std::string(pair.type.bytes(), kUsedByte)));
   return {};
 }
 

@@ -49,6 +49,8 @@ public:
                                    std::span<const KernelLaunch::Argument> warm, int samples);
 
   const std::shared_ptr<Device> device;
+  /// Whether lent results hold ordinary numbers in place of poison, as after an earlier run.
+  bool lendsUsedMemory = false;
 
 private:
   /// See `compare` in probes.h.
