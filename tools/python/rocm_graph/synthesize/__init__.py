@@ -1,0 +1,1 @@
+"""Asks a language model for faster kernels, and keeps those that pass the checks."""
