@@ -9,7 +9,7 @@ import torch
 
 from benchmarks import accuracy, gpu
 from benchmarks.kernelbench.method import FLOAT64_MARGIN
-from benchmarks.kernelbench.problem import Problem, Tensors
+from rocm_graph.problems.problem import Problem, Tensors
 
 SAMPLE_ELEMENTS = 4096
 

@@ -16,11 +16,11 @@ from benchmarks import gpu, inductor, migraphx_run
 from benchmarks.baseline import Baseline
 from benchmarks.compiler import CompilerError
 from benchmarks.kernelbench import check, method
-from benchmarks.kernelbench.export import export, write_weights
 from benchmarks.kernelbench.job import Job, Measured, Mode, Row, Unavailable, Variant
-from benchmarks.kernelbench.problem import Problem, Tensors, feeds
 from benchmarks.pool import OUR_STEP_SECONDS, Link, Turn, describe
 from benchmarks.session import Session
+from rocm_graph.problems.export import export, write_weights
+from rocm_graph.problems.problem import Problem, Tensors, feeds
 
 BASELINE_KEYS = ("eager_us", "compile_us", "replay_us", "torch_us", "lost_trial", "notes")
 LARGE_WEIGHT_BYTES = 2 << 30
@@ -47,7 +47,8 @@ def work(job: Job, link: Link) -> None:
         job.variants
     )
     link.step("build the model")
-    problem = Problem(job.path, job.is_half)
+    with _without_downloads(job.path):
+        problem = Problem(job.path, job.is_half)
     link.step("export")
     exported = _export(job, problem)
     large = problem.weight_bytes > LARGE_WEIGHT_BYTES
@@ -60,6 +61,14 @@ def work(job: Job, link: Link) -> None:
             gc.unfreeze()
             gpu.release_memory()
             link.reusable &= gpu.held_bytes() <= MOST_LEAKED_BYTES
+
+
+def _without_downloads(path: Path) -> contextlib.AbstractContextManager[object]:
+    if "from_pretrained" not in path.read_text():
+        return contextlib.nullcontext()
+    from benchmarks.kernelbench import architectures
+
+    return architectures.in_place_of_downloads()
 
 
 def _export(job: Job, problem: Problem) -> Path:
@@ -192,7 +201,7 @@ class Worker:
             self._link.step(f"torch.compile for {candidate.variant.precision}")
             gpu.allow_tf32(candidate.variant.precision == "tf32")
             with gpu.turn(self._link):
-                timed = self._problem.to_time()
+                timed = self._problem.to_time(gpu.DEVICE)
             candidate.baseline = Baseline(timed, self._link)
             candidate.baseline.compile(self._problem.inputs("meta"))
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import torch
 
 from benchmarks.compiler import DEFAULT_BUILD, Compiler, CompilerError
-from benchmarks.kernelbench.export import OPSET
 from benchmarks.variants.catalog import Model, Variant, variants
+from rocm_graph.problems.export import OPSET
 
 EXPORTERS = ("dynamo", "torchscript")
 DECLINED = "declined"

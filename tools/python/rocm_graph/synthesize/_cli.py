@@ -1,11 +1,13 @@
 """The command line of `rocm-graph synthesize`."""
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
+from rocm_graph._command import BAD_INPUT
 from rocm_graph._errors import Error
 from rocm_graph._program import Parser
 from rocm_graph.synthesize import _history, _prompt
@@ -21,7 +23,7 @@ MODEL_OPTIONS = ("dim", "const", "bound", "precision", "db")
 def parse_arguments() -> argparse.Namespace:
     parser = Parser("rocm-graph synthesize", "Asks a language model for faster kernels.")
     add = parser.add_argument
-    add("file", type=Path, metavar="MODEL", help="An ONNX file")
+    add("file", type=Path, metavar="MODEL", help="An ONNX file, or a PyTorch problem file")
     add("-o", "--output", type=Path, required=True, help="The package to write")
     add("--target", help="By default, the GPU's")
     add("--settings", type=Path, metavar="FILE.yaml", help="What the next five options override")
@@ -52,6 +54,8 @@ def synthesize() -> None:
 
     with tempfile.TemporaryDirectory(prefix="rocm-graph-") as folder:
         model, scratch = arguments.file.absolute(), Path(folder)
+        if model.suffix == ".py":
+            model = export_problem(model, package.with_suffix(".export"))
         compiler = Compiler(
             model, arguments.target, flags, arguments.allow_host_code, settings, scratch
         )
@@ -67,6 +71,15 @@ def synthesize() -> None:
         for kernel in furthest_from_roofline(description.kernels, settings.kernels):
             synthesis.improve(kernel)
     report(synthesis)
+
+
+def export_problem(problem: Path, folder: Path) -> Path:
+    """It is kept, as the wins and the history are of this very model."""
+    # In a child process, which takes PyTorch's memory with it.
+    done = subprocess.run([sys.executable, "-m", "rocm_graph.problems", problem, "-o", folder])
+    if done.returncode != 0:
+        sys.exit(BAD_INPUT)
+    return folder / "model.onnx"
 
 
 def report(synthesis: Synthesis) -> None:

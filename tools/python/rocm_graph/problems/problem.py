@@ -15,8 +15,6 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks import gpu
-
 SEED = 0
 
 Tensors = Sequence[torch.Tensor]
@@ -88,10 +86,9 @@ class Problem:
         spec = importlib.util.spec_from_file_location(f"problem_{uuid.uuid4().hex}", path)
         assert spec and spec.loader
         self._module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-        with _without_downloads(path):
-            spec.loader.exec_module(self._module)
-            arguments = self._arguments("meta")
-            self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
+        spec.loader.exec_module(self._module)
+        arguments = self._arguments("meta")
+        self.model = TensorsOnly(self._module.Model(*self._module.get_init_inputs()), arguments)
         self.kin: str | None = getattr(self._module, "KIN", None)
         # A decoder says which axes grow, and which inputs we extend in place.
         own = self.model.model
@@ -129,10 +126,10 @@ class Problem:
         named = self.model.named_parameters, self.model.named_buffers
         return {name: x.detach() for each in named for name, x in each(remove_duplicate=False)}
 
-    def to_time(self) -> torch.nn.Module:
+    def to_time(self, device: str) -> torch.nn.Module:
         """What PyTorch is timed on, which is the model unless it knows a faster form of itself."""
         faster = getattr(self.model.model, "fastest_form", None)
-        return faster(*self.inputs(gpu.DEVICE)) if faster else self.model
+        return faster(*self.inputs(device)) if faster else self.model
 
     def move_to(self, device: str) -> None:
         self.model.to(device)
@@ -230,14 +227,6 @@ class Problem:
 
 def _is_float32(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.dtype == torch.float32
-
-
-def _without_downloads(path: Path) -> contextlib.AbstractContextManager[Any]:
-    if "from_pretrained" not in path.read_text():
-        return contextlib.nullcontext()
-    from benchmarks.kernelbench import architectures
-
-    return architectures.in_place_of_downloads()
 
 
 def _has_statistics(layer: torch.nn.Module) -> bool:

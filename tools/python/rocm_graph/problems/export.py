@@ -8,7 +8,7 @@ import onnx_ir
 import onnxscript
 import torch
 
-from benchmarks.kernelbench.problem import Problem, feeds
+from rocm_graph.problems.problem import Problem, feeds
 
 OPSET = 20
 CUMPROD_OPSET = 26

@@ -1,0 +1,1 @@
+"""PyTorch problem files, which define `Model`, `get_inputs` and `get_init_inputs`."""
