@@ -126,7 +126,7 @@ def test_a_faulty_kernel_is_rejected_with_its_cause(bench):
 
 
 def test_a_kernel_that_never_ends_is_rejected(bench):
-    endless = kernel("for (volatile int n = 0; n >= 0;) n = 1;")
+    endless = kernel("for (;;) arch::barrier();")
     server = ScriptedServer(proposes(endless), says("Sorry."))
     synthesize(bench, server, check_seconds=5)
     assert server.prompts()[1][-1].startswith("never ends")

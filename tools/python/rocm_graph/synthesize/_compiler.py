@@ -1,6 +1,5 @@
 """The commands that describe a model's kernels, check a proposal and compile with it."""
 
-import re
 import secrets
 import subprocess
 from collections.abc import Iterable, Sequence
@@ -81,9 +80,7 @@ class Compiler:
         flags = [f"--site={kernel.site}", f"--seed={secrets.randbits(31)}"]
         flags += [f"--memory={self.settings.check_mebibytes}"]
         flags += ["--allow-host-code"] * self.allows_host_code
-        # Which kernel it replaces is not the proposal's to say.
-        file = self._write(re.sub(r"(?m)^//[ \t]*site[ \t]*:.*\n?", "", text))
-        return self._verdict_of("try", *self._words(), file, *flags)
+        return self._verdict_of("try", *self._words(), self._write(text), *flags)
 
     def tune(self, checked: Verdict) -> Verdict:
         """Searches the parameters that a proposal declares. It needs the GPU."""

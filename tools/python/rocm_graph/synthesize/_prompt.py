@@ -22,6 +22,7 @@ RX_KERNEL(256, 1) proposal(const float *__restrict__ in0, float *__restrict__ ou
 ```
 
 - `// blocks:` is required. It may use + - * and /, which rounds up.
+- On sm_90, `// lds: BYTES` is required if you use LDS.
 - Each optional `// param` line declares a constant and its values, which a tuner tries.
 - RX_KERNEL takes the threads of a block, and the blocks that should fit one processor.
 - Keep the arguments of the current kernel, and write every element of every output.
@@ -47,7 +48,7 @@ def task(description: Description, kernel: Kernel, passages: Sequence[Passage]) 
         f"{kernel.roofline_microseconds:.3g} us. It does {kernel.flops:.0f} FLOPs, moves "
         f"{kernel.bytes:.0f} bytes, and uses {kernel.vgprs} vector registers and "
         f"{kernel.lds_bytes} bytes of LDS.",
-        f"Write a faster kernel, with the arguments of\n{kernel.signature}",
+        f"Write a faster kernel, with the arguments ({kernel.signature})",
     ]
     return "\n\n".join(sections)
 

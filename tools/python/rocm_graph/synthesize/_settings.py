@@ -29,7 +29,7 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     rounds: Count = 4
     kernels: Count = 3
     check_seconds: Seconds = 60
-    check_mebibytes: Count = 4096
+    check_mebibytes: Annotated[Count, Field(ge=256)] = 4096
     strategy: Literal["bayes", "genetic"] = "bayes"
     trials: Count = 16
     docs: pydantic.DirectoryPath | None = None

@@ -24,7 +24,11 @@ def rewarded(rounds: Iterable[Round]) -> Iterator[dict[str, Any]]:
     """Every reply that was judged, with what is needed to judge another to the same prompt."""
     for record in rounds:
         verdict = record.final
-        if record.reply is not None and verdict.reward is not None:
+        if (
+            record.reply is not None
+            and verdict.reward is not None
+            and verdict.outcome != "unchecked"
+        ):
             facts = record.model_dump(include={"model", "model_flags", "target", "site"})
             example = _example(record, len(record.prompt), record.reply)
             yield example | facts | {"outcome": verdict.outcome, "reward": verdict.reward}
