@@ -10,8 +10,11 @@ import yaml
 from scripted_server import ScriptedServer, answer, proposes, says, stalls
 from test_tuner import HERE, Bench
 
+from rocm_graph import Error
+from rocm_graph.synthesize._history import open_history
 from rocm_graph.synthesize._passages import PASSAGE_CHARACTERS, Index, passages_in
 from rocm_graph.synthesize._prompt import proposal_in
+from rocm_graph.synthesize._settings import read_settings
 
 KEY = "sk-test/0123456789"
 PYTHON = {
@@ -203,17 +206,32 @@ def test_without_a_gpu_nothing_is_adopted(bench, flags, outcome):
         ("model: m\nendpoint: nowhere", "http or https URL"),
         ("model: m\nendpoint: URL\nrounds: 0", "'rounds'"),
         (f"model: m\nendpoint: URL\nkey: {KEY}", "'key'"),
-        ("model: m\nendpoint: URL\nwins: [model.onnx]", "is not a history"),
+        (f"model: m\nendpoint: http://me:{KEY[:7]}@server.invalid", "no password"),
         ("model: [", "not valid YAML"),
         ("model: &a m\nendpoint: *a", "alias"),
     ],
 )
-def test_bad_settings_are_refused(bench, settings, message):
+def test_bad_settings_are_refused(tmp_path, settings, message):
+    (tmp_path / "s.yaml").write_text(settings.replace("URL", "http://server.invalid/v1"))
+    with pytest.raises(Error, match=message) as refusal:
+        read_settings(tmp_path / "s.yaml", {})
+    assert KEY not in str(refusal.value)
+
+
+def test_a_file_that_is_no_history_is_left_alone(bench):
+    before = (bench.folder / "model.onnx").read_bytes()
     with ScriptedServer() as server:
-        (bench.folder / "s.yaml").write_text(settings.replace("URL", server.url))
-        printed = bench.call("synthesize", "model.onnx", "--settings=s.yaml", "-o", "o", expect=2)
-    assert message in printed and KEY not in printed and len(printed.splitlines()) == 1
-    assert server.requests == []
+        flags = "--dim=n=2", "--model=m", "--history=model.onnx", "-o", "out.rxp"
+        printed = bench.call("synthesize", "model.onnx", "--endpoint", server.url, *flags, expect=2)
+    assert "is not a history" in printed and len(printed.splitlines()) == 1
+    assert (bench.folder / "model.onnx").read_bytes() == before
+
+
+def test_half_a_line_of_history_is_skipped(tmp_path):
+    file = tmp_path / "h.jsonl"
+    file.write_text('{"format":1,"model":"m.on')
+    assert open_history(file) == []
+    assert file.read_text().endswith("m.on\n")
 
 
 def test_passages_are_bounded_and_leave_out_hidden_files(tmp_path):

@@ -8,7 +8,7 @@ import pydantic
 
 from rocm_graph._errors import Error
 from rocm_graph.synthesize._chat import Message
-from rocm_graph.synthesize._compiler import Verdict
+from rocm_graph.synthesize._compiler import RIGHT, Verdict
 from rocm_graph.synthesize._settings import first_problem
 
 LINE_START = b'{"format":1,'
@@ -36,7 +36,9 @@ class Round(pydantic.BaseModel):
 
     @property
     def final(self) -> Verdict:
-        return self.confirmed or self.tuned or self.verdict
+        """A search that fails leaves the proposal at its defaults."""
+        tuned = self.tuned if self.tuned and self.tuned.outcome == RIGHT else None
+        return self.confirmed or tuned or self.verdict
 
 
 def read_history(file: Path) -> Iterator[Round]:

@@ -71,14 +71,15 @@ def conversation(task: str, earlier: Sequence[Round]) -> list[Message]:
 def feedback(record: Round) -> str:
     verdict = record.final
     if verdict.outcome != RIGHT:
-        return f"{verdict.outcome}: {verdict.detail[:DETAIL_CHARACTERS]}"
+        return _cause(verdict)
     if verdict.microseconds is None:
         return "right, but not adopted: there is no GPU to time it on"
-    config = (record.tuned or record.verdict).config
-    return (
-        f"right, {'and' if record.adopted else 'but not'} adopted: {_times(verdict)}"
-        f"{f', with {json.dumps(config)}' if config else ''}"
-    )
+    told = f"right, {'and' if record.adopted else 'but not'} adopted: {_times(verdict)}"
+    if verdict.config:
+        told += f", with {json.dumps(verdict.config)}"
+    if (tuned := record.tuned) and tuned.outcome != RIGHT:
+        told += f"; the search of parameters ended in {_cause(tuned)}"
+    return told
 
 
 def win_passage(record: Round) -> Passage:
@@ -104,6 +105,10 @@ def proposal_in(reply: str) -> str | None:
 
 def fenced(code: str, language: str = "cpp") -> str:
     return f"```{language}\n{code.strip()}\n```"
+
+
+def _cause(verdict: Verdict) -> str:
+    return f"{verdict.outcome}: {verdict.detail[:DETAIL_CHARACTERS]}"
 
 
 def _times(verdict: Verdict) -> str:

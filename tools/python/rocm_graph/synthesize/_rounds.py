@@ -77,8 +77,7 @@ class Synthesis:
             return
         record.verdict = self.compiler.check(kernel, code)
         if record.verdict.outcome == RIGHT and record.verdict.config and self.description.device:
-            tuned = self.compiler.tune(record.verdict)
-            record.tuned = tuned if tuned.outcome == RIGHT else None
+            record.tuned = self.compiler.tune(record.verdict)
         if not self._is_best(kernel, record.final):
             return
         # The best of many timings flatters, and what ships must be the very text that passed.
