@@ -132,7 +132,7 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
         "RX_EXPORT({0}, {2})\n} // namespace rx\n",
         kNameSlot, indented(configOf(kernel, text)), *kernel.getThreads(), text.residents,
         parametersOf(kernel, reportsFaults, exchanges),
-        indented(liveDivisorsOf(kernel) + text.body), text.usesMatrixUnit ? "MATRIX_" : "");
+        indented(livePrologueOf(kernel) + text.body), text.usesMatrixUnit ? "MATRIX_" : "");
 
     auto [entry, isNew] = indexByText.try_emplace(code, emitted.kernels.size());
     emitted.kernelIndex[kernel] = entry->second;

@@ -162,7 +162,7 @@ SmallVector<std::string> liveParametersOf(KernelOp kernel) {
   return parameters;
 }
 
-std::string liveDivisorsOf(KernelOp kernel) {
+std::string livePrologueOf(KernelOp kernel) {
   std::string text;
   std::optional<Liveness> liveness = Liveness::of(kernel);
   if (!liveness)

@@ -41,7 +41,7 @@ private:
 
 /// The parameters that give the kernel its sizes, and the statements that it then opens with.
 SmallVector<std::string> liveParametersOf(KernelOp kernel);
-std::string liveDivisorsOf(KernelOp kernel);
+std::string livePrologueOf(KernelOp kernel);
 
 /// How many points the skeleton visits along `axis`, as C++. Nothing if that is all of them.
 std::optional<std::string> liveExtentOf(KernelOp kernel, int64_t axis);
