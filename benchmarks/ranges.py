@@ -22,11 +22,12 @@ import torch
 
 import rocm_graph
 from benchmarks import accuracy, gpu
+from benchmarks.kernelbench import method
 
 Sizes = dict[str, int]
 Ranges = dict[str, tuple[int, int]]
 
-TOLERANCES = {"fp32": 1e-4, "tf32": 1e-2, "fp16": 1e-2, "bf16": 5e-2}
+TOLERANCES = method.TOLERANCES | {"bf16": 5e-2}
 
 
 def parse_range(text: str) -> tuple[str, tuple[int, int]]:

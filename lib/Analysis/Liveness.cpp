@@ -120,6 +120,11 @@ Indices RangedSizes::add(ExtentsAttr extents) {
   });
 }
 
+AffineExpr RangedSizes::heldBy(Value scalar) {
+  ExtentsAttr size = hostSizeAttrOf(scalar);
+  return size ? add(size).front() : nullptr;
+}
+
 ExtentsAttr RangedSizes::attributeOf(ArrayRef<AffineExpr> sizes) const {
   AffineMap map = AffineMap::get(0, dimensions.size(), sizes, context);
   return ExtentsAttr::get(context, AffineMapAttr::get(map), dimensions);
@@ -218,7 +223,7 @@ std::optional<Liveness> Liveness::of(KernelOp kernel) {
 BlockArgument Liveness::inputHolding(KernelOp kernel, AffineExpr size) {
   if (table.grows(size, kernel))
     for (BlockArgument input : kernel.getBody()->getArguments())
-      if (ExtentsAttr held = hostSizeAttrOf(input); held && table.add(held).front() == size)
+      if (table.heldBy(input) == size)
         return input;
   return {};
 }

@@ -118,8 +118,8 @@ bool endsWithNewRow(const Pattern &pattern, const Read &read, Value count) {
   if (!append || !hostSizeAttrOf(count) || shapeOf(append.getRows())[append.getAxis()] != 1)
     return false;
   RangedSizes sizes(count.getContext());
-  AffineExpr start = sizes.add(hostSizeAttrOf(append.getStart())).front();
-  Interval added = sizes.rangeOf(sizes.add(hostSizeAttrOf(count)).front() - start);
+  AffineExpr start = sizes.heldBy(append.getStart());
+  Interval added = sizes.rangeOf(sizes.heldBy(count) - start);
   AffineExpr position = origin.indices[append.getAxis()];
   origin.indices.erase(origin.indices.begin() + append.getAxis());
   return added.min == 1 && added.max == 1 && !pattern.domain.dimsOf(origin)[pattern.key] &&

@@ -234,8 +234,7 @@ LiveDigits Demand::throughWindow(MatmulOp matmul, const LiveDigits &digits) cons
 
 AffineExpr Demand::hostSizeOf(Value value) {
   Indices indices = TensorBuilder(function).dims(rankOf(value));
-  ExtentsAttr size = hostSizeAttrOf(sourceOf(value, indices));
-  return size ? sizes.add(size).front() : nullptr;
+  return sizes.heldBy(sourceOf(value, indices));
 }
 
 /// Adds digits of `shape` that hold wherever `condition[indices]` does.

@@ -45,7 +45,7 @@ bool copyOverreadResults(func::FuncOp function, Demand &demand, const RangedSize
 /// The argument of `function` that holds `size`, which is a new one if need be.
 Value hostSizeArgument(func::FuncOp function, RangedSizes &sizes, AffineExpr size) {
   for (Value argument : llvm::reverse(function.getArguments()))
-    if (ExtentsAttr held = hostSizeAttrOf(argument); held && sizes.add(held).front() == size)
+    if (sizes.heldBy(argument) == size)
       return argument;
   Builder builder(function);
   unsigned index = function.getNumArguments();
@@ -107,7 +107,7 @@ struct MarkLive : impl::MarkLivePassBase<MarkLive> {
         if (auto append = buffer.hasOneUse() ? dyn_cast<AppendOp>(*buffer.user_begin()) : nullptr;
             append && buffer == append.getRows()) {
           int64_t axis = append.getAxisAttr().getInt();
-          AffineExpr start = liveness.table.add(hostSizeAttrOf(append.getStart())).front();
+          AffineExpr start = liveness.table.heldBy(append.getStart());
           liveness.buffers.back() = {demand->ofRows(append, held), /*isDense=*/true, start, axis,
                                      shapeOf(append)[axis]};
         }

@@ -35,6 +35,8 @@ public:
 
   /// The results of `extents`, over the symbols of this table.
   Indices add(ExtentsAttr extents);
+  /// The size that `scalar` holds, if it is a host size.
+  AffineExpr heldBy(Value scalar);
   ExtentsAttr attributeOf(ArrayRef<AffineExpr> sizes) const;
   Interval rangeOf(AffineExpr size) const;
   /// Whether `size` changes as a cache of the module around `op` grows.
