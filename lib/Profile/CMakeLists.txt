@@ -1,4 +1,3 @@
-find_library(csv libcsv.a REQUIRED)
 find_library(zlib libz.a REQUIRED)
 
 # Knows nothing of MLIR or LLVM.
@@ -6,4 +5,4 @@ add_library(RxProfile
   Advice.cpp Analysis.cpp Gate.cpp InputFile.cpp JsonStream.cpp KinetoTrace.cpp ReadTrace.cpp
   RocprofCsv.cpp RocprofDatabase.cpp RocprofJson.cpp Runs.cpp Timeline.cpp Work.cpp)
 target_link_libraries(RxProfile
-  PUBLIC RxSupport PRIVATE nlohmann_json::nlohmann_json ${csv} ${sqlite_cpp} ${sqlite} ${zlib})
+  PUBLIC RxSupport PRIVATE nlohmann_json::nlohmann_json ${sqlite_cpp} ${sqlite} ${zlib})

@@ -2,49 +2,120 @@
 #include "Readers.h"
 #include "Words.h"
 
-#include <csv.h>
-
 #include <charconv>
+#include <limits>
+
+#define CSV_IO_NO_THREAD
+#include <libfccp/csv.h>
 
 namespace rx::profile {
 namespace {
 
 constexpr std::string_view kNameColumn = "kernel_name";
 
+/// The longest line that `io::LineReader` takes.
+constexpr size_t kMostRowBytes = 1 << 24;
+
+using Row = std::span<const std::string_view>;
+
+/// A file's bytes as `io::LineReader` needs them: every line, the last too, ends in a line feed.
+class LineSource : public io::ByteSourceBase {
+public:
+  explicit LineSource(InputFile &file) : file(file), rest(file.window()) {}
+
+  int read(char *buffer, int size) override {
+    char *next = buffer, *end = buffer + size;
+    while (next != end && !rest.empty()) {
+      size_t count = std::min<size_t>(end - next, rest.size());
+      // A zero would end its row unseen. In its place, '?' is no digit and no delimiter.
+      next = std::transform(rest.begin(), rest.begin() + count, next,
+                            [](char c) { return c == '\r' ? '\n' : (c == 0 ? '?' : c); });
+      rest.remove_prefix(count);
+      if (rest.empty() && !isLastWindow) {
+        file.nextWindow();
+        isLastWindow = file.window().empty();
+        rest = isLastWindow ? "\n" : file.window();
+      }
+    }
+    return static_cast<int>(next - buffer);
+  }
+
+private:
+  InputFile &file;
+  std::string_view rest;
+  bool isLastWindow = false;
+};
+
+/// Cuts `row`, whose quotes are paired, in place. False if one of them is out of place.
+template <char Delimiter>
+bool splitRow(char *row, std::vector<std::string_view> &cells) {
+  using Quoting = io::double_quote_escape<Delimiter, '"'>;
+  using Spaces = io::trim_chars<' '>;
+  cells.clear();
+  for (bool isLast = false; !isLast;) {
+    char *begin = row, *end = row + (Quoting::find_next_column_end(row) - row);
+    isLast = *end == 0;
+    row = end + 1;
+    Spaces::trim(begin, end);
+    if (*begin == '"' ? end[-1] != '"' : std::find(begin, end, '"') != end)
+      return false;
+    Quoting::unescape(begin, end);
+    Spaces::trim(begin, end);
+    cells.emplace_back(begin, end);
+  }
+  return true;
+}
+
 class KernelTable {
 public:
   explicit KernelTable(Timeline &timeline) : timeline(timeline) {}
 
-  static void onField(void *text, size_t size, void *self) {
-    auto &table = *static_cast<KernelTable *>(self);
-    if (table.filled == table.cells.size())
-      table.cells.emplace_back();
-    std::string_view cell(static_cast<const char *>(text), size);
-    cell = cell.substr(0, cell.find_last_not_of(' ') + 1);
-    table.cells[table.filled++] = cell.substr(std::min(cell.find_first_not_of(' '), cell.size()));
+  Result<> read(io::LineReader &lines, char delimiter) try {
+    auto split = delimiter == ';'    ? splitRow<';'>
+                 : delimiter == '\t' ? splitRow<'\t'>
+                 : delimiter == '|'  ? splitRow<'|'>
+                                     : splitRow<','>;
+    std::string row;
+    std::vector<std::string_view> cells;
+    bool isInQuotes = false;
+    while (const char *next = lines.next_line()) {
+      std::string_view line = next;
+      if (line.empty())
+        continue;
+      row += line;
+      if (row.size() > kMostRowBytes)
+        return tooLong();
+      isInQuotes ^= std::ranges::count(line, '"') % 2 != 0;
+      if (isInQuotes) {
+        row += '\n';
+        continue;
+      }
+      ++rowCount;
+      if (!split(row.data(), cells))
+        return fail("row ", rowCount, " has a quote out of place");
+      RX_TRY(readRow(cells));
+      row.clear();
+    }
+    if (isInQuotes)
+      return fail("it is cut short: row ", rowCount + 1, " ends inside quotes");
+    return {};
+  } catch (const io::error::line_length_limit_exceeded &) {
+    return tooLong();
   }
-
-  static void onRow(int, void *self) {
-    auto &table = *static_cast<KernelTable *>(self);
-    ++table.rowCount;
-    if (table.outcome)
-      table.outcome = table.readRow({table.cells.data(), table.filled});
-    table.filled = 0;
-  }
-
-  Result<> outcome;
-  size_t rowCount = 0;
 
 private:
-  using Row = std::span<const std::string>;
+  Result<> tooLong() const {
+    return fail("row ", rowCount + 1, " is longer than ", kMostRowBytes >> 20,
+                " MiB, or has a quote out of place");
+  }
 
   Result<> readRow(Row row) {
-    if (std::ranges::all_of(row, &std::string::empty))
+    if (std::ranges::all_of(row, &std::string_view::empty))
       return {};
     if (width == 0)
       return readHeader(row);
     // Files that were joined repeat the header.
-    if (std::ranges::any_of(row, [&](const std::string &cell) { return cell == nameHeading; }))
+    if (std::ranges::any_of(row, [&](std::string_view cell) { return cell == nameHeading; }))
       return readHeader(row);
     if (row.size() < width)
       return fail("it is cut short, or damaged: row ", rowCount, " has ", row.size(), " of ", width,
@@ -76,7 +147,7 @@ private:
     return {};
   }
 
-  Result<int64_t> timestampOf(const std::string &cell) const {
+  Result<int64_t> timestampOf(std::string_view cell) const {
     int64_t value = 0;
     auto [stop, error] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
     if (error != std::errc() || stop != cell.data() + cell.size())
@@ -86,9 +157,7 @@ private:
   }
 
   Timeline &timeline;
-  /// The first `filled` are the row at hand. The strings are kept for their memory.
-  std::vector<std::string> cells;
-  size_t filled = 0;
+  size_t rowCount = 0;
   size_t width = 0, kind = 0, name = 0, start = 0, end = 0;
   std::string nameHeading;
 };
@@ -109,25 +178,8 @@ std::optional<char> delimiterOfKernelTable(std::string_view head) {
 
 Result<> readRocprofCsv(InputFile &file, char delimiter, Timeline &timeline) {
   timeline.profile.source = Source::Rocprof;
-  csv_parser parser;
-  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI);
-  std::unique_ptr<csv_parser, void (*)(csv_parser *)> release(&parser, csv_free);
-  csv_set_delim(&parser, delimiter);
-  csv_set_space_func(&parser, [](unsigned char c) -> int { return c == ' '; });
-  // It grows a field by this much at a time.
-  csv_set_blk_size(&parser, 1 << 20);
-
-  KernelTable table(timeline);
-  for (; table.outcome && !file.window().empty(); file.nextWindow()) {
-    std::string_view text = file.window();
-    if (csv_parse(&parser, text.data(), text.size(), table.onField, table.onRow, &table) !=
-        text.size())
-      return fail("row ", table.rowCount + 1, " has a quote out of place");
-  }
-  RX_TRY(table.outcome);
-  if (csv_fini(&parser, table.onField, table.onRow, &table) != 0)
-    return fail("it is cut short: row ", table.rowCount + 1, " ends inside quotes");
-  return table.outcome;
+  io::LineReader lines("", std::make_unique<LineSource>(file));
+  return KernelTable(timeline).read(lines, delimiter);
 }
 
 } // namespace rx::profile

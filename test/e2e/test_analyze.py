@@ -252,6 +252,10 @@ ROCPROF_FILES = {
     "database": traces.save_database,
     "gzipped": lambda path: rewritten(traces.save_csv(path), gzip.compress),
     "semicolons": lambda path: traces.save_csv(path, delimiter=";", quoting=csv.QUOTE_MINIMAL),
+    "carriage returns": lambda path: traces.save_csv(path, lineterminator="\r"),
+    "notes": lambda path: rewritten(
+        traces.save_csv(path), lambda text: text.replace(b",256", b',"a ""b"",\nc"').rstrip()
+    ),
     "retouched": lambda path: rewritten(
         traces.save_csv(path),
         lambda text: (
@@ -292,6 +296,9 @@ BAD_FILES = [
     (TABLE, "no GPU events.*--kernel-trace"),
     (TABLE + b'"a",1,5,1\n"b",7,9', "cut short.*row 3"),
     (TABLE + b'"a",1,5,1\n"void b<', "cut short: row 3"),
+    (TABLE + b'"a"b,1,5,1\n', "row 2 has a quote out of place"),
+    (TABLE + b'"a",1,5\0\0,1\n', "row 2 has '5..' for a timestamp"),
+    (gzip.compress(TABLE + b"a" * 2**24), "row 2 is longer than 16 MiB"),
     (TABLE + b'"a",6.38E+13,6.38E+13,1\n', "row 2 has '6.38E\\+13'"),
     (TABLE.replace(b"Grid_Size_X", b"Counter_Name") + b'"a",1,5,"SQ_WAVES"\n', "kernel_trace.csv"),
     (b"SQLite format 3\0" + bytes(200), "database is cut short, damaged"),
