@@ -245,7 +245,7 @@ Value multiplyFloats(TensorBuilder &b, const Dequantized &lhs, const Dequantized
   auto formatOf = [](const Dequantized &operand) {
     return operand.decoding->getAttrOfType<StringAttr>(kDecodesAttr).getValue();
   };
-  bool isNative = targetOf(op).fp8 == Fp8::Fnuz && formatOf(lhs).starts_with("float8_e4m3") &&
+  bool isNative = targetOf(op).multipliesFnuz && formatOf(lhs).starts_with("float8_e4m3") &&
                   formatOf(rhs).starts_with("float8_e4m3");
   double lost = 1;
   auto factorOf = [&](const Dequantized &operand) -> Value {

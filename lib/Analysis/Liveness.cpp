@@ -64,7 +64,7 @@ static AffineExpr dropLowTerms(AffineExpr index, int64_t stride, ArrayRef<Affine
   return holds(rest) && holds(stride - 1 - rest) ? index - rest : index;
 }
 
-std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices,
+std::optional<LiveDigit> findDigit(AffineExpr expr, AffineExpr size, ArrayRef<AffineExpr> indices,
                                    ArrayRef<int64_t> shape, ArrayRef<int64_t> extents,
                                    ArrayRef<AffineExpr> guard) {
   IndexSimplifier simplifier(expr.getContext(), extents);
@@ -84,7 +84,7 @@ std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices
 
   int64_t extent = simplifier.rangeOf(expr).max + 1;
   for (auto [axis, index, length] : llvm::enumerate(indices, shape)) {
-    LiveDigit digit{static_cast<int64_t>(axis), 1, length, {}};
+    LiveDigit digit{static_cast<int64_t>(axis), 1, length, size};
     if (simplifier.simplify(index) == expr)
       return digit;
     if (extent < 1 || length % extent != 0)

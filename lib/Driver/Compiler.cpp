@@ -37,18 +37,6 @@ struct Units {
   std::vector<size_t> ofKernel;
 };
 
-Result<Precision> precisionNamed(StringRef name) {
-  if (name == "fp32")
-    return Precision::Fp32;
-  if (name == "tf32")
-    return Precision::Tf32;
-  if (name == "fp16")
-    return Precision::Fp16;
-  if (name == "bf16")
-    return Precision::Bf16;
-  return fail("unknown precision '", name.str(), "'; choose fp32, tf32, fp16 or bf16");
-}
-
 std::vector<RewriteRecord> rewritesOf(ModuleOp module) {
   std::vector<RewriteRecord> records;
   auto rewrites = module->getAttrOfType<ArrayAttr>("rx.rewrites");

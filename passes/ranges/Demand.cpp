@@ -160,12 +160,10 @@ void Demand::needThroughView(ViewOp view, const LiveDigits &digits) {
   LiveDigits found;
   for (const LiveDigit &digit : digits)
     if (std::optional<LiveDigit> same =
-            findDigit(digit.at(point, shapeOf(view)), view.getMap().getResults(),
+            findDigit(digit.at(point, shapeOf(view)), digit.size, view.getMap().getResults(),
                       shapeOf(view.getSource()), shapeOf(view),
-                      view.getGuard() ? view.getGuard()->getResults() : ArrayRef<AffineExpr>())) {
-      same->size = digit.size;
+                      view.getGuard() ? view.getGuard()->getResults() : ArrayRef<AffineExpr>()))
       found.push_back(*same);
-    }
   // A read of just the first token must not make the padding needed.
   IndexSimplifier simplifier(view.getContext(), shapeOf(view));
   for (auto [axis, index, extent] :
@@ -253,11 +251,8 @@ void Demand::addTruths(Value condition, const Indices &indices, ArrayRef<int64_t
   if (!size || !sourceOf(compare.getLhs(), at).getDefiningOp<IotaOp>())
     return;
   std::optional<LiveDigit> digit =
-      findDigit(at[0], TensorBuilder(function).dims(std::ssize(shape)), shape, shape);
-  if (!digit || sizes.rangeOf(size).min >= digit->extent)
-    return;
-  digit->size = size;
-  if (!sizes.covers({*digit}, digits))
+      findDigit(at[0], size, TensorBuilder(function).dims(std::ssize(shape)), shape, shape);
+  if (digit && sizes.rangeOf(size).min < digit->extent && !sizes.covers({*digit}, digits))
     digits.push_back(*digit);
 }
 

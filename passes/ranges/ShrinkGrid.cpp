@@ -15,11 +15,9 @@ static LiveDigits livePointsOf(KernelOp kernel, const Liveness &liveness) {
                  ArrayRef(liveness.buffers).take_back(kernel.getNumResults()))) {
     LiveDigits own;
     for (const LiveDigit &digit : buffer.digits)
-      if (std::optional<LiveDigit> same =
-              findDigit(digit.at(place.getResults(), shapeOf(result)), point, domain, domain)) {
-        same->size = digit.size;
+      if (std::optional<LiveDigit> same = findDigit(digit.at(place.getResults(), shapeOf(result)),
+                                                    digit.size, point, domain, domain))
         own.push_back(*same);
-      }
     common = common ? liveness.table.either(*common, own) : own;
   }
   return common.value_or(LiveDigits());

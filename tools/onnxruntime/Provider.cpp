@@ -3,6 +3,7 @@
 #include "Grouping.h"
 #include "Partition.h"
 #include "rocm_graph.h"
+#include "rx/Support/Precision.h"
 #include "rx/Support/Target.h"
 
 #include <dlfcn.h>
@@ -14,7 +15,6 @@ namespace {
 
 /// Registered under this name, the library offers the emulator, and no GPU.
 constexpr std::string_view kEmulatorName = "rocm_graph_emulator";
-constexpr std::string_view kPrecisions[] = {"fp32", "tf32", "fp16", "bf16"};
 
 class Provider : public OrtEp {
 public:
@@ -139,9 +139,8 @@ private:
     Settings settings{.precision = option("precision", "fp32"),
                       .isNested = option("nested", "0") == "1",
                       .logger = Ort::Logger(logger)};
-    if (!std::ranges::count(kPrecisions, settings.precision))
-      throw std::runtime_error(toText("precision '", settings.precision, "' is none of ",
-                                      listOf(kPrecisions, std::identity())));
+    if (Result<Precision> known = precisionNamed(settings.precision); !known)
+      throw std::runtime_error(known.error());
     for (size_t i = 0; i < gpus.size(); ++i)
       if (hardware[i].get() == devices.front())
         settings.gpu = gpus[i].get();

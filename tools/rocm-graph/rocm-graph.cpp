@@ -4,6 +4,7 @@
 #include "rx/Driver/ProfileCommands.h"
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
+#include "rx/Support/Precision.h"
 #include "rx/Support/Target.h"
 #include "rx/Tune/Strategy.h"
 
@@ -79,7 +80,11 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
   app.add_option("--precision", options.precision, "The accuracy of matrix products")
-      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}))
+      ->type_name(listOf(kPrecisions, &NamedPrecision::name))
+      ->check([](const std::string &name) {
+        Result<Precision> known = precisionNamed(name);
+        return known ? "" : known.error();
+      })
       ->capture_default_str();
   app.add_flag("--force-rewrites", options.forceRewrites,
                "Takes every legal rewrite, whether or not it pays");

@@ -22,9 +22,9 @@ struct LiveDigit {
 /// An element is live only where all of them hold.
 using LiveDigits = SmallVector<LiveDigit, 2>;
 
-/// The digit of `indices` in `shape` that equals `expr` wherever all of `guard` is at least 0. It
-/// has no size yet. The expressions are over dimensions of these `extents`.
-std::optional<LiveDigit> findDigit(AffineExpr expr, ArrayRef<AffineExpr> indices,
+/// The digit of `indices` in `shape` that equals `expr` wherever all of `guard` is at least 0, held
+/// below `size`. The other expressions are over dimensions of these `extents`.
+std::optional<LiveDigit> findDigit(AffineExpr expr, AffineExpr size, ArrayRef<AffineExpr> indices,
                                    ArrayRef<int64_t> shape, ArrayRef<int64_t> extents,
                                    ArrayRef<AffineExpr> guard = {});
 

@@ -23,7 +23,7 @@ struct ModelOptions {
   std::map<std::string, int64_t> bounds;
   /// Inputs that become constants, as .npy files.
   NamedFiles constants;
-  /// "fp32", "tf32", "fp16" or "bf16".
+  /// A name from `kPrecisions`.
   std::string precision = "fp32";
   bool forceRewrites = false;
   /// The tuning database: empty for the user's own, or "none".

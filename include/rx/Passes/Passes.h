@@ -8,10 +8,11 @@
 namespace rx {
 
 inline llvm::cl::ValuesClass precisionValues() {
-  return llvm::cl::values(clEnumValN(Precision::Fp32, "fp32", "as accurate as fp32"),
-                          clEnumValN(Precision::Bf16, "bf16", "8 bits, with fp32's range"),
-                          clEnumValN(Precision::Tf32, "tf32", "11 bits, with fp32's range"),
-                          clEnumValN(Precision::Fp16, "fp16", "operands rounded to fp16"));
+  return std::apply(
+      [](auto... known) {
+        return llvm::cl::values(clEnumValN(known.precision, known.name, known.meaning)...);
+      },
+      kPrecisions);
 }
 
 #define GEN_PASS_DECL

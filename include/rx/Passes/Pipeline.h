@@ -1,13 +1,12 @@
 #pragma once
 
+#include "rx/Support/Precision.h"
 #include "rx/Support/Target.h"
 
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace rx {
-
-enum class Precision : uint8_t { Fp32, Tf32, Fp16, Bf16 };
 
 struct PipelineOptions {
   const Target *target = &kTargets.front();

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string_view>
 
 namespace rx {
-
-/// Kinds of 8-bit float. The same bits mean twice as much in OCP's as in FNUZ.
-enum class Fp8 : uint8_t { None, Fnuz, Ocp };
 
 /// What the compiler knows of a GPU. Rates are ones that real kernels reach, not peaks.
 struct Target {
@@ -34,8 +30,8 @@ struct Target {
   bool repeatsOperands = false;
   /// Whether three fp16 products beat one fp32 product, and are known to be as accurate.
   bool splitsFp32 = false;
-  /// What the header's `MatrixF8` multiplies.
-  Fp8 fp8 = Fp8::None;
+  /// Whether the header has a `MatrixF8`, which multiplies E4M3FNUZ.
+  bool multipliesFnuz = false;
   double bytesPerSecond, fp32PerSecond, fp16PerSecond;
 };
 
