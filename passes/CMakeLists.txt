@@ -57,6 +57,7 @@ add_library(RxPasses
   schedule/ScheduleStencil.cpp
   schedule/Space.cpp
   schedule/StreamModel.cpp
+  RelaxFunctions.cpp
   SplitReductions.cpp
   SplitSorts.cpp
   WidenWeightArithmetic.cpp)

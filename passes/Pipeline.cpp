@@ -79,6 +79,7 @@ void buildRewriteStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createReduceInPiecesPass({options.force}));
   passes.addPass(createSinkBroadcastsPass());
   passes.addPass(createWidenWeightArithmeticPass());
+  passes.addPass(createRelaxFunctionsPass());
 }
 
 void buildFusionStage(OpPassManager &passes, const PipelineOptions &options) {

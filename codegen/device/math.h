@@ -34,13 +34,24 @@ RX_DEVICE F roundedProduct(F a, F b) {
   return fma(a, b, F(0));
 }
 
-/// 2^power * (1 + tiny), denormal results included.
+/// 2^power * (1 + tiny), or 0 where that is denormal.
+RX_DEVICE float exp2Flushed(float power, float tiny) {
+  float rough = arch::exp2(power), fine = fma(rough, tiny, rough);
+  // Out of range, `tiny` means nothing and can make a NaN of the right answer.
+  return fine >= 0.0f ? fine : rough;
+}
+
+/// The same, denormal results included.
 RX_DEVICE float exp2Corrected(float power, float tiny) {
   bool isLow = power < -64.0f;
-  float rough = arch::exp2(isLow ? power + 64.0f : power);
-  float fine = fma(rough, tiny, rough);
-  // Out of range, `tiny` means nothing and can make a NaN of the right answer.
-  return (fine >= 0.0f ? fine : rough) * (isLow ? 0x1p-64f : 1.0f);
+  return exp2Flushed(isLow ? power + 64.0f : power, tiny) * (isLow ? 0x1p-64f : 1.0f);
+}
+
+/// e^x, from one of those.
+template <float (*Exp2)(float, float)>
+RX_DEVICE float expBy(float x) {
+  float power = roundedProduct(x, kLog2E);
+  return Exp2(power, fma(power, -kLn2Low, fma(power, -kLn2, x)));
 }
 
 /// x = significand * 2^exponent, with the significand between sqrt(1/2) and sqrt(2).
@@ -164,11 +175,28 @@ RX_DEVICE F signedPower(F x, F y, F magnitude) {
 
 } // namespace detail
 
-RX_DEVICE float exp(float x) {
-  using namespace detail;
-  float power = roundedProduct(x, kLog2E);
-  return exp2Corrected(power, fma(power, -kLn2Low, fma(power, -kLn2, x)));
+/// For a result to which 1 or more is added: these are within 2 ulp of 1, or of exp if that is
+/// more.
+namespace beside_one {
+
+RX_DEVICE float exp(float x) { return detail::expBy<detail::exp2Flushed>(x); }
+
+RX_DEVICE float tanh(float x) {
+  float power = arch::exp2(abs(x) * (2 * detail::kLog2E));
+  return copySign(fma(-2.0f, arch::rcp(power + 1.0f), 1.0f), x);
 }
+
+RX_DEVICE float erf(float x) {
+  // Past the fitted range this keeps falling, so it needs no clamp.
+  float slope =
+      detail::polynomial(abs(x), -1.62790859f, -0.91841644f, -0.148481473f, 0.0282534827f,
+                         -0.000774492277f, -0.00148948468f, 0.00044551093f, -4.5357996e-05f);
+  return copySign(1.0f - arch::exp2(slope * abs(x)), x);
+}
+
+} // namespace beside_one
+
+RX_DEVICE float exp(float x) { return detail::expBy<detail::exp2Corrected>(x); }
 
 RX_DEVICE float expm1(float x) {
   float curve = detail::polynomial(x, 0.5f, 0.166666716f, 0.0416666418f, 0.00833265204f,
@@ -187,8 +215,7 @@ RX_DEVICE float tanh(float x) {
   float a = abs(x), s = x * x;
   float curve = detail::polynomial(s, -0.333332837f, 0.133314863f, -0.0537431724f, 0.0206497088f,
                                    -0.00571620278f);
-  float far = fma(-2.0f, arch::rcp(arch::exp2(a * (2 * detail::kLog2E)) + 1.0f), 1.0f);
-  return copySign(a < 0.625f ? fma(s * curve, a, a) : far, x);
+  return copySign(a < 0.625f ? fma(s * curve, a, a) : beside_one::tanh(a), x);
 }
 
 RX_DEVICE float erf(float x) {

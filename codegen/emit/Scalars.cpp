@@ -1,5 +1,7 @@
 #include "Scalars.h"
 
+#include "rx/IR/Relaxed.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 namespace rx {
@@ -72,6 +74,14 @@ constexpr Spelling kSpellings[] = {
     {"math.powf", "math::pow({0}, {1})"},
 };
 
+/// Of ops that `rx-relax-functions` has marked.
+constexpr Spelling kRelaxedSpellings[] = {
+    {"arith.divf", "{0} * arch::rcp({1})"},
+    {"math.exp", "math::beside_one::exp({0})"},
+    {"math.tanh", "math::beside_one::tanh({0})"},
+    {"math.erf", "math::beside_one::erf({0})"},
+};
+
 /// In the order of `arith::CmpFPredicate` and `arith::CmpIPredicate`.
 constexpr const char *kFloatComparisons[] = {
     "false",
@@ -104,6 +114,13 @@ constexpr const char *kIntegerComparisons[] = {
     "asUnsigned({0}) >= asUnsigned({1})",
 };
 
+const char *formatIn(ArrayRef<Spelling> spellings, Operation *op) {
+  for (const Spelling &spelling : spellings)
+    if (spelling.op == op->getName().getStringRef())
+      return spelling.format;
+  return nullptr;
+}
+
 const char *formatOf(Operation *op) {
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
     return kFloatComparisons[static_cast<size_t>(compare.getPredicate())];
@@ -113,10 +130,8 @@ const char *formatOf(Operation *op) {
   if (auto divisor = isa<arith::DivFOp>(op) ? splatOf(op->getOperand(1)) : TypedAttr())
     if (cast<FloatAttr>(divisor).getValue().getExactInverse(nullptr))
       return "{0} / {1}";
-  for (const Spelling &spelling : kSpellings)
-    if (spelling.op == op->getName().getStringRef())
-      return spelling.format;
-  return nullptr;
+  const char *relaxed = isRelaxed(op) ? formatIn(kRelaxedSpellings, op) : nullptr;
+  return relaxed ? relaxed : formatIn(kSpellings, op);
 }
 
 bool isNarrowFloat(Type type) { return isa<Float16Type, BFloat16Type, Float8E4M3FNUZType>(type); }

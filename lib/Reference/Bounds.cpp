@@ -1,6 +1,7 @@
 #include "Bounds.h"
 
 #include "Source.h"
+#include "rx/IR/Relaxed.h"
 
 namespace rx::reference {
 namespace {
@@ -172,9 +173,11 @@ FailureOr<Bounds> boundElementwise(Operation *op, ArrayRef<const Bounds *> opera
   bool isApproximate = isa<arith::DivFOp, math::AtanOp, math::CosOp, math::ErfOp, math::ExpOp,
                            math::ExpM1Op, math::LogOp, math::Log1pOp, math::PowFOp, math::RsqrtOp,
                            math::SinOp, math::SqrtOp, math::TanhOp>(op);
-  if (isApproximate)
-    widen(*result, kFunctionRoundoffs * roundoffOf(result->low.type.getElementType()),
-          kSmallestNormal);
+  if (isApproximate) {
+    double error = kFunctionRoundoffs * roundoffOf(result->low.type.getElementType());
+    bool isBesideOne = isRelaxed(op) && isa<math::ErfOp, math::TanhOp>(op);
+    widen(*result, isBesideOne ? 0 : error, isBesideOne ? error : kSmallestNormal);
+  }
   if (isApproximate || isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
     allowRounding(*result);
   return std::move(*result);

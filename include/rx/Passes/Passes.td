@@ -75,6 +75,10 @@ def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::Mo
   let summary = "Computes folded weights in float64 and rounds them once";
 }
 
+def RelaxFunctionsPass : RxPass<"rx-relax-functions", "::mlir::ModuleOp"> {
+  let summary = "Marks the functions and divisions inside activations that have a shorter form";
+}
+
 def LowerContractionsPass : RxPass<"rx-lower-contractions", "::mlir::ModuleOp"> {
   let summary = "Turns each contract into a reduction or a matmul";
   let description = [{

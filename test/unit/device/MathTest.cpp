@@ -34,7 +34,7 @@ using Limits = std::numeric_limits<float>;
 constexpr float kInfinity = Limits::infinity();
 
 /// Infinite for a wrong sign, a wrong NaN, or a missed zero or infinity.
-double ulpsBetween(float got, double exact) {
+double ulpsBetween(float got, double exact, double least) {
   if (std::isnan(exact) || std::isnan(got))
     return std::isnan(exact) && std::isnan(got) ? 0 : kInfinity;
   if (std::signbit(got) != std::signbit(exact))
@@ -43,7 +43,7 @@ double ulpsBetween(float got, double exact) {
     return got == exact ? 0 : kInfinity;
   // Infinity stands for 2^128, the float after the largest.
   auto capped = [](double x) { return std::fmin(std::fabs(x), 0x1p128); };
-  int exponent = std::clamp(std::ilogb(exact), -126, 127);
+  int exponent = std::clamp(std::ilogb(std::fmax(std::fabs(exact), least)), -126, 127);
   return std::ldexp(std::fabs(capped(got) - capped(exact)), 23 - exponent);
 }
 
@@ -63,19 +63,21 @@ std::vector<float> edges() {
 struct Worst {
   double ulps = 0;
   float x = 0, y = 0;
+  double least = 0;
 
   template <class Function>
   void check(Function function, double exact, float first, float second = 0) {
     for (double direction : {-kInfinity, kInfinity}) {
       rx::arch::roundingDirection = direction;
-      if (double error = ulpsBetween(function(), exact); error > ulps)
-        *this = {error, first, second};
+      if (double error = ulpsBetween(function(), exact, least); error > ulps)
+        *this = {error, first, second, least};
     }
   }
 };
 
-void expectWithin(double bound, float (*ours)(float), double (*exact)(double)) {
-  Worst worst;
+/// An error is counted in ulps of the result, or of `least` if that is more.
+void expectWithin(double bound, float (*ours)(float), double (*exact)(double), double least = 0) {
+  Worst worst{.least = least};
   auto check = [&](float x) { worst.check([&] { return ours(x); }, exact(x), x); };
   for (float x : edges())
     check(x);
@@ -99,6 +101,10 @@ TEST(Math, Erf) { expectWithin(1.5, rx::math::erf, std::erf); }
 TEST(Math, Sin) { expectWithin(2, rx::math::sin, std::sin); }
 TEST(Math, Cos) { expectWithin(2, rx::math::cos, std::cos); }
 TEST(Math, Atan) { expectWithin(2, rx::math::atan, std::atan); }
+
+TEST(Math, ExpBesideOne) { expectWithin(2, rx::math::beside_one::exp, std::exp, 1); }
+TEST(Math, TanhBesideOne) { expectWithin(2, rx::math::beside_one::tanh, std::tanh, 1); }
+TEST(Math, ErfBesideOne) { expectWithin(2, rx::math::beside_one::erf, std::erf, 1); }
 
 TEST(Math, Pow) {
   Worst worst;
