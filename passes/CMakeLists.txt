@@ -26,6 +26,7 @@ add_library(RxPasses
   contract/PatchLayout.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp
+  contract/Stacking.cpp
   contract/Staircase.cpp
   contract/TileModel.cpp
   contract/Tiles.cpp

@@ -37,25 +37,21 @@ Value multiplyInFloats(TensorBuilder &builder, const Product &product,
   return multiplyAndRepair(builder, product, operands[0], operands[1], {}, {});
 }
 
-/// Empty, or a point of the space that `op` had before it was sliced.
+/// Empty, or a point of the space that `op` had before it was recast.
 Config checkedConfig(Operation *op) {
   return std::optional<Config>(configOf(op)).value_or(Config());
 }
 
-void slice(Contraction &contraction) {
+void recast(Contraction &contraction) {
   Config config = checkedConfig(contraction.op);
-  int64_t slices = config.empty() ? contraction.preferredSlices() : config[kSlicesParameter.str()];
-  if (slices == 1)
-    return;
-  ContractOp sliced = contraction.slice(slices);
-  if (!config.empty())
-    setConfig(sliced, config);
+  setConfig(contraction.recast(config.empty() ? contraction.preferredRecast() : Recast::of(config)),
+            config);
 }
 
 Lowering chooseLowering(const Contraction &contraction) {
   if (Config config = checkedConfig(contraction.op); !config.empty())
     for (const Lowering &lowering : contraction.lowerings())
-      if (lowering.config(config[kSlicesParameter.str()]) == config)
+      if (lowering.config(Recast::of(config)) == config)
         return lowering;
   return contraction.preferred();
 }
@@ -123,7 +119,7 @@ struct LowerContractions : impl::LowerContractionsPassBase<LowerContractions> {
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (failed(checkConfigs(function)))
         return signalPassFailure();
-    forEachContract(slice);
+    forEachContract(recast);
     forEachContract(lower);
     getOperation().walk(shareChunkedCopy);
     composeViews(getOperation());

@@ -1,4 +1,4 @@
-// Slicing changes which lowerings a contraction has, so each is tried on a copy.
+// Recasting changes which lowerings a contraction has, so each is tried on a copy.
 #include "../Configs.h"
 #include "Lowerings.h"
 #include "rx/Analysis/Narrow.h"
@@ -11,7 +11,7 @@
 namespace rx {
 namespace {
 
-constexpr size_t kMostLowerings = 12;
+constexpr size_t kMostLowerings = 16;
 /// More slices are not worth a trial if fewer are modelled to be this much faster.
 constexpr double kMostSlicingLoss = 1.15;
 
@@ -63,10 +63,12 @@ struct Point {
   double seconds;
 };
 
-Point pointOf(const Lowering &lowering, int64_t slices, double secondsToAdd) {
-  Config config = lowering.config(slices);
-  Likeness likeness{lowering.isMatmul ? 2 * config["halves"] + lowering.patch.has_value() : -1,
-                    {config["fresh_operand"], 2 * config["patch_axes"] + config["folds_stride"]}};
+Point pointOf(const Lowering &lowering, const Recast &recast, double secondsToAdd) {
+  Config config = lowering.config(recast);
+  int64_t stacking = 8 * recast.stacking.planes + recast.stacking.rows;
+  Likeness likeness{
+      lowering.isMatmul ? 2 * config["halves"] + lowering.patch.has_value() : -1,
+      {4 * stacking + config["fresh_operand"], 2 * config["patch_axes"] + config["folds_stride"]}};
   return {config, likeness, lowering.seconds + secondsToAdd};
 }
 
@@ -77,10 +79,10 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
   Copy copy(op, weightOnly);
   std::optional<Contraction> whole = copy.compose(options);
   if (!whole)
-    return {{Lowering{.isMatmul = false}.config(1), kLaunchSeconds}};
+    return {{Lowering{.isMatmul = false}.config({}), kLaunchSeconds}};
 
-  whole->isReducedNext = leadsToReduction(op);
-  int64_t usualSlices = whole->preferredSlices();
+  whole->nextReduction = reductionAfter(op);
+  Recast usual = whole->preferredRecast();
   SmallVector<int64_t> counts = whole->sliceCounts(/*isFine=*/true);
   // Even where a matmul needs slices, a reduction does not.
   int64_t fewest = counts.front();
@@ -89,37 +91,40 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
   std::vector<Candidate> space;
   std::vector<Point> points;
   std::map<Likeness, double> fastest;
-  int64_t length = 0;
-  for (int64_t slices : counts) {
-    if (slices > 1) {
-      int64_t previous = std::exchange(length, whole->sliceLength(slices));
-      if (length == previous && slices != usualSlices)
-        continue;
-    }
-    Copy sliced(op, weightOnly);
-    std::optional<Contraction> part = sliced.compose(options);
-    if (slices > 1) {
-      part->slice(slices);
-      part = sliced.compose(options);
-    }
-    double toAdd = whole->secondsToAdd(slices);
-    if (slices == usualSlices) {
-      Lowering usual = part->preferred();
-      space.push_back({usual.config(slices), usual.seconds + toAdd});
+  // Tells whether any of its lowerings was worth a trial.
+  auto addPoints = [&](const Recast &recast) {
+    Copy changed(op, weightOnly);
+    changed.compose(options)->recast(recast);
+    std::optional<Contraction> part = changed.compose(options);
+    double toAdd = whole->secondsToAdd(recast.slices);
+    if (recast == usual) {
+      Lowering preferred = part->preferred();
+      space.push_back({preferred.config(recast), preferred.seconds + toAdd});
     }
     size_t before = points.size();
     for (const Lowering &lowering : part->lowerings()) {
-      if (lowering.isMatmul ? slices < fewest : slices > 1)
+      if (lowering.isMatmul ? recast.slices < fewest : recast.slices > 1)
         continue;
-      Point point = pointOf(lowering, slices, toAdd);
+      Point point = pointOf(lowering, recast, toAdd);
       double &best = fastest.try_emplace(point.likeness, point.seconds).first->second;
       best = std::min(best, point.seconds);
       if (point.seconds <= kMostSlicingLoss * best)
         points.push_back(std::move(point));
     }
-    if (points.size() == before && slices >= usualSlices)
+    return points.size() > before;
+  };
+  int64_t length = 0;
+  for (int64_t slices : counts) {
+    if (slices > 1) {
+      int64_t previous = std::exchange(length, whole->sliceLength(slices));
+      if (length == previous && slices != usual.slices)
+        continue;
+    }
+    if (!addPoints({slices}) && slices >= usual.slices)
       break;
   }
+  for (Stacking stacking : whole->stackings())
+    addPoints({.stacking = stacking});
   for (Point &point : shortlist(points, kMostLowerings, std::mem_fn(&Point::likeness)))
     if (space.size() < kMostLowerings && point.config != space.front().config)
       space.push_back({std::move(point.config), point.seconds});

@@ -10,6 +10,10 @@ namespace {
 constexpr double kLeastGainForAccuracy = 1.25;
 constexpr int64_t kMinSliceDepth = 128, kMaxSliceDepth = 32768, kMaxKeptDepth = 8192;
 constexpr int64_t kMostSlices = 256;
+/// The model is rough, so a recast must take at most this share of the time.
+constexpr double kClearWin = 0.9;
+/// Fewer columns would not fill the GPU once stacked, and a stacked depth cannot be sliced.
+constexpr int64_t kFewestStackedColumns = 1 << 15, kMaxStackedDepth = kMaxSliceDepth / 8;
 
 /// A product with a short side and this few terms takes less time than the latency of tiles.
 constexpr int64_t kMaxThinTerms = 3 << 20, kShortSide = 4, kNarrowSide = 32, kWideSide = 128;
@@ -33,8 +37,14 @@ bool isThin(const Product &product, bool force) {
 
 } // namespace
 
-Config Lowering::config(int64_t slices) const {
-  return {{kSlicesParameter.str(), slices},
+Recast Recast::of(const Config &config) {
+  return {config.at("slices"), {config.at("stacked_rows"), config.at("stacked_planes")}};
+}
+
+Config Lowering::config(const Recast &recast) const {
+  return {{"slices", recast.slices},
+          {"stacked_rows", recast.stacking.rows},
+          {"stacked_planes", recast.stacking.planes},
           {"matmul", isMatmul},
           {"halves", !halves                     ? 0
                      : halves == Precision::Fp32 ? 2
@@ -52,17 +62,17 @@ std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   return {isKept(product.sides[0].operand), isKept(product.sides[1].operand)};
 }
 
-bool leadsToReduction(Value value, int depth) {
-  if (llvm::any_of(value.getUsers(), llvm::IsaPred<ReduceOp>))
-    return true;
-  if (depth == 0 || value.use_empty())
-    return false;
+ReduceOp reductionAfter(Value value, int depth) {
+  if (value.use_empty())
+    return nullptr;
   // Following every user would take exponential time.
-  Operation *first = *llvm::min_element(
-      value.getUsers(), [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  return (isElementwise(first) || isa<ViewOp>(first)) &&
-         countOf(first->getResult(0)) == countOf(value) &&
-         leadsToReduction(first->getResult(0), depth - 1);
+  Operation *first = *llvm::min_element(value.getUsers(), [](Operation *a, Operation *b) {
+    return isa<ReduceOp>(a) != isa<ReduceOp>(b) ? isa<ReduceOp>(a) : a->isBeforeInBlock(b);
+  });
+  bool passesOn = (isElementwise(first) || isa<ViewOp>(first)) &&
+                  countOf(first->getResult(0)) == countOf(value);
+  return passesOn && depth > 0 ? reductionAfter(first->getResult(0), depth - 1)
+                               : dyn_cast<ReduceOp>(first);
 }
 
 double Contraction::leastShareOf(ArrayRef<int64_t> labels) const {
@@ -85,7 +95,7 @@ int64_t Contraction::sliceLength(int64_t slices) const {
 
 double Contraction::secondsToAdd(int64_t slices) const {
   int64_t results = countOf(ArrayRef(product.extents).take_front(product.rank));
-  double saved = product.factors && isReducedNext ? kLaunchSeconds : 0;
+  double saved = product.factors && nextReduction ? kLaunchSeconds : 0;
   return slices > 1 ? passSeconds(slices * results * 8) - saved : 0;
 }
 
@@ -114,12 +124,55 @@ int64_t Contraction::preferredSlices() const {
     return best;
   double bestSeconds = preferredMatmul(best).seconds;
   for (int64_t slices : llvm::drop_begin(counts))
-    // The model is rough, so a second kernel must win clearly.
-    if (double seconds = preferredMatmul(slices).seconds; seconds < 0.9 * bestSeconds) {
+    if (double seconds = preferredMatmul(slices).seconds; seconds < kClearWin * bestSeconds) {
       best = slices;
       bestSeconds = seconds;
     }
   return best;
+}
+
+SmallVector<Stacking> Contraction::stackings() const {
+  if (!isWeight[0] || isWeight[1] || isThin(product, /*force=*/true) ||
+      product.sizeOf(product.summed) > kMaxStackedDepth)
+    return {};
+  return Stacker(product, nextReduction).choices();
+}
+
+Stacking Contraction::preferredStacking() const {
+  Stacking best;
+  SmallVector<Stacking> all = stackings();
+  if (all.empty() || product.sizeOf(product.sides[1].free) < kFewestStackedColumns)
+    return best;
+  Stacker stacker(product, nextReduction);
+  double bestSeconds = kClearWin * preferredMatmul(1).seconds;
+  for (Stacking stacking : all) {
+    if (!stacker.keepsCells(stacking))
+      continue;
+    Block aside;
+    TensorBuilder builder(op->getLoc(), op->getContext());
+    builder.setInsertionPointToEnd(&aside);
+    Contraction stacked(stacker.build(builder, stacking).getSource().getDefiningOp<ContractOp>(),
+                        isWeight, options);
+    stacked.leastShares[stacked.product.sides[1].free[0]] = leastShareOf(product.sides[1].free);
+    if (double seconds = stacked.preferredMatmul(1).seconds; seconds < bestSeconds)
+      std::tie(best, bestSeconds) = std::pair(stacking, seconds);
+  }
+  return best;
+}
+
+Recast Contraction::preferredRecast() const {
+  int64_t slices = preferredSlices();
+  return {slices, slices == 1 ? preferredStacking() : Stacking()};
+}
+
+ContractOp Contraction::recast(const Recast &how) {
+  if (how.stacking.count() == 1)
+    return how.slices == 1 ? op : slice(how.slices);
+  TensorBuilder builder(op);
+  ViewOp result = Stacker(product, nextReduction).build(builder, how.stacking);
+  op.replaceAllUsesWith(result.getResult());
+  op.erase();
+  return result.getSource().getDefiningOp<ContractOp>();
 }
 
 /// contract(a, b) => sum over s of contract(a[s], b[s]), for slices of the chunk label.

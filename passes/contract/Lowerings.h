@@ -1,10 +1,21 @@
 #pragma once
 
 #include "Patch.h"
+#include "Stacking.h"
 #include "rx/Analysis/WeightOnly.h"
 #include "rx/Passes/Spaces.h"
 
 namespace rx {
+
+/// What becomes of a contraction before it is lowered: slices of its depth, or a stack of results.
+struct Recast {
+  static Recast of(const Config &config);
+
+  int64_t slices = 1;
+  Stacking stacking;
+
+  bool operator==(const Recast &) const = default;
+};
 
 /// One way to compute a contraction whole.
 struct Lowering {
@@ -17,17 +28,15 @@ struct Lowering {
   std::optional<Patch> patch;
   double seconds = 0;
 
-  /// As a point of a space, where it applies to each of `slices`.
-  Config config(int64_t slices) const;
+  /// As a point of a space, where it applies to what `recast` leaves.
+  Config config(const Recast &recast) const;
 };
-
-inline constexpr StringLiteral kSlicesParameter = "slices";
 
 /// Which sides of its `Product` are known at load time.
 std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly);
 
-/// Whether a few elementwise steps and views lead from `value` to a reduction.
-bool leadsToReduction(Value value, int depth = 8);
+/// The reduction to which a few elementwise steps and views lead from `value`, or null.
+ReduceOp reductionAfter(Value value, int depth = 12);
 
 /// A contract whose views are composed, and the ways to lower it.
 class Contraction {
@@ -37,9 +46,11 @@ public:
 
   /// The numbers of slices that its depth may be cut into, ascending. They double, unless `isFine`.
   SmallVector<int64_t> sliceCounts(bool isFine) const;
-  int64_t preferredSlices() const;
-  /// Replaces `op` with a sum over slices of the depth. Returns the contraction of all slices.
-  ContractOp slice(int64_t slices);
+  /// The ways to stack several of its results.
+  SmallVector<Stacking> stackings() const;
+  Recast preferredRecast() const;
+  /// Replaces `op`, unless `how` changes nothing. Returns the contraction that is left.
+  ContractOp recast(const Recast &how);
   int64_t sliceLength(int64_t slices) const;
   /// The time of the sum over that many slices.
   double secondsToAdd(int64_t slices) const;
@@ -53,10 +64,13 @@ public:
   std::array<bool, 2> isWeight;
   /// Where sizes range, the least share of each axis of the result that a run needs.
   SmallVector<double> leastShares = SmallVector<double>(product.rank, 1);
-  /// Whether a kernel that reduces its result follows anyway, and can add its slices.
-  bool isReducedNext = leadsToReduction(op);
+  /// Its kernel follows anyway and can add slices, or it joins the epilogue.
+  ReduceOp nextReduction = reductionAfter(op);
 
 private:
+  int64_t preferredSlices() const;
+  Stacking preferredStacking() const;
+  ContractOp slice(int64_t slices);
   Lowering reduction() const;
   std::vector<Lowering> matmuls(int64_t slices) const;
   Lowering preferredMatmul(int64_t slices) const;

@@ -33,7 +33,7 @@ save(
 save(
     "others",
     """(float[3, 7, 332] x, float[1, 4, 70, 70] image, float[2, 33004] long, float[11, 77] keys,
-        float[4, 3, 6] steps, float[6, 1, 130, 130] photo)
+        float[4, 3, 6] steps, float[6, 1, 132, 130] photo)
     => (float[3, 7, 332] mapped, float[3, 7, 332] soft, float[3, 7, 332] running,
         float[1, 4, 70, 70] blurred, float[2, 33004] teamed, float[11, 77] scattered,
         float[4, 1, 3, 150] states, float[6, 3, 128, 128] windowed) {
@@ -47,7 +47,7 @@ save(
       top, places = TopK(keys, nine)
       scattered = ScatterElements<axis = 1, reduction = "add">(keys, places, top)
       states = LSTM<hidden_size = 150>(steps, inward, onward)
-      windowed = Conv(photo, filters)
+      windowed = Conv<dilations = [2, 1]>(photo, filters)
     }""",
     taps=(4, 1, 5, 5),
     inward=(1, 600, 6),
