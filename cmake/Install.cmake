@@ -19,7 +19,13 @@ install(FILES include/rocm_graph.h DESTINATION include COMPONENT development)
 install(FILES cmake/RocmGraphConfig.cmake ${PROJECT_BINARY_DIR}/RocmGraphConfigVersion.cmake
   DESTINATION ${config_folder} COMPONENT development)
 install(EXPORT RocmGraph NAMESPACE RocmGraph:: DESTINATION ${config_folder} COMPONENT development)
-install(FILES LICENSE DESTINATION share/doc/rocm-graph RENAME copyright COMPONENT development)
+
+# Every component holds code of others, linked statically or compiled in from headers.
+include(cmake/Notices.cmake)
+foreach(component runtime compiler development plugins)
+  install(FILES ${PROJECT_BINARY_DIR}/copyright DESTINATION share/doc/rocm-graph
+    COMPONENT ${component})
+endforeach()
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_NAME rocm-graph)

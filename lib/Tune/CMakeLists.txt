@@ -9,6 +9,8 @@ add_library(RxTune
 target_include_directories(RxTune SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 # Errors then name the key at fault.
 target_compile_definitions(RxTune PRIVATE JSON_DIAGNOSTICS=1)
+# Makes it an error to use a part of Eigen that is under the LGPL.
+target_compile_definitions(RxTune PRIVATE EIGEN_MPL2_ONLY)
 # GCC 12's stable_sort calls a function that its own headers deprecate.
 target_compile_options(RxTune PRIVATE -Wno-deprecated-declarations)
 target_link_libraries(RxTune
