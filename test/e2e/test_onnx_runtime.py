@@ -1,6 +1,9 @@
 """The execution provider inside the installed ONNX Runtime, on the emulator."""
 
+import os
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -138,3 +141,24 @@ def test_faults_threads_replaced_initializers_and_bound_device_memory(capfd):
     binding.bind_ortvalue_output("y", y)
     pair.ours.run_with_iobinding(binding)
     np.testing.assert_array_equal(binding.copy_outputs_to_cpu()[0], w[2:])
+
+
+GROWING = """
+import ctypes, numpy, onnx.parser, onnxruntime
+from rocm_graph import ort
+live_bytes = (ctypes.c_int64 * 4).in_dll(ctypes.CDLL("libamdhip64.so"), "mockGpu")
+graph = '<ir_version: 10, opset_import: ["": 21]> g(float[n] x) => (float[n] y) { y = Neg(x) }'
+model = onnx.parser.parse_model(graph).SerializeToString()
+session = onnxruntime.InferenceSession(model, ort.session_options())
+for size in (2**15, 2**16, *range(2**15, 2**16, 1024)):
+    session.run(None, {"x": numpy.zeros(size, "float32")})
+    assert 0 < live_bytes[3] <= 5 * 2 * 4 * 2**16, live_bytes[3]
+del session
+assert live_bytes[3] == 0, live_bytes[3]
+"""
+
+
+def test_spare_blocks_are_bounded_and_go_with_the_last_session(tools):
+    paths = {"LD_LIBRARY_PATH": str(tools.parent / "test" / "mock-gpu")}
+    paths["PYTHONPATH"] = os.pathsep.join(sys.path)
+    subprocess.run([sys.executable, "-c", GROWING], env=os.environ | paths, check=True)

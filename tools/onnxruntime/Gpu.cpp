@@ -38,7 +38,19 @@ static size_t roundedUp(size_t bytes) {
 void *Gpu::take(size_t bytes) try {
   size_t size = roundedUp(bytes);
   std::scoped_lock lock(mutex);
+  std::shared_ptr<Pool> pool = claimedPool.lock();
+  if (!pool)
+    pool = std::make_shared<Pool>();
+  Blocks &spare = pool->spare;
+  pool->mostBytesInUse = std::max(pool->mostBytesInUse, bytesInUse + size);
   if (!spare.contains(size)) {
+    // Tensors that keep growing leave blocks that nothing will take again.
+    constexpr size_t kMostSpareRatio = 4;
+    size_t spareBytes = 0;
+    for (const auto &block : spare)
+      spareBytes += block.first;
+    if (spareBytes > kMostSpareRatio * pool->mostBytesInUse)
+      spare.clear();
     Result<DeviceHandle> memory = activeDevice().allocate(static_cast<int64_t>(size));
     if (!memory) {
       spare.clear();
@@ -50,6 +62,7 @@ void *Gpu::take(size_t bytes) try {
   auto block = spare.extract(std::prev(spare.upper_bound(size)));
   void *memory = block.mapped().get();
   inUse[memory] = std::move(block);
+  bytesInUse += size;
   return memory;
 } catch (const std::exception &) {
   return nullptr;
@@ -57,8 +70,26 @@ void *Gpu::take(size_t bytes) try {
 
 void Gpu::giveBack(void *memory) {
   std::scoped_lock lock(mutex);
-  if (auto block = inUse.extract(memory))
-    spare.insert(std::move(block.mapped()));
+  auto block = inUse.extract(memory);
+  if (!block)
+    return;
+  bytesInUse -= block.mapped().key();
+  if (std::shared_ptr<Pool> pool = claimedPool.lock())
+    pool->spare.insert(std::move(block.mapped()));
+}
+
+std::shared_ptr<void> Gpu::claimPool() {
+  std::scoped_lock lock(mutex);
+  std::shared_ptr<Pool> pool = claimedPool.lock();
+  if (!pool)
+    claimedPool = pool = std::make_shared<Pool>();
+  return pool;
+}
+
+bool Gpu::emptyPool() {
+  std::scoped_lock lock(mutex);
+  std::shared_ptr<Pool> pool = claimedPool.lock();
+  return pool && !std::exchange(pool->spare, {}).empty();
 }
 
 DeviceHandle Gpu::borrow(size_t bytes) {

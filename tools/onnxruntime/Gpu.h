@@ -21,6 +21,10 @@ public:
   void copy(void *destination, const void *source, size_t bytes);
   /// Memory that returns to the pool with its handle.
   DeviceHandle borrow(size_t bytes);
+  /// Freed blocks are kept for reuse only while some such claim lives.
+  std::shared_ptr<void> claimPool();
+  /// Makes room for what the runtime allocates itself. Returns whether anything was freed.
+  bool emptyPool();
 
   const std::optional<int> number;
   const std::string target;
@@ -28,6 +32,13 @@ public:
   const Ort::MemoryInfo memoryInfo;
 
 private:
+  /// By size.
+  using Blocks = std::multimap<size_t, DeviceHandle>;
+  struct Pool {
+    Blocks spare;
+    size_t mostBytesInUse = 0;
+  };
+
   Device &activeDevice();
   void *take(size_t bytes);
   void giveBack(void *memory);
@@ -36,9 +47,9 @@ private:
   std::shared_ptr<Device> device;
   std::once_flag opened;
   std::mutex mutex;
-  /// By size, and by address.
-  std::multimap<size_t, DeviceHandle> spare;
-  std::map<void *, decltype(spare)::node_type> inUse;
+  std::weak_ptr<Pool> claimedPool;
+  std::map<void *, Blocks::node_type> inUse;
+  size_t bytesInUse = 0;
 };
 
 /// Copies tensors between the host and `gpus`.

@@ -10,7 +10,7 @@ constexpr size_t kMostVariants = 8;
 
 Partition::Partition(Ort::ConstGraph graph, Ort::ConstNode fused, Settings settings)
     : OrtNodeComputeInfo{.ort_version_supported = ORT_API_VERSION}, subgraph(graph, fused),
-      settings(std::move(settings)) {
+      settings(std::move(settings)), poolClaim(this->settings.gpu->claimPool()) {
   CreateState = [](OrtNodeComputeInfo *, OrtNodeComputeContext *, void **state) -> OrtStatus * {
     *state = nullptr;
     return nullptr;

@@ -19,6 +19,7 @@ private:
 
   Subgraph subgraph;
   Settings settings;
+  std::shared_ptr<void> poolClaim;
   std::mutex mutex;
   /// The one that ran last is first.
   std::list<std::unique_ptr<Variant>> variants;

@@ -68,8 +68,12 @@ public:
       outputs[i] = results[i].dependsOnData
                        ? borrowed.emplace_back(gpu.borrow(results[i].bytes)).get()
                        : roomFor(context, i, results[i].shape);
-    check(
-        rocm_graph_run_sized(session.get(), nullptr, sizes.data(), inputs.data(), outputs.data()));
+    auto fails = [&] {
+      return rocm_graph_run_sized(session.get(), nullptr, sizes.data(), inputs.data(),
+                                  outputs.data());
+    };
+    // The arena may have had to grow.
+    check(fails() && (!gpu.emptyPool() || fails()));
     check(rocm_graph_wait(session.get(), nullptr));
     for (int i = 0; i < std::ssize(outputs); ++i)
       if (results[i].dependsOnData) {
@@ -173,6 +177,7 @@ Result<std::unique_ptr<Variant>> compileVariant(const Subgraph &subgraph,
                                       "--precision=" + settings.precision};
   command.insert(command.end(), flags.begin(), flags.end());
   RX_TRY(outputOf(std::move(command)));
+  settings.gpu->emptyPool();
   auto variant = std::make_unique<CompiledVariant>(package, *settings.gpu);
   std::filesystem::remove(package);
   return variant;
