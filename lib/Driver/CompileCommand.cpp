@@ -20,28 +20,39 @@ static Result<SetVector<const Target *>> chooseTargets(const std::vector<std::st
   return targets;
 }
 
-static Result<> emitFiles(StagedFiles &files, const Path &folder, const Compilation &compilation) {
-  RX_TRY(createFolder(folder));
+static Result<> emitFiles(StagedFiles &files, const KeptFiles &kept, const Path &folder,
+                          const Compilation &compilation) {
+  ProjectFiles project = launcherOf(compilation.package);
   for (auto [program, sources] : llvm::zip_equal(compilation.package.programs, compilation.sources))
     for (auto [index, source, codeObject] : llvm::enumerate(sources, program.codeObjects)) {
       std::string stem = unitName(program, index);
-      RX_TRY(files.add(folder / (stem + ".hip"), source));
-      RX_TRY(files.add(folder / (stem + (findTarget(program.target)->isAmd ? ".hsaco" : ".cubin")),
-                       codeObject.view));
+      project[stem + ".hip"] = {{source}};
+      project[stem + (findTarget(program.target)->isAmd ? ".hsaco" : ".cubin")] = {codeObject};
     }
-  return writeLauncher(files, folder / "launcher", compilation.package);
+  for (const auto &[name, pieces] : project) {
+    Path path = folder / name;
+    RX_TRY(kept.refuseToOverwrite(path));
+    RX_TRY(createFolder(path.parent_path()));
+    std::vector<std::string_view> views;
+    for (const Bytes &piece : pieces)
+      views.push_back(piece.view);
+    RX_TRY(files.add(path, views));
+  }
+  return {};
 }
 
 Result<> CompileCommand::run(std::ostream &out) const {
   SetVector<const Target *> chosen = RX_TRY(chooseTargets(targets));
-  RX_TRY(refuseToOverwrite(output, model, modelOptions));
+  KeptFiles kept(model, modelOptions);
+  RX_TRY(kept.refuseToOverwrite(output));
+  kept.add("the package", output);
   Compilation compilation = RX_TRY(compileModel(model, chosen.getArrayRef(), modelOptions));
   const Package &package = compilation.package;
 
   StagedFiles files;
   RX_TRY(writePackage(files, output, package));
   if (!emitFolder.empty())
-    RX_TRY(emitFiles(files, emitFolder, compilation));
+    RX_TRY(emitFiles(files, kept, emitFolder, compilation));
   RX_TRY(files.commit());
 
   for (const Program &program : package.programs)

@@ -1,6 +1,7 @@
 #include "Launcher.h"
 
 #include "Toolchain.h"
+#include "launcher/plan.h"
 
 #include <algorithm>
 #include <array>
@@ -201,7 +202,8 @@ std::string printPlans(const Package &package, std::span<const Program *const> p
       << ";\nconst std::vector<Weight> kWeights = {\n";
   for (int64_t offset = 0; const PackageWeight &weight : package.weights) {
     int64_t bytes = weight.tensor.type.bytes();
-    out << "    {" << offset << ", " << bytes << "}, // " << literalOf(weight.name) << '\n';
+    out << "    {" << offset << ", " << bytes << ", " << model::checksumOf(weight.tensor.data.view)
+        << "U}, // " << literalOf(weight.name) << '\n';
     offset += bytes;
   }
   out << "};\n\n";
@@ -236,7 +238,7 @@ std::string unitName(const Program &program, size_t index) {
   return toText(program.target, '-', index);
 }
 
-Result<> writeLauncher(StagedFiles &files, const Path &folder, const Package &package) {
+ProjectFiles launcherOf(const Package &package) {
   std::vector<const Program *> programs;
   for (const Program &program : package.programs)
     if (findTarget(program.target)->isAmd)
@@ -244,15 +246,20 @@ Result<> writeLauncher(StagedFiles &files, const Path &folder, const Package &pa
   if (programs.empty())
     return {};
 
-  RX_TRY(createFolder(folder));
+  ProjectFiles files;
+  const Path folder = "launcher";
   for (auto [name, text] : kFixedFiles)
-    RX_TRY(files.add(folder / name,
-                     toText(text, name == "Makefile" ? printKernelRules(programs) : "")));
-  RX_TRY(files.add(folder / "plan.cc", printPlans(package, programs)));
-  std::vector<std::string_view> weights;
+    files[folder / name] = {
+        Bytes::own(toText(text, name == "Makefile" ? printKernelRules(programs) : ""))};
+  std::string plans = printPlans(package, programs);
+  std::string kernels = listOf(programs, &Program::codeHash);
+  std::string stamp = digestOf(std::array<std::string_view, 2>{plans, kernels});
+  files[folder / "plan.cc"] = {
+      Bytes::own(toText(plans, "\nconst std::string model::kStamp = ", literalOf(stamp), ";\n"))};
+  std::vector<Bytes> &weights = files[folder / "weights.bin"] = {Bytes::own(stamp)};
   for (const PackageWeight &weight : package.weights)
-    weights.push_back(weight.tensor.data.view);
-  return files.add(folder / "weights.bin", weights);
+    weights.push_back(weight.tensor.data);
+  return files;
 }
 
 } // namespace rx

@@ -1,5 +1,6 @@
 #include "Machine.h"
 #include "OutputNames.h"
+#include "Overwrite.h"
 #include "Workspace.h"
 #include "rx/Runtime/Inputs.h"
 #include "rx/Support/Npy.h"
@@ -12,14 +13,19 @@ Result<> RunCommand::run(std::ostream &out) const {
   RX_TRY(checkInputs(contents, tensors));
   Machine machine = RX_TRY(Machine::choose(deviceOptions, contents.programs.front().target));
   RX_TRY(contents.programFor(machine.target));
-  machine.announce();
-
-  std::vector<HostTensor> outputs = RX_TRY(machine.runOnce(contents, tensors));
 
   std::vector<std::string> names;
   for (const Port &port : contents.outputs)
     names.push_back(port.name);
   std::vector<std::string> fileNames = fileNamesFor(names);
+  KeptFiles kept;
+  kept.add("the package itself", package);
+  kept.add(inputs);
+  for (const std::string &fileName : fileNames)
+    RX_TRY(kept.refuseToOverwrite(outputFolder / fileName));
+
+  machine.announce();
+  std::vector<HostTensor> outputs = RX_TRY(machine.runOnce(contents, tensors));
   RX_TRY(createFolder(outputFolder));
   StagedFiles files;
   for (auto [fileName, output] : llvm::zip_equal(fileNames, outputs))

@@ -11,6 +11,7 @@ add_library(RxImport
   Arithmetic.cpp
   Constants.cpp
   Draws.cpp
+  ExternalFiles.cpp
   GraphImporter.cpp
   HostTypes.cpp
   ImportOnnx.cpp

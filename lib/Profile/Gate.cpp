@@ -1,6 +1,9 @@
 #include "rx/Profile/Gate.h"
 
+#include <fcntl.h>
 #include <nlohmann/json.hpp>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <set>
@@ -126,12 +129,20 @@ Result<> compare(const Timings &current, const Timings &earlier, const Threshold
   return {};
 }
 
+/// Makes other processes that ask for it wait. A file that is replaced cannot hold its own lock.
+std::shared_ptr<void> lockFolderOf(const Path &path) {
+  int folder = open((path.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
+  flock(folder, LOCK_EX);
+  return {nullptr, [folder](void *) { close(folder); }};
+}
+
 } // namespace
 
 Result<Timings> readTimings(const Path &path) { return RX_TRY(load(path)).second; }
 
 Result<> recordTiming(const Path &path, const std::string &hardware, const Timings::Key &key,
                       std::optional<double> baselineNs, double optimizedNs) {
+  std::shared_ptr<void> lock = lockFolderOf(path);
   Json json = {{"version", kFormatVersion}, {"kernels", Json::array()}};
   Timings timings;
   if (std::error_code ignored; std::filesystem::exists(path, ignored))

@@ -66,6 +66,7 @@ Result<std::shared_ptr<LoadedPackage>> LoadedPackage::create(Package contents,
       uploadWeights(device, package.weights,
                     usedBy(std::span(routines).subspan(1), Space::Weight, package.weights.size())));
   loaded->prepared = RX_TRY(Slab::allocate(device, plan.preparedBytes));
+  loaded->copyWeightsToPrepareAgain();
   return loaded;
 }
 
@@ -102,6 +103,20 @@ HostType LoadedPackage::roomFor(const Port &port, const LoadedBucket &bucket,
   return dependsOnData(port) ? port.largestType(bucket.dimensions) : port.typeAt(dimensions);
 }
 
+std::vector<bool> LoadedPackage::weightsThatPrepareReads() const {
+  return usedBy(std::array{&program->plan.prepare}, Space::Weight, package.weights.size());
+}
+
+void LoadedPackage::copyWeightsToPrepareAgain() {
+  std::vector<bool> isRead = weightsThatPrepareReads();
+  for (size_t i = 0; i < isRead.size(); ++i)
+    preparesAgain |= isRead[i] && package.weights[i].replaceable;
+  for (size_t i = 0; i < isRead.size(); ++i)
+    if (Bytes &data = package.weights[i].tensor.data;
+        preparesAgain && isRead[i] && !weights.buffers[i].address)
+      data = Bytes::own(std::string(data.view));
+}
+
 Result<> LoadedPackage::replaceWeights(const NamedTensors &tensors) {
   isPrepared = false;
   for (size_t i = 0; i < package.weights.size(); ++i) {
@@ -113,12 +128,12 @@ Result<> LoadedPackage::replaceWeights(const NamedTensors &tensors) {
     if (void *resident = weights.buffers[i].address)
       RX_TRY(device->upload(resident, weight.tensor.data.view));
   }
+  isPrepared = !preparesAgain;
   return {};
 }
 
 Result<Slab> LoadedPackage::weightsToPrepare() const {
-  std::vector<bool> isMissing =
-      usedBy(std::array{&program->plan.prepare}, Space::Weight, package.weights.size());
+  std::vector<bool> isMissing = weightsThatPrepareReads();
   for (size_t i = 0; i < isMissing.size(); ++i)
     isMissing[i] = isMissing[i] && !weights.buffers[i].address;
   Slab slab = RX_TRY(uploadWeights(*device, package.weights, isMissing));

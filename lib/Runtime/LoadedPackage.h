@@ -48,6 +48,14 @@ struct LoadedPackage {
   /// Each session numbers its runs from here on, and moves this far ahead.
   std::atomic<uint64_t> unusedRunNumber = 0;
   std::atomic<double> prepareMicroseconds = 0;
+
+private:
+  std::vector<bool> weightsThatPrepareReads() const;
+  /// The package's file is mapped, and may be overwritten once it is loaded.
+  void copyWeightsToPrepareAgain();
+
+  /// Whether the prepare routine reads a replaceable weight.
+  bool preparesAgain = false;
 };
 
 } // namespace rx

@@ -167,7 +167,7 @@ Result<> Session::replaceWeights(const NamedTensors &tensors) {
   RX_TRY(device().activate());
   RX_TRY(device().waitForAllStreams());
   RX_TRY(loaded->replaceWeights(tensors));
-  return prepare();
+  return loaded->isPrepared ? Result<>() : prepare();
 }
 
 Result<> Session::adaptTo(const NamedTensors &inputs) {

@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <random>
 
@@ -60,8 +62,9 @@ StagedFiles::~StagedFiles() {
 
 Result<> StagedFiles::add(const Path &path, std::span<const std::string_view> pieces) {
   // Renaming over a device such as /dev/null would replace it.
-  std::error_code ignored;
-  if (fs::exists(path, ignored) && !fs::is_regular_file(path, ignored))
+  struct stat earlier{};
+  bool replaces = stat(path.c_str(), &earlier) == 0;
+  if (replaces && !S_ISREG(earlier.st_mode))
     return cannotWrite(path, "it exists and is not a regular file");
 
   Path temporary =
@@ -70,19 +73,88 @@ Result<> StagedFiles::add(const Path &path, std::span<const std::string_view> pi
   if (!file)
     return cannotWrite(path, lastSystemError());
   files.push_back({temporary, path});
+  // A private file stays private. Some file systems have no modes to set.
+  if (replaces)
+    fchmod(fileno(file), earlier.st_mode & ACCESSPERMS);
   bool written = true;
   for (std::string_view piece : pieces)
     if (written && !piece.empty())
       written = std::fwrite(piece.data(), piece.size(), 1, file) == 1;
+  // Or else a power cut could leave neither version.
+  if (written && replaces)
+    written = std::fflush(file) == 0 && fdatasync(fileno(file)) == 0;
   if (std::fclose(file) != 0 || !written)
     return cannotWrite(path, lastSystemError());
   return {};
 }
 
+namespace {
+
+struct Renaming {
+  const Path &from, &to;
+  /// A second name for the file that is replaced.
+  Path backup;
+  bool replaces = false;
+};
+
+/// Makes all the renamings or none. Returns 0 or an `errno`, and calls only what may follow a fork.
+int renameAll(std::span<Renaming> all) {
+  int error = 0;
+  size_t done = 0;
+  for (; done < all.size(); ++done) {
+    auto &[from, to, backup, replaces] = all[done];
+    // Where there are no hard links, it goes on without a way back.
+    int linkError = link(to.c_str(), backup.c_str()) == 0 ? 0 : errno;
+    replaces = linkError != ENOENT;
+    if (linkError == ENOSPC || linkError == EDQUOT || std::rename(from.c_str(), to.c_str()) != 0) {
+      error = errno;
+      break;
+    }
+  }
+  while (error != 0 && done-- > 0)
+    if (all[done].replaces)
+      std::rename(all[done].backup.c_str(), all[done].to.c_str());
+    else
+      unlink(all[done].to.c_str());
+  for (const Renaming &renaming : all)
+    unlink(renaming.backup.c_str());
+  return error;
+}
+
+/// The same in a process of its own, which finishes even if this one or its group is killed.
+int renameAllApart(std::span<Renaming> all) {
+  sigset_t every, before;
+  sigfillset(&every);
+  pthread_sigmask(SIG_BLOCK, &every, &before);
+  pid_t child = fork();
+  if (child == 0) {
+    setsid();
+    _exit(renameAll(all));
+  }
+  int status = 0;
+  bool hasEnded = child > 0 && waitpid(child, &status, 0) == child;
+  int error = !hasEnded ? errno : (WIFEXITED(status) ? WEXITSTATUS(status) : EINTR);
+  // With SIGCHLD ignored there is no status, but the last file tells.
+  if (error == ECHILD)
+    error = access(all.back().from.c_str(), F_OK) == 0 ? EIO : 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return error;
+}
+
+} // namespace
+
 Result<> StagedFiles::commit() {
-  for (const File &file : files)
-    if (std::rename(file.temporary.c_str(), file.destination.c_str()) != 0)
-      return cannotWrite(file.destination, lastSystemError());
+  if (files.size() > 1) {
+    std::vector<Renaming> all;
+    for (const File &file : files)
+      all.push_back({file.temporary, file.destination, Path(file.temporary) += "-earlier"});
+    if (int error = renameAllApart(all))
+      return fail("cannot write '", files.front().destination.string(), "' and the files that go ",
+                  "with it: ", std::generic_category().message(error), "; choose another path");
+  } else if (!files.empty() &&
+             std::rename(files[0].temporary.c_str(), files[0].destination.c_str()) != 0) {
+    return cannotWrite(files[0].destination, lastSystemError());
+  }
   files.clear();
   return {};
 }

@@ -32,6 +32,17 @@ g (float[n, 3] x, int64 trips, int64[4] ids) => (float[n, 3] y, float[3] z, int6
   at = NonZero(ids)
 }"""
 
+OVERLAP = """#include "moved/launcher/model.h"
+#include <cstdio>
+alignas(16) char m[1024];
+int main() {
+  model::Model model("moved");
+  model.resize({5});
+  for (char *z : {m + 48, m + 512}) try {
+    model.run(nullptr, {m, m + 128, m + 128}, {m + 256, z, m + 496});
+  } catch (const std::exception &error) { std::puts(error.what()); }
+}"""
+
 
 def make_model(path):
     model = onnx.parser.parse_model(MODEL)
@@ -87,6 +98,28 @@ def test_the_project_runs_any_plan_with_nothing_of_ours(tools, tmp_path):
             np.testing.assert_allclose(got, expected, rtol=1e-5)
     assert "n is 6, outside 1 to 5" in run(6, expect=2, **inputs)
     assert "out of range" in run(5, expect=2, **inputs | {"ids": np.array([0, 9, 0, 0])})
+
+    # A run that fails changes no file.
+    before = {name: (tmp_path / name).read_bytes() for name in ("x", "y")}
+    (np.array([1, 1, 1, 1])).tofile(tmp_path / "ids")
+    program = "moved/launcher/run", "5", *inputs
+    assert "./x is given twice" in call(*program, "./x", "z", "at", expect=2)
+    (tmp_path / "other").write_bytes(bytes(60))
+    words = *program[:2], "other", *program[3:], "y", "z"
+    assert "cannot write absent/at" in call(*words, "absent/at", expect=2)
+    assert before == {name: (tmp_path / name).read_bytes() for name in before}
+    assert not list(tmp_path.glob("*.part*"))
+
+    (tmp_path / "overlap.cc").write_text(OVERLAP)
+    objects = "moved/launcher/model.o", "moved/launcher/plan.o", f"-L{mock}", "-lamdhip64"
+    call("clang++-22", "overlap.cc", *objects, "-o", "overlap")
+    assert call("./overlap").splitlines() == ["z overlaps x", "at overlaps z"]
+
+    weights = tmp_path / "moved" / "launcher" / "weights.bin"
+    whole = weights.read_bytes()
+    for place, cause in (0, "run make again"), (40, "is damaged"):
+        weights.write_bytes(whole[:place] + bytes([whole[place] ^ 1]) + whole[place + 1 :])
+        assert cause in run(5, expect=2, **inputs)
 
     # The mock's code objects are clang's, followed by a path.
     code = tmp_path / "moved" / "gfx942-0.hsaco"

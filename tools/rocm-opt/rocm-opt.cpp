@@ -1,6 +1,7 @@
 // mlir-opt for the rx dialect, which also reads ONNX and prints HIP.
 
 #include "rx/Emit/EmitHip.h"
+#include "rx/Import/ExternalFiles.h"
 #include "rx/Import/ImportOnnx.h"
 #include "rx/Passes/Algebra.h"
 #include "rx/Passes/Passes.h"
@@ -127,6 +128,13 @@ int main(int argc, char **argv) {
 
   // ONNX enters as the first pass over an empty module, so that its weights stay attached.
   bool isOnnx = StringRef(options.input).ends_with_insensitive(".onnx");
+  std::vector<Path> read = {options.input.getValue()};
+  if (isOnnx)
+    llvm::append_range(read, externalFilesOf(read.front()));
+  for (const Path &path : read)
+    if (std::error_code ignored;
+        std::filesystem::equivalent(path, options.output.getValue(), ignored))
+      return refuse("'" + options.output + "' is an input; choose another path for -o");
   std::string error;
   auto input = isOnnx ? llvm::MemoryBuffer::getMemBuffer("", options.input)
                       : openInputFile(options.input, &error);

@@ -6,14 +6,40 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <filesystem>
 
 using namespace model;
+namespace fs = std::filesystem;
 
-static std::string projectFolder() {
-  std::string program(4096, 0);
-  program.resize(std::max<ssize_t>(readlink("/proc/self/exe", program.data(), program.size()), 0));
-  return program.substr(0, program.rfind('/')) + "/..";
-}
+/// Replaces no file until all have been written.
+class OutputFiles {
+public:
+  ~OutputFiles() {
+    for (const std::string &path : staged)
+      std::remove(temporaryOf(path).c_str());
+  }
+
+  void add(const std::string &path, const std::vector<char> &bytes) {
+    // A device or a pipe has nothing to keep.
+    bool isStream = fs::exists(path) && !fs::is_regular_file(path);
+    std::ofstream file(isStream ? path : temporaryOf(staged.emplace_back(fs::weakly_canonical(path))), std::ios::binary);
+    file.write(bytes.data(), bytes.size());
+    file.close();
+    require(file.good(), "cannot write " + path);
+  }
+
+  void commit() {
+    for (const std::string &path : staged)
+      fs::rename(temporaryOf(path), path);
+  }
+
+private:
+  static std::string temporaryOf(const std::string &path) {
+    return path + ".part" + std::to_string(getpid());
+  }
+
+  std::vector<std::string> staged;
+};
 
 static void requireUsage(const Model &model, size_t argumentCount) {
   std::string usage = "usage: run";
@@ -26,11 +52,11 @@ static void requireUsage(const Model &model, size_t argumentCount) {
           usage);
 }
 
-static void writeOutput(const Tensor &tensor, void *buffer, const std::string &path) {
+static void writeOutput(const Tensor &tensor, void *buffer, const std::string &path,
+                        OutputFiles &files) {
   std::vector<char> bytes(tensor.bytesAt(tensor.sharedWith < 0 ? tensor.shape : tensor.room));
   download(bytes.data(), buffer, bytes.size());
-  std::ofstream file(path, std::ios::binary);
-  require(file.write(bytes.data(), bytes.size()).flush().good(), "cannot write " + path);
+  files.add(path, bytes);
   std::string shape;
   for (int64_t extent : tensor.shape)
     shape += (shape.empty() ? "" : ", ") + std::to_string(extent);
@@ -38,12 +64,18 @@ static void writeOutput(const Tensor &tensor, void *buffer, const std::string &p
 }
 
 int main(int argc, char **argv) try {
-  Model model(projectFolder());
+  Model model(fs::read_symlink("/proc/self/exe").parent_path().parent_path());
   requireUsage(model, argc - 1);
   Sizes sizes;
   while (sizes.size() < Model::ranges().size())
     sizes.push_back(std::stoll(*++argv));
   model.resize(sizes);
+  char **outputPaths = argv + 1 + model.inputs().size();
+  for (char **output = outputPaths; *output; ++output)
+    for (char **other = argv + 1; other != output; ++other)
+      require(fs::is_character_file(*output) ||
+                  fs::weakly_canonical(fs::absolute(*output)) != fs::weakly_canonical(fs::absolute(*other)),
+              std::string(*output) + " is given twice; give each output a file of its own");
 
   std::vector<Handle> memory;
   auto allocateFor = [&](const Tensor &tensor) {
@@ -62,8 +94,10 @@ int main(int argc, char **argv) try {
   model.run(nullptr, inputs, outputs);
   model.wait(nullptr);
   auto buffer = outputs.begin();
+  OutputFiles files;
   for (const Tensor &tensor : model.outputs())
-    writeOutput(tensor, *buffer++, *++argv);
+    writeOutput(tensor, *buffer++, *++argv, files);
+  files.commit();
 } catch (const std::exception &error) {
   std::fprintf(stderr, "run: %s\n", error.what());
   return 2;

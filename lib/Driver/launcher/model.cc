@@ -1,6 +1,8 @@
 #include "plan.h"
 #include "support.h"
 
+#include <algorithm>
+
 namespace model {
 
 static void *pointerTo(int64_t address) { return reinterpret_cast<void *>(address); }
@@ -29,6 +31,9 @@ public:
   explicit Launcher(const std::string &folder) : program(programForCurrentGpu()) {
     for (const Dimension &dimension : kDimensions)
       d.push_back(dimension.min);
+    std::string weights = folder + "/launcher/weights.bin";
+    require(std::equal(kStamp.begin(), kStamp.end(), readFile(weights, 0, kStamp.size()).begin()),
+            weights + " is not the one that this program was built for; run make again");
     loadKernels(folder);
     for (int64_t bytes : program.preparedBytes)
       prepared.push_back(keep(allocate(bytes), memory));
@@ -39,8 +44,8 @@ public:
 
     std::vector<Handle> passing;
     weight.resize(kWeights.size());
-    loadWeights(folder, program.residentWeights, memory);
-    loadWeights(folder, program.passingWeights, passing);
+    loadWeights(weights, program.residentWeights, memory);
+    loadWeights(weights, program.passingWeights, passing);
     arena = {keep(allocate(program.prepareArenaBytes), passing)};
     program.prepare(*this);
     wait();
@@ -80,8 +85,16 @@ public:
     require(!flags.badIndex, "an index is out of range, or a size is past its bound");
   }
 
+  /// The last stream may be gone, so this waits for all.
+  void moveTo(hipStream_t next) {
+    if (isBusy && next != stream)
+      check(hipDeviceSynchronize());
+    stream = next;
+  }
+
   const Program &program;
-  hipStream_t stream = nullptr;
+  /// Whether a run has been queued since the last wait.
+  bool isBusy = false;
 
 private:
   struct FaultFlags {
@@ -110,15 +123,18 @@ private:
                                  kernel.name));
   }
 
-  void loadWeights(const std::string &folder, const std::vector<int> &indices,
+  void loadWeights(const std::string &path, const std::vector<int> &indices,
                    std::vector<Handle> &owner) {
     for (int index : indices) {
-      auto [offset, bytes] = kWeights[index];
+      auto [offset, bytes, checksum] = kWeights[index];
+      std::vector<char> data = readFile(path, kStamp.size() + offset, bytes);
+      require(checksumOf({data.data(), data.size()}) == checksum, path + " is damaged");
       weight[index] = keep(allocate(bytes), owner);
-      upload(pointerTo(weight[index]), readFile(folder + "/launcher/weights.bin", offset, bytes));
+      upload(pointerTo(weight[index]), std::move(data));
     }
   }
 
+  hipStream_t stream = nullptr;
   /// HIP keeps a pointer to each.
   std::vector<std::vector<char>> images;
   std::vector<std::shared_ptr<ihipModule_t>> modules;
@@ -164,6 +180,25 @@ static Sizes addressesOf(const std::vector<Tensor> &tensors, const std::vector<v
   return addresses;
 }
 
+/// An input that grows in place counts as its output.
+static void requireApart(const std::vector<Tensor> &inputs, const std::vector<Tensor> &outputs,
+                         const Context &c) {
+  auto compare = [&](size_t output, const Tensor &other, int64_t start) {
+    const Tensor &own = outputs[output];
+    int64_t ownStart = c.output[output];
+    if (max(ownStart, start) <
+        min(ownStart + own.bytesAt(own.room), start + other.bytesAt(other.room)))
+      throw std::runtime_error(std::string(own.name) + " overlaps " + other.name);
+  };
+  for (size_t output = 0; output < outputs.size(); ++output) {
+    for (size_t i = 0; i < inputs.size(); ++i)
+      if (inputs[i].sharedWith < 0)
+        compare(output, inputs[i], c.input[i]);
+    for (size_t i = 0; i < output; ++i)
+      compare(output, outputs[i], c.output[i]);
+  }
+}
+
 void Model::run(hipStream_t stream, const std::vector<void *> &inputBuffers,
                 const std::vector<void *> &outputBuffers) {
   std::vector<Tensor> given = inputs(), made = outputs();
@@ -171,12 +206,15 @@ void Model::run(hipStream_t stream, const std::vector<void *> &inputBuffers,
           "give one buffer for each input and output");
   launcher->input = addressesOf(given, inputBuffers, outputBuffers);
   launcher->output = addressesOf(made, outputBuffers, inputBuffers);
-  launcher->stream = stream;
+  requireApart(given, made, *launcher);
+  launcher->moveTo(stream);
+  launcher->isBusy = true;
   launcher->program.run(*launcher);
 }
 
 void Model::wait(hipStream_t stream) {
-  launcher->stream = stream;
+  launcher->moveTo(stream);
+  launcher->isBusy = false;
   launcher->wait();
 }
 

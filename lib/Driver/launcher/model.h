@@ -36,8 +36,8 @@ struct Tensor {
 
 class Launcher;
 
-/// Lives on the GPU that is current. One thread at a time may use it, and its runs must not
-/// overlap.
+/// Lives on the GPU that is current. One thread at a time may use it. Runs share working memory,
+/// so one on another stream than the last first waits for that.
 class Model {
 public:
   /// `folder` holds the code objects and launcher/weights.bin.
@@ -52,8 +52,8 @@ public:
   std::vector<Tensor> inputs() const;
   std::vector<Tensor> outputs() const;
 
-  /// Queues a run on device pointers, aligned to 16 bytes. It waits wherever data decides a branch,
-  /// a loop or a size.
+  /// Queues a run on device pointers, aligned to 16 bytes. Only inputs may overlap. It waits
+  /// wherever data decides a branch, a loop or a size.
   void run(ihipStream_t *stream, const std::vector<void *> &inputs,
            const std::vector<void *> &outputs);
   /// Fails if a run since the last wait met an index out of range.

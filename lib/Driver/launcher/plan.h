@@ -3,7 +3,9 @@
 
 #include "model.h"
 
+#include <cstring>
 #include <initializer_list>
+#include <string_view>
 
 namespace model {
 
@@ -29,9 +31,27 @@ struct Kernel {
   unsigned threads, ldsBytes;
 };
 
-/// Where a weight lies in weights.bin.
+/// Each step can be undone, so a change to any one word changes the result.
+inline uint64_t checksumOf(std::string_view bytes) {
+  constexpr uint64_t kOddFactor = 0x9e3779b97f4a7c15;
+  uint64_t sum = bytes.size();
+  auto add = [&](const char *start, size_t size) {
+    uint64_t word = 0;
+    std::memcpy(&word, start, size);
+    sum = (sum ^ word) * kOddFactor;
+    sum ^= sum >> 32;
+  };
+  for (; bytes.size() >= sizeof sum; bytes.remove_prefix(sizeof sum))
+    add(bytes.data(), sizeof sum);
+  if (!bytes.empty())
+    add(bytes.data(), bytes.size());
+  return sum;
+}
+
+/// Where a weight lies in weights.bin, counted from the end of the stamp.
 struct Weight {
   int64_t offset, bytes;
+  uint64_t checksum;
 };
 
 struct Program {
@@ -45,6 +65,8 @@ struct Program {
   void (*prepare)(Context &), (*run)(Context &);
 };
 
+/// weights.bin starts with this, if it and the code objects were written with this plan.
+extern const std::string kStamp;
 extern const std::vector<Dimension> kDimensions;
 /// The dimensions that a caller chooses.
 extern const std::vector<int> kRanges;

@@ -1,5 +1,6 @@
 // Each step is a rocm-graph process of its own: tuning must start with no GPU open, and builds and
 // checks can then run side by side.
+#include "../Overwrite.h"
 #include "../Progress.h"
 #include "../Report.h"
 #include "../analyze/PackageProfile.h"
@@ -218,6 +219,9 @@ Result<bool> OptimizeCommand::run(std::ostream &out) const {
                   "to analyze it first");
     if (!analysis.path.empty() && looksLikeModel(analysis.path, RX_TRY(mapFile(analysis.path))))
       return optimizeModel(*this, out).map([] { return true; });
+    KeptFiles kept;
+    kept.add("the trace", analysis.path);
+    RX_TRY(kept.refuseToOverwrite(folder / "timings.json"));
     AnalyzeCommand first = analysis;
     first.deviceOptions = {};
     RX_TRY(first.run(out));

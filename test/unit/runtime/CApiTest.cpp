@@ -2,6 +2,7 @@
 #include "rocm_graph.h"
 
 #include <atomic>
+#include <fstream>
 #include <thread>
 
 using namespace rx;
@@ -169,6 +170,26 @@ TEST_F(CApiTest, ReplacesWeightsBetweenQueuedRuns) {
   ASSERT_EQ(a.run(session) || b.run(session) || a.wait(session) || b.wait(session), 0);
   EXPECT_EQ(a.y[1], 2107);
   EXPECT_EQ(b.y[1], 2107);
+}
+
+TEST_F(CApiTest, ALoadedPackagesFileMayBeOverwritten) {
+  for (bool prepareReadsIt : {true, false}) {
+    // Now only preparing reads the weight that is not replaceable, unless it reads both.
+    Package package = preparedPackage();
+    package.weights[0].replaceable = false;
+    package.weights[1].replaceable = true;
+    if (prepareReadsIt)
+      package.programs[0].plan.prepare.steps[1] = launch(
+          kAdd, 2, {slice(Space::Arena, 2), slice(Space::Weight, 2, 1), slice(Space::Prepared, 2)});
+    Loaded session = load(package);
+    std::string zeros(file_size(path), 0);
+    std::ofstream(path) << zeros;
+    std::array<int64_t, 2> values = {5, 7};
+    const void *weights = values.data();
+    ASSERT_EQ(rocm_graph_replace_weights(session.get(), &weights), 0);
+    ASSERT_EQ(a.run(session) || a.wait(session), 0);
+    EXPECT_EQ(a.y[1], prepareReadsIt ? 2 + 60 + 7 + 7 : 2 + 100 + 7);
+  }
 }
 
 TEST_F(CApiTest, OverlappingRunsShareWeightsButNoArena) {

@@ -1,7 +1,11 @@
 #include "Testing.h"
 #include "rx/Support/Npy.h"
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
+#include <csignal>
 #include <random>
 
 using namespace rx;
@@ -135,6 +139,55 @@ TEST(StagedFiles, LeavesNothingUnlessCommitted) {
     EXPECT_TRUE(failsWith(files.add(folder.path / "missing" / "b", "text"), "missing/b"));
   }
   EXPECT_TRUE(is_empty(folder.path));
+}
+
+Result<> writeAll(std::span<const Path> paths, std::string_view contents) {
+  StagedFiles files;
+  for (const Path &path : paths)
+    RX_TRY(files.add(path, contents));
+  return files.commit();
+}
+
+std::string contentsOf(const Path &path) { return std::string(mapFile(path).value().view); }
+
+TEST(StagedFiles, PutsEarlierFilesBackIfALaterOneFails) {
+  TemporaryFolder folder;
+  std::array paths = {folder.path / "a", folder.path / "b", folder.path / std::string(300, 'c')};
+  ASSERT_TRUE(succeeds(writeAll(std::span(paths).first(1), "old")));
+  EXPECT_TRUE(failsWith(writeAll(paths, "new"), "too long"));
+  EXPECT_EQ(contentsOf(paths[0]), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1);
+}
+
+TEST(StagedFiles, AKillLeavesNoMixOfOldAndNew) {
+  TemporaryFolder folder;
+  std::vector<Path> paths;
+  while (paths.size() < 500)
+    paths.push_back(folder.path / toText(paths.size()));
+  // It ends when the writer and all that it started have.
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  pid_t writer = fork();
+  if (writer == 0)
+    _exit(writeAll(paths, "new") ? 0 : 1);
+  close(ends[1]);
+  while (!exists(paths.front()))
+    ASSERT_TRUE(waitpid(writer, nullptr, WNOHANG) == 0 || exists(paths.front()));
+  if (waitpid(writer, nullptr, WNOHANG) == 0)
+    kill(writer, SIGKILL);
+  char none = 0;
+  EXPECT_EQ(read(ends[0], &none, 1), 0);
+  EXPECT_TRUE(exists(paths.back()));
+}
+
+TEST(StagedFiles, APrivateFileStaysPrivate) {
+  using std::filesystem::perms;
+  TemporaryFolder folder;
+  Path path = folder.path / "a";
+  ASSERT_TRUE(succeeds(writeAll({&path, 1}, "old")));
+  permissions(path, perms::owner_read | perms::owner_write);
+  ASSERT_TRUE(succeeds(writeAll({&path, 1}, "new")));
+  EXPECT_EQ(status(path).permissions(), perms::owner_read | perms::owner_write);
 }
 
 TEST(StagedFiles, ReplacesOnlyRegularFiles) {
