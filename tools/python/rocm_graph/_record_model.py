@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rocm_graph._errors import Error
+from rocm_graph._staging import staged
 
 # That vLLM generates after each prompt.
 NEW_TOKENS = 8
@@ -76,7 +77,8 @@ def _with_vllm(options: argparse.Namespace, vocabulary: int) -> float:
         written = sorted(Path(folder).glob("*.pt.trace.json.gz"))
         if not written:
             raise Error("vLLM wrote no trace")
-        shutil.move(written[0], options.trace)
+        with staged(options.trace) as file:
+            shutil.move(written[0], file)
     return microseconds
 
 
@@ -97,7 +99,8 @@ def _record(options: argparse.Namespace) -> None:
     times = dict.fromkeys(("baseline_ns", "optimized_ns"), round(1e3 * microseconds))
     kernels = [{"suite": suite, "name": name, **times, "applied": True}]
     timings = {"version": 1, "hardware": torch.cuda.get_device_name(), "kernels": kernels}
-    options.baseline.write_text(json.dumps(timings, indent=2) + "\n")
+    with staged(options.baseline) as file:
+        file.write_text(json.dumps(timings, indent=2) + "\n")
     print(f"A call takes {microseconds:.0f} us in {suite}, with the profiler off.")
 
 

@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch.profiler import DeviceType, ProfilerActivity, profile
 
 from rocm_graph._command import AnyPath
 from rocm_graph._errors import Error
+from rocm_graph._staging import staged
 
 WARMUPS, RUNS = 3, 30
 
@@ -52,7 +54,8 @@ def record(path: AnyPath, module: Callable[..., Any], /, *inputs: Any, **named: 
         activities = [ProfilerActivity.CPU, ProfilerActivity.CUDA]
         with profile(activities=activities, record_shapes=True, acc_events=True) as profiler:
             call()
-    profiler.export_chrome_trace(os.fspath(path))
+    with staged(Path(path)) as file:
+        profiler.export_chrome_trace(os.fspath(file))
     on_gpu = [
         event.self_device_time_total
         for event in profiler.events()

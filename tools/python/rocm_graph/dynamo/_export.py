@@ -8,7 +8,6 @@ import contextlib
 import hashlib
 import importlib.metadata
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +17,7 @@ import torch
 from torch.fx import GraphModule
 
 from rocm_graph._errors import CompileError
+from rocm_graph._staging import staged
 from rocm_graph.dynamo import _formulas, _operators
 
 OPSET = 20
@@ -133,9 +133,8 @@ def _write_entry(path: Path, contents: bytes) -> None:
     """A cache that cannot be written costs only time."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as staged:
-            staged.write(hashlib.sha256(contents).digest() + contents)
-        os.replace(staged.name, path)
+        with staged(path) as file:
+            file.write_bytes(hashlib.sha256(contents).digest() + contents)
 
 
 def onnx_of(piece: GraphModule) -> bytes:

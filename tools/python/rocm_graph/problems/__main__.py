@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rocm_graph._errors import Error
 from rocm_graph._program import Parser, run
+from rocm_graph._staging import staged
 
 
 def main() -> None:
@@ -25,11 +26,12 @@ def main() -> None:
     try:
         problem = Problem(arguments.file)
         arguments.output.mkdir(parents=True, exist_ok=True)
-        export(problem, graph)
+        with staged(graph) as file:
+            export(problem, file)
+            write_weights(problem, file)
     except Exception as error:  # The file is the user's code, which may raise anything.
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise Error(f"cannot export '{arguments.file}': {cause}") from None
-    write_weights(problem, graph)
     print(f"Exported {graph}")
 
 
