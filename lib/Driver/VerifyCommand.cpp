@@ -14,6 +14,7 @@
 #include "sampled/SampleBlocks.h"
 
 #include "llvm/Support/Parallel.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <iomanip>
 #include <set>
@@ -32,6 +33,8 @@ struct Subject {
   std::unique_ptr<Session> session;
   /// The number of the run that these inputs are for, which decides any random numbers.
   int64_t run = 1;
+  /// The laws and the skeletons that it took, once it is compiled.
+  std::set<std::string> means;
 
   Result<Outputs> interpret(bool plainFloat32 = false) const {
     return interpret(*model.whole->workspace, *model.whole->module, plainFloat32);
@@ -64,8 +67,19 @@ Result<bool> isRandom(Subject &subject, size_t output) {
   if (!runNumberOf(mainOf(*subject.model.whole->module)))
     return false;
   HostTensor first = RX_TRY(subject.interpret())[output];
-  ++subject.run;
+  llvm::SaveAndRestore nextRun(subject.run, subject.run + 1);
   return first.data.view != RX_TRY(subject.interpret())[output].data.view;
+}
+
+std::set<std::string> lawsAndSkeletonsOf(const Program &program) {
+  std::set<std::string> names;
+  for (const RewriteRecord &rewrite : program.rewrites)
+    if (rewrite.fired)
+      names.insert(rewrite.law);
+  for (const Routine *routine : program.plan.routines())
+    for (const LaunchStep *launch : launchesOf(*routine))
+      names.insert(launch->facts.skeleton);
+  return names;
 }
 
 bool hasOnlyNonFinite(const HostTensor &tensor) {
@@ -225,9 +239,11 @@ private:
     return Subject{std::move(model), std::move(builder.package), std::move(inputs)};
   }
 
-  Result<Compilation> compile(const Subject &subject, bool buildsCode, Outcome &outcome) const {
-    return outcome.compiled(generateKernels(subject.model, findTarget(machine.target),
-                                            command.modelOptions, buildsCode));
+  Result<Compilation> compile(Subject &subject, bool buildsCode, Outcome &outcome) const {
+    Compilation compilation = RX_TRY(outcome.compiled(generateKernels(
+        subject.model, findTarget(machine.target), command.modelOptions, buildsCode)));
+    subject.means = lawsAndSkeletonsOf(compilation.package.programs.front());
+    return compilation;
   }
 
   /// Runs the algebra's result for the bucket that holds the inputs' sizes.
@@ -243,6 +259,8 @@ private:
   }
 
   Result<Outputs> execute(Subject &subject, Outcome &outcome) {
+    if (command.irOnly && command.thorough && subject.means.empty())
+      RX_TRY(compile(subject, /*buildsCode=*/false, outcome));
     if (command.irOnly)
       return interpretRewritten(subject);
     std::call_once(announced, [&] { machine.announce(); });
@@ -287,40 +305,60 @@ private:
     return toText(std::setprecision(2), "relative error ", worst, remarks);
   }
 
-  Result<std::string> judgeBlocks(const Subject &subject, Outcome &outcome) {
+  Result<std::string> judgeBlocks(Subject &subject, Outcome &outcome) {
     Compilation compilation = RX_TRY(compile(subject, /*buildsCode=*/true, outcome));
     return checkSampledBlocks(*subject.model.whole->workspace, compilation.package.programs.front(),
                               command.seed, command.counters, out);
   }
 
   Result<std::string> judgeBackendTest(const Path &test, Outcome &outcome) {
+    std::optional<Subject> subject;
     for (const Path &folder : dataSetsOf(test)) {
       std::shared_ptr<Workspace> workspace = Workspace::create();
       DataSet set = RX_TRY(outcome.compiled(readDataSet(*workspace, folder)));
       ModelOptions options = command.modelOptions;
-      options.dimensions.merge(set.dimensions);
-      Subject subject = RX_TRY(
-          import(OnnxFile((test / kBackendTestModel).string()), options, set.inputs, outcome));
-      RX_TRY(checkInputs(subject.interface, subject.inputs));
-      Outputs actual = RX_TRY(execute(subject, outcome));
-      if (!std::ranges::equal(subject.interface.outputs, set.outputs, {}, &Port::name,
-                              &TensorFile::name))
-        return fail(folder.filename().string(), ": the outputs are [",
-                    listOf(subject.interface.outputs, &Port::name), "], not [",
-                    listOf(set.outputs, &TensorFile::name), "]");
-      for (auto [index, port, got, wanted] :
-           llvm::enumerate(subject.interface.outputs, actual, set.outputs))
-        if (Result<> verdict =
-                compare(got, wanted.tensor, RX_TRY(readTolerance(test, port.element)));
-            !verdict) {
-          outcome.isRefused = RX_TRY(isRandom(subject, index));
-          return fail(folder.filename().string(), ", output '", port.name, "': ",
-                      outcome.isRefused
-                          ? "it is random, so no stored value can match; verify the model's file"
-                          : verdict.error());
-        }
+      // Without ranges, a data set can decide the model's shapes.
+      if (subject && !rangesOf(options).empty() && set.dimensions.empty()) {
+        subject->inputs = set.inputs;
+        ++subject->run;
+      } else {
+        options.dimensions.merge(set.dimensions);
+        subject.emplace(RX_TRY(
+            import(OnnxFile((test / kBackendTestModel).string()), options, set.inputs, outcome)));
+      }
+      RX_TRY(checkInputs(subject->interface, subject->inputs));
+      Outputs actual = RX_TRY(execute(*subject, outcome));
+      if (command.thorough)
+        if (auto verdict = judgeModel(*subject, RX_TRY(subject->interpret()), actual); !verdict)
+          return fail(folder.filename().string(), ", against the reference, ", verdict.error());
+      RX_TRY(compareWithStored(folder, set, *subject, actual, outcome));
     }
-    return std::string();
+    return command.thorough ? "by " + listOf(subject->means, std::identity()) : "";
+  }
+
+  Result<> compareWithStored(const Path &folder, const DataSet &set, Subject &subject,
+                             const Outputs &actual, Outcome &outcome) const {
+    if (!std::ranges::equal(subject.interface.outputs, set.outputs, {}, &Port::name,
+                            &TensorFile::name))
+      return fail(folder.filename().string(), ": the outputs are [",
+                  listOf(subject.interface.outputs, &Port::name), "], not [",
+                  listOf(set.outputs, &TensorFile::name), "]");
+    for (auto [index, port, got, wanted] :
+         llvm::enumerate(subject.interface.outputs, actual, set.outputs)) {
+      Result<> verdict =
+          compare(got, wanted.tensor, RX_TRY(readTolerance(folder.parent_path(), port.element)));
+      if (verdict)
+        continue;
+      bool differsEachRun = RX_TRY(isRandom(subject, index));
+      if (differsEachRun && command.thorough)
+        continue;
+      outcome.isRefused = differsEachRun;
+      return fail(folder.filename().string(), ", output '", port.name, "': ",
+                  differsEachRun
+                      ? "it is random, so no stored value can match; verify the model's file"
+                      : verdict.error());
+    }
+    return {};
   }
 
   void report(const std::string &name, const Outcome &outcome) {

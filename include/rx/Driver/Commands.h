@@ -26,6 +26,8 @@ struct ModelOptions {
   /// A name from `kPrecisions`.
   std::string precision = "fp32";
   bool forceRewrites = false;
+  /// A seed that picks a point of each tuning space, in place of any record. For testing.
+  std::optional<uint64_t> randomSchedules;
   /// The tuning database: empty for the user's own, or "none".
   Path database;
   /// Tuning records that take the place of the database's.
@@ -82,6 +84,8 @@ struct VerifyCommand {
   /// Replaces the bound on a model's error that the precision implies.
   std::optional<double> tolerance;
   bool irOnly = false;
+  /// Holds backend tests to the reference too, and generates kernels even if none is to run.
+  bool thorough = false;
   /// Checks a few blocks of each kernel instead of the whole model.
   bool sampleBlocks = false;
   /// Also prints the memory traffic of those blocks.

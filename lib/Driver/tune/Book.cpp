@@ -6,6 +6,8 @@
 #include "rx/Runtime/Device.h"
 #include "rx/Tune/Formats.h"
 
+#include "llvm/Support/xxhash.h"
+
 namespace rx {
 
 std::string compilerVersion() {
@@ -25,6 +27,7 @@ Result<Book> Book::open(const ModelOptions &options) {
   if (std::error_code ignored;
       !path.empty() && (!options.database.empty() || std::filesystem::exists(path, ignored)))
     book.database = RX_TRY(TuningDatabase::open(path, TuningDatabase::Access::Read));
+  book.randomSeed = options.randomSchedules;
   book.configFile = options.configFile;
   if (!book.configFile.empty())
     for (const Record &record : RX_TRY(readConfigFile(book.configFile)))
@@ -55,6 +58,12 @@ Result<std::optional<Record>> Book::findStored(const TuningKey &key) {
 Result<> Book::apply(ArrayRef<Site> sites, const PipelineOptions &options) {
   for (const Site &site : sites) {
     const TuningKey &key = site.record.key;
+    if (randomSeed) {
+      if (std::vector<Candidate> space = spaceOf(site, options); !space.empty())
+        configure(site,
+                  space[llvm::xxh3_64bits(toText(*randomSeed, key.site)) % space.size()].config);
+      continue;
+    }
     std::optional<Record> record;
     // The passes refuse a config that is not in the space. A stored one is merely out of date.
     if (auto found = configured.find({key.site, key.target}); found != configured.end()) {

@@ -19,7 +19,7 @@ public:
   /// A database that the options name must exist; the user's own need not.
   static Result<Book> open(const ModelOptions &options);
 
-  bool isEmpty() const { return !database && configured.empty(); }
+  bool isEmpty() const { return !database && configured.empty() && !randomSeed; }
 
   /// Gives each site's ops the config of its record, and adds that to `used`.
   Result<> apply(ArrayRef<Site> sites, const PipelineOptions &options);
@@ -38,6 +38,8 @@ private:
 
   std::optional<TuningDatabase> database;
   Path configFile;
+  /// If there is one, it picks each site's config, and no record counts.
+  std::optional<uint64_t> randomSeed;
   /// By site and target.
   std::map<std::pair<std::string, std::string>, Record> configured;
   bool hasUsedConfig = false;
