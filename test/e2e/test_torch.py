@@ -94,6 +94,48 @@ def test_frozen_weights_are_each_instances_own_and_thaw_when_changed(caplog):
     assert [line.split()[-3] for line in pieces(caplog)] == ["8", "8", "0"]
 
 
+def fused_step(model):
+    model[0].weight.grad = torch.ones_like(model[0].weight)
+    torch.optim.SGD([model[0].weight], 0.5, fused=True).step()
+
+
+CHANGES = {
+    "data": lambda model: model[0].weight.data[3, 1, 2, 2].neg_(),
+    "new data": lambda model: setattr(model[1].weight, "data", model[1].bias.data),
+    "fused optimiser": fused_step,
+    "statistics": lambda model: model.train()(torch.randn(2, 2, 4, 4)) is model.eval(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_frozen_weights_thaw_on_changes_that_no_version_counts(change):
+    model, x = network(), torch.randn(2, 2, 4, 4)
+    model[1].num_batches_tracked = None
+    # Each must notice, whichever looks first.
+    twins = compiled(model, freeze=True), compiled(lambda x: model(x), freeze=True)
+    for ours in twins * 2:
+        assert_same(ours, model, x)
+        model[0].weight.data_ptr()
+    CHANGES[change](model)
+    assert_same(compiled(lambda x: model(x + 0), freeze=True), model, x)
+    for ours in twins:
+        with pytest.warns(FallbackWarning, match="changed after freezing"):
+            assert_same(ours, model, x)
+
+
+def test_weights_made_in_inference_mode_or_by_numpy_may_change_too():
+    with torch.inference_mode():
+        layer, x = nn.Linear(4, 2), torch.randn(3, 4)
+        bias = layer.bias.numpy().copy()
+        layer.bias = nn.Parameter(torch.from_numpy(bias))
+        assert_same(ours := compiled(layer, freeze=True), layer, x)
+        bias += 1
+        assert_same(ours, layer, x)
+        layer.weight.add_(1)
+        with pytest.warns(FallbackWarning, match="changed after freezing"):
+            assert_same(ours, layer, x)
+
+
 def test_graphs_that_differ_in_a_constant_have_entries_of_their_own():
     for factor in (2.0, 3.0):
         torch.compiler.reset()

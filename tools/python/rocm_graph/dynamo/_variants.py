@@ -13,6 +13,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from rocm_graph.dynamo._export import on_new_thread
 from rocm_graph.dynamo._options import Options, report
 from rocm_graph.dynamo._pieces import with_pieces
+from rocm_graph.dynamo._watch import Watch, mark
 
 # For each set of frozen weights.
 MOST_SHAPES = 16
@@ -27,19 +28,20 @@ def _picker(places: Sequence[int]) -> Picker:
     return lambda arguments: tuple(arguments[place] for place in places)
 
 
-def _versions_of(tensors: Sequence[torch.Tensor]) -> list[int]:
-    return [tensor._version for tensor in tensors]
-
-
 @dataclass
 class _Instance:
     """What has been compiled for one set of weights."""
 
     frozen: set[int]
-    # The weights that count their changes, and the counts when they were frozen.
-    counted: Picker
-    versions: list[int]
+    frozen_of: Picker
+    watch: Watch
     by_sizes: dict[tuple[Any, ...], Callable[..., Any]]
+
+    @classmethod
+    def freezing(cls, places: Sequence[int], arguments: Sequence[Any]) -> "_Instance":
+        """A weight whose changes could not be seen stays an input."""
+        frozen = [place for place in places if mark(arguments[place])]
+        return cls(set(frozen), _picker(frozen), Watch([arguments[i] for i in frozen]), {})
 
 
 class Variants:
@@ -57,16 +59,17 @@ class Variants:
         sizes = self._sizes_of(arguments)
         with self._lock:
             instance = self._instances.get(identity) or self._add_instance(identity, arguments)
-            if _versions_of(instance.counted(arguments)) != instance.versions:
+            weights = instance.frozen_of(arguments)
+            if weights and instance.watch.sees_change(weights):
                 report("the weights", "they changed after freezing, and are inputs from now on")
-                instance = self._instances[identity] = _Instance(set(), _picker([]), [], {})
+                instance = self._instances[identity] = _Instance.freezing([], arguments)
             function = instance.by_sizes.get(sizes) or self._add_sizes(instance, sizes, arguments)
-        return function(*arguments)
+        results = function(*arguments)
+        instance.watch.excuse_reads(weights)
+        return results
 
     def _add_instance(self, identity: tuple[int, ...], arguments: Sequence[Any]) -> _Instance:
-        counted = _picker([i for i in self._frozen if not arguments[i].is_inference()])
-        versions = _versions_of(counted(arguments))
-        instance = self._instances[identity] = _Instance(set(self._frozen), counted, versions, {})
+        instance = self._instances[identity] = _Instance.freezing(self._frozen, arguments)
         # A tensor's id is reused once it has gone.
         for i in self._frozen:
             weakref.finalize(arguments[i], self._instances.pop, identity, None).atexit = False
