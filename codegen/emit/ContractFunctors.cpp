@@ -66,22 +66,36 @@ int64_t safeCountOf(Evaluator &evaluator, BlockArgument buffer) {
   return !dense ? countOf(buffer) : dense->mayBeEmpty ? 0 : dense->rowLength;
 }
 
-/// Like `matchDirectRead`, for the buffer as it is in memory.
-std::optional<DirectRead> matchLiveRead(Evaluator &evaluator, Value plane, const Indices &point) {
+/// Neighbouring elements of a kernel input, or zeros where a condition fails.
+struct DirectRead : Access {
+  Indices guard;
+};
+
+/// Matches where all lanes of `value[indices]` are one aligned read of that kind.
+std::optional<DirectRead> matchDirectRead(Evaluator &evaluator, Value value, Indices indices) {
   Code &code = evaluator.code;
-  std::optional<DirectRead> read =
-      matchDirectRead(plane, point, code.lane, code.width, code.simplifier);
-  if (!read)
+  Indices guard;
+  while (auto view = value.getDefiningOp<ViewOp>()) {
+    if (view.getGuard()) {
+      if (*view.getFill() != identityOf(Combiner::Add, elementOf(view)))
+        return std::nullopt;
+      guard.append(code.simplifier.apply(*view.getGuard(), indices));
+    }
+    indices = code.simplifier.apply(view.getMap(), indices);
+    value = view.getSource();
+  }
+  auto buffer = dyn_cast<BlockArgument>(value);
+  if (!buffer || safeCountOf(evaluator, buffer) < code.width)
     return std::nullopt;
-  unsigned index = read->buffer.getArgNumber();
-  read->offset = firstOfVector(evaluator.live.offsetOf(index, read->indices), code.lane, code.width,
-                               code.simplifier);
-  read->guard.append(guardOfVector(evaluator.live.guardOf(index, read->indices), code.lane,
-                                   code.width, code.simplifier));
-  bool isWhole = read->offset && safeCountOf(evaluator, read->buffer) >= code.width &&
-                 llvm::none_of(read->guard,
-                               [&](AffineExpr condition) { return code.variesByLane(condition); });
-  return isWhole ? read : std::nullopt;
+
+  guard = guardOfVector(guard, code.lane, code.width, code.simplifier);
+  guard.append(guardOfVector(evaluator.live.guardOf(buffer.getArgNumber(), indices), code.lane,
+                             code.width, code.simplifier));
+  if (llvm::any_of(guard, [&](AffineExpr condition) { return code.variesByLane(condition); }))
+    return std::nullopt;
+  AffineExpr first = firstOfVector(evaluator.live.offsetOf(buffer.getArgNumber(), indices),
+                                   code.lane, code.width, code.simplifier);
+  return first ? std::optional(DirectRead{{buffer, first}, guard}) : std::nullopt;
 }
 
 /// Loads with nothing that waits for them, so that they are in flight during the products.
@@ -172,7 +186,7 @@ std::string emitOperand(KernelOp kernel, StringRef name, ValueRange planes, int6
   Code &code = evaluator.code;
   Indices point = livePointIn(evaluator, shapeOf(planes[0]), "chunk", rowAxis);
   for (auto [index, plane] : llvm::enumerate(planes)) {
-    if (auto read = matchLiveRead(evaluator, plane, point)) {
+    if (auto read = matchDirectRead(evaluator, plane, point)) {
       code.line(kInner, "sink.copy({0}, in{1}, {2}, {3});", index, read->buffer.getArgNumber(),
                 code.print(read->offset), code.printGuard(read->guard).name);
       continue;

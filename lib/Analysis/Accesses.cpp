@@ -71,29 +71,4 @@ Indices guardOfVector(ArrayRef<AffineExpr> guard, AffineExpr lane, int64_t width
   return conditions;
 }
 
-std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineExpr lane,
-                                          int64_t width, IndexSimplifier &simplifier) {
-  Indices guard;
-  while (auto view = value.getDefiningOp<ViewOp>()) {
-    if (view.getGuard()) {
-      if (*view.getFill() != identityOf(Combiner::Add, elementOf(view)))
-        return std::nullopt;
-      guard.append(simplifier.apply(*view.getGuard(), indices));
-    }
-    indices = simplifier.apply(view.getMap(), indices);
-    value = view.getSource();
-  }
-  auto buffer = dyn_cast<BlockArgument>(value);
-  if (!buffer)
-    return std::nullopt;
-
-  unsigned position = cast<AffineDimExpr>(lane).getPosition();
-  AffineExpr first = firstOfVector(offsetIn(buffer, indices, simplifier), lane, width, simplifier);
-  guard = guardOfVector(guard, lane, width, simplifier);
-  auto varies = [&](AffineExpr expr) { return expr.isFunctionOfDim(position); };
-  if (!first || llvm::any_of(guard, varies))
-    return std::nullopt;
-  return DirectRead{{buffer, first}, guard, indices};
-}
-
 } // namespace rx

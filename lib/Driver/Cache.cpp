@@ -17,6 +17,16 @@ Result<Path> cacheFolder() {
   return Path(cache.c_str()) / "rocm-graph";
 }
 
+/// Makes room the first time, so that this process removes no entry that it uses.
+static Result<Path> entryFor(std::string_view tool, std::string_view source) {
+  Path folder = RX_TRY(cacheFolder()) / "code";
+  static std::once_flag pruned;
+  std::call_once(pruned,
+                 [&] { llvm::pruneCache(folder.string(), {.MaxSizeBytes = kMostCachedBytes}); });
+  // `pruneCache` touches only files with this prefix.
+  return folder / ("llvmcache-" + digestOf(std::array{tool, source}));
+}
+
 /// An entry is the digest of its contents, then those.
 static Result<Bytes> readEntry(const Path &path) {
   constexpr size_t kDigestBytes = 32;
@@ -29,28 +39,32 @@ static Result<Bytes> readEntry(const Path &path) {
 
 static Result<> writeEntry(const Path &path, std::string_view contents) {
   RX_TRY(createFolder(path.parent_path()));
-  static std::once_flag pruned;
-  std::call_once(pruned, [&] {
-    llvm::pruneCache(path.parent_path().string(), {.MaxSizeBytes = kMostCachedBytes});
-  });
   std::string digest = digestOf({&contents, 1});
   StagedFiles files;
   RX_TRY(files.add(path, std::array<std::string_view, 2>{digest, contents}));
   return files.commit();
 }
 
-Result<Bytes> cached(std::string_view tool, std::string_view source,
-                     const std::function<Result<Bytes>()> &make) {
-  Result<Path> folder = cacheFolder();
-  if (!folder)
-    return make();
-  // `pruneCache` touches only files with this prefix.
-  Path path = *folder / "code" / ("llvmcache-" + digestOf(std::array{tool, source}));
-  if (Result<Bytes> entry = readEntry(path))
+Result<Bytes> cached(std::string_view tool, std::string_view source, const Maker &make) {
+  Result<Path> path = entryFor(tool, source);
+  if (Result<Bytes> entry = path.and_then(readEntry))
     return entry;
   Bytes made = RX_TRY(make());
-  (void)writeEntry(path, made.view);
+  if (path)
+    (void)writeEntry(*path, made.view);
   return made;
+}
+
+Result<Path> cachedLibrary(std::string_view tool, std::string_view source, const Maker &make) {
+  Path library = RX_TRY(entryFor(tool, source)).concat(".so");
+  if (std::error_code ignored; std::filesystem::exists(library, ignored))
+    return library;
+  if (Result<> created = createFolder(library.parent_path()); !created)
+    return fail(created.error(), " by setting XDG_CACHE_HOME");
+  StagedFiles files;
+  RX_TRY(files.add(library, RX_TRY(make()).view));
+  RX_TRY(files.commit());
+  return library;
 }
 
 } // namespace rx

@@ -9,6 +9,7 @@
 #include "rx/IR/Ranged.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Spills.h"
+#include "rx/Support/Gpus.h"
 #include "rx/Tune/Search.h"
 #include "tune/Book.h"
 
@@ -266,6 +267,9 @@ Result<Compilation> packageDrafts(Workspace &workspace, ModuleOp imported,
 Result<const Target *> targetNamed(std::string_view name) {
   if (const Target *target = findTarget(name))
     return target;
+  for (const Gpu &gpu : kGpus)
+    if (StringRef(gpu.name).equals_insensitive(name))
+      return fail(gpu.name, " is a GPU; give its target, ", gpu.target);
   return fail("unknown target '", name, "'; choose from ", listOf(kTargets, &Target::name));
 }
 

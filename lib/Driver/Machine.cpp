@@ -2,6 +2,7 @@
 
 #include "Compiler.h"
 #include "Progress.h"
+#include "Report.h"
 
 #include <iostream>
 
@@ -31,8 +32,11 @@ void Machine::announce() const {
 
 Result<std::unique_ptr<Session>> Machine::load(const Package &package) const {
   std::shared_ptr<Device> device = gpu;
-  if (!gpu)
-    device = RX_TRY(emulate(package, *RX_TRY(package.programFor(target)), allowsHostCode));
+  if (!gpu) {
+    const Program &program = *RX_TRY(package.programFor(target));
+    std::cerr << warnOfLongEmulation(program.plan);
+    device = RX_TRY(emulate(package, program, allowsHostCode));
+  }
   Progress progress("Loading and preparing weights");
   return Session::create(package, device);
 }

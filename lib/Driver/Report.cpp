@@ -76,4 +76,23 @@ std::string summarize(const Package &package, const Program &program) {
       ", an arena of ", upTo, withUnit(arenaBytes, "B"));
 }
 
+/// Of the launches that every run of `bucket` makes.
+static double certainFlopsOf(const Bucket &bucket) {
+  double flops = 0;
+  for (const Step &step : bucket.main.steps)
+    if (const auto *launch = std::get_if<LaunchStep>(&step.action))
+      flops += static_cast<double>(launch->facts.flops);
+  return flops;
+}
+
+std::string warnOfLongEmulation(const Plan &plan) {
+  constexpr double kManyFlops = 3e10;
+  double flops = certainFlopsOf(std::ranges::min(plan.buckets, {}, certainFlopsOf));
+  if (flops < kManyFlops)
+    return "";
+  return toText("This will be slow: a run has ", withUnit(flops, "FLOP"),
+                ", and a core emulates about 1 GFLOP a second. Use smaller sizes, or check the ",
+                "model with `verify --sample-blocks` and `verify --ir-only`.\n");
+}
+
 } // namespace rx

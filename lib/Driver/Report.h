@@ -30,4 +30,7 @@ int64_t arenaBytesOf(const Package &package, const Bucket &bucket);
 /// One line: the kernels, the rewrites and the memory of a program.
 std::string summarize(const Package &package, const Program &program);
 
+/// A line that says what to do instead, if emulating one run takes minutes. Otherwise empty.
+std::string warnOfLongEmulation(const Plan &plan);
+
 } // namespace rx

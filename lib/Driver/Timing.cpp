@@ -1,13 +1,14 @@
 #include "Timing.h"
 
+#include "rx/Support/Quantile.h"
+
 #include <algorithm>
 
 namespace rx {
 
 Spread Spread::of(std::vector<double> samples) {
   std::ranges::sort(samples);
-  size_t count = samples.size();
-  return {samples.front(), (samples[(count - 1) / 2] + samples[count / 2]) / 2, samples.back()};
+  return {samples.front(), quantileOf(samples, 0.5), samples.back()};
 }
 
 static Result<std::vector<DeviceHandle>> createEvents(Device &device, size_t count) {

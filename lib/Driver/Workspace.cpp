@@ -1,6 +1,7 @@
 #include "Workspace.h"
 
 #include "Progress.h"
+#include "rx/Runtime/Package.h"
 #include "rx/Support/Npy.h"
 
 #include "mlir/IR/Verifier.h"
@@ -52,10 +53,11 @@ Result<OwningOpRef<ModuleOp>> Workspace::import(const OnnxFile &model, const Mod
   importOptions.constants = RX_TRY(readNpyFiles(options.constants));
   importOptions.cacheInPlace = options.cacheInPlace;
   importOptions.samples = samples;
-  OwningOpRef<ModuleOp> module = importOnnx(context(), model, importOptions);
-  if (!module)
-    return takeError();
-  return module;
+  if (OwningOpRef<ModuleOp> module = importOnnx(context(), model, importOptions))
+    return module;
+  if (mapFile(model.path).map(looksLikePackage).value_or(false))
+    return fail("'", model.path, "' is a package; give the ONNX model that it was compiled from");
+  return takeError();
 }
 
 Result<OwningOpRef<ModuleOp>> Workspace::parse(StringRef text) {

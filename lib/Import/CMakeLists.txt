@@ -65,6 +65,7 @@ add_library(RxImport
   sizes/Formulas.cpp
   sizes/HostArithmetic.cpp
   sizes/HostSizes.cpp
+  sizes/IndexRules.cpp
   sizes/IntegerFacts.cpp
   sizes/ParseFormula.cpp
   sizes/ResizeRule.cpp

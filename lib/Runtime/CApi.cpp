@@ -169,7 +169,9 @@ rocm_graph_session *rocm_graph_load(const char *path, int device) {
     std::future<Result<Package>> reading = std::async(std::launch::async, readPackage, Path(path));
     Result<std::shared_ptr<Device>> gpu = openGpu(device);
     Package package = RX_TRY(reading.get());
-    return load(std::move(package), RX_TRY(std::move(gpu)));
+    if (!gpu)
+      return fail(gpu.error(), "; `rocm-graph devices` says what is missing");
+    return load(std::move(package), *gpu);
   });
 }
 

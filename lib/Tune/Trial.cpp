@@ -1,21 +1,17 @@
 #include "rx/Tune/Trial.h"
 
+#include "rx/Support/Quantile.h"
+
 #include <algorithm>
 #include <chrono>
-#include <cmath>
 
 namespace rx {
 
 Timing Timing::of(std::vector<double> samples) {
   std::ranges::sort(samples);
-  auto quantile = [&](double share) {
-    double place = share * static_cast<double>(samples.size() - 1);
-    return std::lerp(samples[static_cast<size_t>(place)],
-                     samples[static_cast<size_t>(std::ceil(place))], place - std::floor(place));
-  };
   // A launch can be shorter than a tick of the GPU's clock.
-  double median = std::max(quantile(0.5), 1e-3);
-  return {median, (quantile(0.75) - quantile(0.25)) / median};
+  double median = std::max(quantileOf(samples, 0.5), 1e-3);
+  return {median, (quantileOf(samples, 0.75) - quantileOf(samples, 0.25)) / median};
 }
 
 double rewardOf(const Trial &trial, double untunedMicroseconds, double baselineMicroseconds) {

@@ -30,16 +30,4 @@ AffineExpr firstOfVector(AffineExpr offset, AffineExpr lane, int64_t width,
 Indices guardOfVector(ArrayRef<AffineExpr> guard, AffineExpr lane, int64_t width,
                       IndexSimplifier &simplifier);
 
-/// `value` as neighbouring elements of a kernel input, or zeros where a condition fails.
-struct DirectRead : Access {
-  Indices guard;
-  /// In the buffer, for any lane.
-  Indices indices;
-};
-
-/// Matches where `value[indices]` is such a read for all `width` values of `lane`, aligned to
-/// `width`. The result is for lane 0.
-std::optional<DirectRead> matchDirectRead(Value value, Indices indices, AffineExpr lane,
-                                          int64_t width, IndexSimplifier &simplifier);
-
 } // namespace rx

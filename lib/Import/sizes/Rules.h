@@ -22,7 +22,9 @@ ArrayRef<Rule> shapeRules();
 /// For operators that cut an axis or pad it.
 ArrayRef<Rule> sliceRules();
 Results resizeRule(const Operator &fixed, Node &n);
-/// For operators that read across a true size, and need more than its padding masked.
+/// For gathers and scatters, whose indices count in true sizes.
+ArrayRef<Rule> indexRules();
+/// For other operators that read across a true size, and need more than its padding masked.
 ArrayRef<Rule> valueRules();
 
 /// Whether an input that decides the result's shape stays unknown until run time. A sample for it

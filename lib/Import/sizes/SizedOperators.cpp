@@ -66,7 +66,8 @@ bool takesDigits(const Operator &entry) {
 
 Results dispatch(const Operator &entry, Node &n) {
   bool isBounded = n.hasBoundedInput();
-  for (const Rule &rule : llvm::concat<const Rule>(shapeRules(), sliceRules(), valueRules()))
+  for (const Rule &rule :
+       llvm::concat<const Rule>(shapeRules(), sliceRules(), indexRules(), valueRules()))
     if (rule.name == entry.name &&
         (isBounded || llvm::any_of(llvm::seq(rule.first, rule.end), [&](size_t input) {
            return rule.trigger == Trigger::Ranges ? followsRanges(n, input) : isComputed(n, input);

@@ -3,6 +3,7 @@
 #include "Compare.h"
 #include "OutputNames.h"
 #include "RandomInputs.h"
+#include "Report.h"
 #include "Timing.h"
 #include "Toolchain.h"
 
@@ -17,6 +18,14 @@ namespace {
 Result<> compareFloats(const Values &actual, const Values &expected, double bound = 1e-5) {
   return compare(tensorOf("float32", {std::ssize(actual)}, actual),
                  tensorOf("float32", {std::ssize(expected)}, expected), Tolerance::scaled(bound));
+}
+
+TEST(Report, WarnsOnlyIfEveryRunIsLongToEmulate) {
+  Step large{LaunchStep{.facts = {.flops = 20'000'000'000}}};
+  Plan plan{.buckets = {{.main = {{large, large}}}}};
+  EXPECT_NE(warnOfLongEmulation(plan).find("40 GFLOP"), std::string::npos);
+  plan.buckets.push_back({.main = {{large, {IfStep{.whenPositive = {large}}}}}});
+  EXPECT_EQ(warnOfLongEmulation(plan), "");
 }
 
 TEST(Compare, NanAndInfinityMustMatch) {
