@@ -2,7 +2,7 @@
 find_path(ORT_INCLUDE_DIR onnxruntime_cxx_api.h PATH_SUFFIXES onnxruntime/core/session REQUIRED)
 
 add_library(rocm_graph_ort MODULE
-  Gpu.cpp Grouping.cpp Partition.cpp Provider.cpp Subgraph.cpp Variant.cpp)
+  Gpu.cpp Grouping.cpp Partition.cpp Provider.cpp Subgraph.cpp Transfer.cpp Variant.cpp)
 target_compile_definitions(rocm_graph_ort PRIVATE ORT_API_MANUAL_INIT)
 target_include_directories(rocm_graph_ort SYSTEM PRIVATE ${ORT_INCLUDE_DIR})
 target_link_libraries(rocm_graph_ort PRIVATE rocm_graph RxRuntime)

@@ -2,6 +2,7 @@
 
 #include "Grouping.h"
 #include "Partition.h"
+#include "Transfer.h"
 #include "rocm_graph.h"
 #include "rx/Support/Precision.h"
 #include "rx/Support/Target.h"
