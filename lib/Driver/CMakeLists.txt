@@ -21,11 +21,11 @@ set_source_files_properties(Launcher.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJEC
 add_library(RxDriver
   BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
   Buckets.cpp DimensionTable.cpp KernelSet.cpp MachineCommands.cpp PlanBuilder.cpp
-  ProgramPlanner.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
+  ProgramPlanner.cpp Python.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
   sampled/SyntheticInput.cpp
-  override/KernelsCommand.cpp override/Override.cpp override/Proposal.cpp override/Stage.cpp
-  override/TryCommand.cpp
+  override/KernelsCommand.cpp override/Override.cpp override/Proposal.cpp override/Screening.cpp
+  override/Stage.cpp override/TryCommand.cpp
   Overwrite.cpp tune/Book.cpp tune/DatabaseCommands.cpp tune/KernelTrials.cpp tune/LoweringTrials.cpp
   tune/Rig.cpp tune/Sites.cpp tune/StaticTrials.cpp tune/TuneCommand.cpp tune/Tuner.cpp)
 set_source_files_properties(tune/Book.cpp PROPERTIES

@@ -1,10 +1,9 @@
 #include "Toolchain.h"
 
 #include "Cache.h"
+#include "TemporaryFolder.h"
 #include "emulator/abi.h"
 
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Process.h"
@@ -37,12 +36,8 @@ static Result<std::string> describeClang(std::span<const std::string> flags) {
 
 Result<Bytes> runClang(std::span<const std::string> flags, std::string_view source) {
   std::string clang = RX_TRY(findClang());
-  llvm::SmallString<128> folder;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("rocm-graph", folder))
-    return fail("cannot create a temporary folder: ", error.message(), "; set TMPDIR");
-  llvm::scope_exit removeFolder([&] { (void)llvm::sys::fs::remove_directories(folder); });
-  std::string input = (folder + "/input").str(), output = (folder + "/output").str(),
-              log = (folder + "/log").str();
+  TemporaryFolder folder = RX_TRY(createTemporaryFolder());
+  std::string input = *folder / "input", output = *folder / "output", log = *folder / "log";
   StagedFiles files;
   RX_TRY(files.add(input, source));
   RX_TRY(files.commit());

@@ -34,14 +34,19 @@ class Desk(Bench):
     def kernels(self, *flags):
         return json.loads(self.call("kernels", MODEL, *flags))["kernels"]
 
-    def write(self, body=RIGHT, front="", threads="64"):
+    def write(self, body=RIGHT, front="", threads="64", more=""):
         (self.folder / "k.hip").write_text(
             f"// site: {self.site}\n// param THREADS: {threads}\n// blocks: 2 * 1024 / THREADS\n"
             f"{front}\n"
-            "RX_KERNEL(THREADS, 1) proposal(const float *in0, float *out0) {\n"
+            f"RX_KERNEL(THREADS, 1) proposal(const float *in0, float *out0{more}) {{\n"
             "  int i = arch::block() * THREADS + arch::thread();\n"
             f"  float x = loadOne(in0 + i);\n  {body}\n}}\n"
         )
+
+    def write_counting(self, body):
+        """`run` counts from 0, in a word of the exchange for each thread."""
+        count = "U64 run = arch::fetchAdd(exchange + i, 1);"
+        self.write(count + body, "// exchange: 8 * 2048", more=", int *fault, U64 *exchange")
 
     def attempt(self, *flags, expect=1):
         return json.loads(self.call("try", MODEL, "k.hip", *flags, expect=expect))
@@ -59,6 +64,7 @@ def desk(tools, tmp_path):
         ("storeOne(out0 + i, x);", "wrong", "on normal inputs"),
         ("storeOne(out0 + i, x > 0 ? x : 0.0f);", "wrong", "on partly NaN inputs"),
         ("storeOne(out0 + i, x < 0 ? 0.0f : x > 9 ? 9.0f : x);", "wrong", "on large inputs"),
+        ("storeOne(out0 + i, (x + abs(x)) / 2);", "wrong", "on partly infinite inputs"),
         ("if (out0[i] != out0[i]) " + RIGHT, "wrong", "over old results"),
         ("", "writes nothing", "unwritten"),
         (RIGHT + "if (i == 0) out0[2048] = 0;", "out of bounds", "outside a result"),
@@ -82,6 +88,63 @@ def test_a_kernel_that_never_ends_is_stopped(desk):
     np.save(desk.folder / "x.npy", np.full((2, 1024), 5, np.float32))
     verdict = desk.attempt(HOST, "--input", "x=x.npy", "--timeout", 1)
     assert (verdict["outcome"], verdict["reward"]) == ("never ends", 1)
+    verifying = "verify", MODEL, "--override=k.hip", HOST, "--input=x=x.npy", "--timeout=1"
+    assert "FAIL k.hip: never ends" in desk.call(*verifying, expect=1)
+
+
+def test_a_variance_that_cancels_is_wrong(desk):
+    desk.model("""g(float[64, 8] x) => (float[64, 8] y) <float[8] w = {1, 1, 1, 1, 1, 1, 1, 1}> {
+      y = LayerNormalization<epsilon = 0.0>(x, w) }""")
+    (kernel,) = desk.kernels()
+
+    def attempt(variance, expect):
+        (desk.folder / "k.hip").write_text(f"""// site: {kernel["site"]}
+            // blocks: 1
+            RX_KERNEL(64, 1) proposal({kernel["signature"]}) {{
+              const float *x = in0 + 8 * arch::thread();
+              float mean = 0, variance = 0;
+              RX_EACH(8) mean += x[e] / 8;
+              RX_EACH(8) variance += ({variance}) / 8;
+              RX_EACH(8) out0[8 * arch::thread() + e] = (x[e] - mean) / sqrt(variance);
+            }}""")
+        return desk.attempt(HOST, expect=expect)
+
+    attempt("(x[e] - mean) * (x[e] - mean)", expect=0)
+    assert "on offset inputs" in attempt("x[e] * x[e] - mean * mean", expect=1)["detail"]
+
+
+def test_an_exchange_starts_at_zero_and_lasts_from_run_to_run(desk):
+    desk.write_counting(f"if (run < 1000) {RIGHT}")
+    desk.call("verify", MODEL, "--override=k.hip", HOST)
+    desk.write_counting(f"x *= 1 + 0x1p-22f * (run % 2); {RIGHT}")
+    assert desk.attempt(HOST)["outcome"] == "not repeatable"
+
+
+def test_a_write_past_the_exchange_is_caught(desk):
+    desk.write_counting(f"if (i == 0) exchange[2048] = 0; {RIGHT}")
+    verdict = desk.attempt(HOST)
+    assert verdict["outcome"] == "out of bounds" and "its exchange" in verdict["detail"]
+
+
+def test_a_kernel_that_stops_working_while_it_is_timed_is_not_timed(desk):
+    desk.use_gpu()
+    # The checks before timing run it 18 times.
+    desk.write_counting(f"if (run < 20) {RIGHT}")
+    timing = "bench", MODEL, "--override=k.hip"
+    assert desk.call(*timing, expect=1).startswith("FAIL k.hip: writes nothing")
+
+
+def test_compile_builds_within_limits(desk):
+    desk.use_gpu(["int endless", 1, "builds forever"])
+    desk.write("int endless;" + RIGHT)
+    compiling = "compile", MODEL, "--override=k.hip", "-o", "m"
+    assert "'k.hip': the compiler failed: it did not end in time" in desk.call(
+        *compiling, "--timeout=1", expect=2
+    )
+    # It stands in for a compiler that runs out of memory.
+    (desk.folder / "mock_clang.py").write_text("#!/bin/sh\necho limit $(ulimit -d); exit 1")
+    assert f"limit {300 << 10}" in desk.call(*compiling, "--memory=300", expect=2)
+    assert not (desk.folder / "m").exists()
 
 
 @pytest.mark.parametrize(
@@ -178,7 +241,8 @@ def test_a_package_runs_it_alone_and_on_the_host_only_if_allowed(desk):
 
     verifying = "verify", MODEL, "--override=k.hip"
     assert HOST in desk.call(*verifying, expect=1)
-    assert "output 'y'" in desk.call(*verifying, HOST, expect=1)
+    printed = desk.call(*verifying, HOST, expect=1)
+    assert "FAIL k.hip: wrong" in printed and printed.endswith("0 passed, 1 failed\n")
 
 
 def test_tune_pins_the_fastest_right_parameters(desk):
@@ -193,3 +257,22 @@ def test_tune_pins_the_fastest_right_parameters(desk):
     assert "// param THREADS: 128\n" in (desk.folder / "best.hip").read_text()
     timed = json.loads(desk.call("bench", MODEL, "--override=best.hip", "--runs=1", "--json"))
     assert timed["median_us"] == pytest.approx(50)
+
+    desk.write("", threads="64")
+    assert json.loads(desk.call(*tuning, expect=1))["outcome"] == "writes nothing"
+
+
+def test_a_problem_file_is_exported_by_python(desk):
+    """Its stand-in needs no PyTorch. test_problems.py runs the real one."""
+    python = desk.folder / "python"
+    python.write_text('#!/bin/sh\necho noise; cp model.onnx "$5"')
+    python.chmod(0o755)
+    (desk.folder / "p.py").touch()
+    (desk.folder / "tmp").mkdir()
+    desk.use_gpu()
+    desk.environment |= {"ROCM_GRAPH_PYTHON": str(python), "TMPDIR": str(desk.folder / "tmp")}
+    assert json.loads(desk.call("bench", "p.py", "--json"))["median_us"] == pytest.approx(100)
+    assert list((desk.folder / "tmp").iterdir()) == []
+    assert "the model itself" in desk.call("compile", "p.py", "-o", "p.py", expect=2)
+    python.write_text("#!/bin/sh\necho noise; echo no such module; exit 1")
+    assert "'p.py': no such module; set" in desk.call("verify", "p.py", expect=2)

@@ -1,8 +1,7 @@
 """PyTorch problem files as models."""
 
+import json
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -54,8 +53,15 @@ def test_synthesize_takes_a_problem(rocm_graph, tmp_path):
     np.testing.assert_allclose(np.load(output), problem.run(inputs)[0], atol=1e-6)
 
 
-def test_a_file_that_is_no_problem_is_refused(tmp_path):
+def test_a_kernel_is_verified_against_a_problem(rocm_graph, tmp_path):
+    (tmp_path / "p.py").write_text(PROBLEM + "print('not JSON')")
+    (kernel,) = json.loads(rocm_graph("kernels", "p.py").stdout)["kernels"]
+    (tmp_path / "k.hip").write_text(kernel["text"])
+    printed = rocm_graph("verify", "p.py", "--override=k.hip", "--allow-host-code").stdout
+    assert printed.endswith("1 passed, 0 failed\n")
+
+
+def test_a_file_that_is_no_problem_is_refused(rocm_graph, tmp_path):
     (tmp_path / "p.py").write_text(PROBLEM.replace("get_inputs", "other"))
-    command = [sys.executable, "-m", "rocm_graph.problems", "p.py", "-o", "out"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 2 and "get_inputs" in done.stderr and "Traceback" not in done.stderr
+    (message,) = rocm_graph("verify", "p.py", expect=2).stderr.splitlines()
+    assert "cannot export 'p.py'" in message and "get_inputs" in message

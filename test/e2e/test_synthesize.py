@@ -229,7 +229,7 @@ def test_a_file_that_is_no_history_is_left_alone(bench):
 
 def test_half_a_line_of_history_is_skipped(tmp_path):
     file = tmp_path / "h.jsonl"
-    file.write_text('{"format":1,"model":"m.on')
+    file.write_text('{"for\n{"format":1,"model":"m.on')
     assert open_history(file) == []
     assert file.read_text().endswith("m.on\n")
 

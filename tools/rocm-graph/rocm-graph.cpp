@@ -2,6 +2,7 @@
 #include "rx/Driver/MachineCommands.h"
 #include "rx/Driver/OverrideCommands.h"
 #include "rx/Driver/ProfileCommands.h"
+#include "rx/Driver/Python.h"
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
 #include "rx/Support/Precision.h"
@@ -111,8 +112,21 @@ void addHostCodeFlag(CLI::App &app, DeviceOptions &options) {
                "Lets the emulator run hand-written kernels, as programs on this computer");
 }
 
+void addLimitOptions(CLI::App &app, ProposalLimits &limits) {
+  // Tune has its own, which serves its other trials too.
+  if (!app.get_option_no_throw("--timeout"))
+    app.add_option("--timeout", limits.seconds, "Seconds to build or run a hand-written kernel")
+        ->check(CLI::Range(0.1, 1e7))
+        ->capture_default_str();
+  app.add_option("--memory", limits.mebibytes, "MiB of host memory to build or run one")
+      ->check(CLI::Range(256, 1 << 24))
+      ->capture_default_str();
+}
+
+constexpr const char *kModelHelp = "An ONNX file, or a PyTorch problem file";
+
 void describe(CLI::App &app, CompileCommand &command) {
-  app.add_option("model", command.model, "An ONNX file")->required();
+  app.add_option("model", command.model, kModelHelp)->required();
   app.add_option("-o,--output", command.output, "The package to write")->required();
   app.add_option("--target", command.targets,
                  toText("Any of ", listOf(kTargets, &Target::name), "; by default, the GPU's"))
@@ -139,8 +153,7 @@ void describe(CLI::App &app, RunCommand &command) {
 }
 
 void describe(CLI::App &app, VerifyCommand &command) {
-  app.add_option("paths", command.paths, "ONNX files, or folders of ONNX backend tests")
-      ->required();
+  app.add_option("paths", command.paths, "Models, or folders of ONNX backend tests")->required();
   addRunOptions(app, command.inputs, command.deviceOptions);
   addModelOptions(app, command.modelOptions);
   addBindings(app, "--at", "NAME=N", command.at, "The size to run at, in a dimension's range");
@@ -161,7 +174,7 @@ void describe(CLI::App &app, VerifyCommand &command) {
 
 void describe(CLI::App &app, BenchCommand &command) {
   constexpr int kMostRuns = 100000;
-  app.add_option("path", command.path, "An .rxp or ONNX file")->required();
+  app.add_option("path", command.path, "An .rxp, ONNX or PyTorch problem file")->required();
   addRunOptions(app, command.inputs, command.deviceOptions);
   addModelOptions(app, command.modelOptions);
   addBindings(app, "--at", "NAME=N", command.at, "The size to run at, in a dimension's range");
@@ -199,7 +212,7 @@ void addShardOption(CLI::App &app, Share &shard) {
 void describe(CLI::App &app, TuneCommand &command) {
   constexpr double kMostSeconds = 1e7;
   constexpr int kMostJobs = 512;
-  app.add_option("model", command.model, "An ONNX file")->required();
+  app.add_option("model", command.model, kModelHelp)->required();
   app.add_option("-o,--output", command.output, "Also writes the best configs, as JSON");
   addModelOptions(app, command.modelOptions);
   app.remove_option(app.get_option("--config"));
@@ -235,7 +248,7 @@ void describe(CLI::App &app, TuneCommand &command) {
 }
 
 void describe(CLI::App &app, StageOptions &options) {
-  app.add_option("model", options.model, "An ONNX file")->required();
+  app.add_option("model", options.model, kModelHelp)->required();
   addRunOptions(app, options.inputs, options.deviceOptions);
   addModelOptions(app, options.modelOptions);
   app.add_option("--seed", options.seed, "For random inputs")->capture_default_str();
@@ -250,12 +263,21 @@ void describe(CLI::App &app, TryCommand &command) {
   addHostCodeFlag(app, command.options.deviceOptions);
   app.add_option("--baseline", command.baselineMicroseconds, "Microseconds for the kernel to beat")
       ->check(CLI::PositiveNumber);
-  app.add_option("--timeout", command.timeoutSeconds, "Seconds for one build, or one run")
-      ->check(CLI::Range(0.1, 1e7))
-      ->capture_default_str();
-  app.add_option("--memory", command.memoryMebibytes, "MiB of host memory for each process")
-      ->check(CLI::Range(256, 1 << 24))
-      ->capture_default_str();
+  addLimitOptions(app, command.limits);
+}
+
+/// A command that takes `--override`.
+template <class Command>
+struct Screened : Command {
+  ProposalLimits limits;
+
+  Result<bool> run(std::ostream &out) const { return runScreened(*this, limits, out); }
+};
+
+template <class Command>
+void describe(CLI::App &app, Screened<Command> &command) {
+  describe(app, static_cast<Command &>(command));
+  addLimitOptions(app, command.limits);
 }
 
 void describe(CLI::App &app, MergeCommand &command) {
@@ -339,12 +361,32 @@ ExitCode exitCodeOf(const Result<bool> &passed) {
   return *passed ? kSuccess : kCheckFailed;
 }
 
+/// The arguments that may be problem files.
+std::span<Path> modelsOf(CompileCommand *command) { return {&command->model, 1}; }
+std::span<Path> modelsOf(VerifyCommand *command) { return command->paths; }
+std::span<Path> modelsOf(BenchCommand *command) { return {&command->path, 1}; }
+std::span<Path> modelsOf(TuneCommand *command) { return {&command->model, 1}; }
+std::span<Path> modelsOf(KernelsCommand *command) { return {&command->options.model, 1}; }
+std::span<Path> modelsOf(TryCommand *command) { return {&command->options.model, 1}; }
+std::span<Path> modelsOf(void *) { return {}; }
+
+template <class Command>
+ExitCode run(Command &command) {
+  Path output;
+  if constexpr (requires { command.output; })
+    output = command.output;
+  ProblemExports exports;
+  if (Result<> replaced = exports.replace(modelsOf(&command), output); !replaced)
+    return refuse(replaced.error());
+  return exitCodeOf(command.run(std::cout));
+}
+
 template <class Command>
 void addCommand(CLI::App &app, const char *name, const char *help, ExitCode &exitCode) {
   auto command = std::make_shared<Command>();
   CLI::App *subcommand = app.add_subcommand(name, help);
   describe(*subcommand, *command);
-  subcommand->callback([command, &exitCode] { exitCode = exitCodeOf(command->run(std::cout)); });
+  subcommand->callback([command, &exitCode] { exitCode = run(*command); });
 }
 
 /// Hands this process over to the Python package. Returns only if that fails.
@@ -352,8 +394,8 @@ ExitCode synthesize(std::span<char *> arguments) {
   std::error_code ignored;
   Path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
   setenv("ROCM_GRAPH_HOME", home.c_str(), /*replace=*/0);
-  const char *python = std::getenv("ROCM_GRAPH_PYTHON");
-  std::vector<const char *> words = {python ? python : "python3", "-m", "rocm_graph.synthesize"};
+  std::string python = pythonProgram();
+  std::vector<const char *> words = {python.c_str(), "-P", "-m", "rocm_graph.synthesize"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   words.push_back(nullptr);
   execvp(words.front(), const_cast<char **>(words.data()));
@@ -371,17 +413,20 @@ int main(int argc, char **argv) {
   app.set_version_flag("--version", "rocm-graph " RX_VERSION);
   app.require_subcommand(0, 1);
   ExitCode exitCode = kSuccess;
-  addCommand<CompileCommand>(app, "compile", "Compiles a model into a package", exitCode);
+  addCommand<Screened<CompileCommand>>(app, "compile", "Compiles a model into a package", exitCode);
   addCommand<InspectCommand>(app, "inspect", "Shows a package's rewrites and kernels", exitCode);
   addCommand<RunCommand>(app, "run", "Runs a package on .npy files", exitCode);
-  addCommand<VerifyCommand>(app, "verify", "Checks compiled results against a reference", exitCode);
-  addCommand<BenchCommand>(app, "bench", "Times a package or a model on the GPU", exitCode);
+  addCommand<Screened<VerifyCommand>>(app, "verify", "Checks compiled results against a reference",
+                                      exitCode);
+  addCommand<Screened<BenchCommand>>(app, "bench", "Times a package or a model on the GPU",
+                                     exitCode);
   addCommand<AnalyzeCommand>(app, "analyze", "Ranks the bottlenecks of a trace or a model",
                              exitCode);
   addCommand<OptimizeCommand>(app, "optimize", "Finds or generates kernels for those bottlenecks",
                               exitCode);
   addCommand<GateCommand>(app, "gate", "Holds timings to a speed-up and a baseline", exitCode);
-  addCommand<TuneCommand>(app, "tune", "Finds and stores a model's fastest kernels", exitCode);
+  addCommand<Screened<TuneCommand>>(app, "tune", "Finds and stores a model's fastest kernels",
+                                    exitCode);
   addCommand<KernelsCommand>(app, "kernels", "Describes a model's kernels, for writing others",
                              exitCode);
   addCommand<TryCommand>(app, "try", "Checks and times a hand-written kernel", exitCode);

@@ -1,4 +1,4 @@
-// The commands for those who write kernels by hand. Both print JSON.
+// The commands for those who write kernels by hand. `kernels` and `try` print JSON.
 #pragma once
 
 #include "rx/Driver/Commands.h"
@@ -20,7 +20,17 @@ struct KernelsCommand {
   Result<> run(std::ostream &out) const;
 };
 
+/// On the child process that builds and runs a hand-written kernel.
+struct ProposalLimits {
+  /// For one build, or one run.
+  double seconds = 30;
+  int64_t mebibytes = 16384;
+};
+
 struct TryCommand {
+  struct Verdict {
+    std::string outcome, detail, json;
+  };
   struct Search {
     std::string strategy;
     double seconds = 0, trials = 0;
@@ -34,11 +44,20 @@ struct TryCommand {
   std::optional<Search> search;
   /// Gets the text, if it is right.
   Path output;
-  double baselineMicroseconds = 0, timeoutSeconds = 30;
-  int64_t memoryMebibytes = 16384;
+  double baselineMicroseconds = 0;
+  ProposalLimits limits;
 
-  /// Whether it is right. Forks, as `TuneCommand` does.
+  /// Forks, as `TuneCommand` does.
+  Result<Verdict> judge() const;
+  /// Whether it is right.
   Result<bool> run(std::ostream &out) const;
 };
+
+/// Runs a command whose hand-written kernels, if it has any, have first passed in a child process
+/// all that it will do with them. False if a check failed.
+Result<bool> runScreened(const CompileCommand &command, ProposalLimits limits, std::ostream &out);
+Result<bool> runScreened(const VerifyCommand &command, ProposalLimits limits, std::ostream &out);
+Result<bool> runScreened(const BenchCommand &command, ProposalLimits limits, std::ostream &out);
+Result<bool> runScreened(const TuneCommand &command, ProposalLimits limits, std::ostream &out);
 
 } // namespace rx

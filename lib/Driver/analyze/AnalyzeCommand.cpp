@@ -3,6 +3,7 @@
 #include "PackageProfile.h"
 #include "Process.h"
 #include "Reports.h"
+#include "rx/Driver/Python.h"
 #include "rx/Runtime/Package.h"
 
 namespace rx {
@@ -30,8 +31,7 @@ static Result<profile::Profile> profileOf(const AnalyzeCommand &command, const G
 static Result<Path> recordModel(const AnalyzeCommand &command) {
   RX_TRY(createFolder(command.outputFolder));
   Path folder = std::filesystem::absolute(command.outputFolder), trace = folder / "trace.json.gz";
-  const char *chosen = std::getenv("ROCM_GRAPH_PYTHON");
-  std::string python = chosen ? chosen : "python3";
+  std::string python = pythonProgram();
   Finished finished = RX_TRY(
       runProcess({python, "-m", "rocm_graph._record_model", "--", command.hubModel,
                   toText(command.batch), toText(command.tokens), trace, folder / "baseline.json"},

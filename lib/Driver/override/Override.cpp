@@ -28,6 +28,11 @@ Result<Overrides> Overrides::read(ArrayRef<Path> paths) {
   return overrides;
 }
 
+const Overrides::File *Overrides::fileFor(const std::string &site) const {
+  auto found = bySite.find(site);
+  return found == bySite.end() ? nullptr : &found->second;
+}
+
 void Overrides::apply(ArrayRef<Site> sites) {
   for (const Site &site : sites)
     if (auto found = bySite.find(site.record.key.site); found != bySite.end()) {
@@ -103,6 +108,8 @@ Result<> emitOverrides(ModuleOp module, EmittedModule &emitted) {
         return fail("a hand-written kernel needs fixed sizes");
       Proposal proposal = RX_TRY(Proposal::parse(text.getValue()));
       kernel = emitProposal(op, kernel, proposal);
+      if (proposal.exchangeBytes > 0)
+        emitted.headers.emplace_back("arch/coherent.h");
       op.setGridAttr(ExtentsAttr::fixed(op.getContext(), proposal.blocks));
     }
     auto [entry, isNew] = indexByName.try_emplace(kernel.name, emitted.kernels.size());

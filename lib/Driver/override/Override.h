@@ -15,19 +15,22 @@ void setOverride(Operation *kernel, StringRef text);
 /// The files of `--override`.
 class Overrides {
 public:
-  static Result<Overrides> read(ArrayRef<Path> paths);
-
-  bool isEmpty() const { return bySite.empty(); }
-  /// Marks the kernels that the files name.
-  void apply(ArrayRef<Site> sites);
-  Result<> checkAllWereUsed() const;
-
-private:
   struct File {
     Path path;
     std::string text;
     bool isUsed = false;
   };
+
+  static Result<Overrides> read(ArrayRef<Path> paths);
+
+  bool isEmpty() const { return bySite.empty(); }
+  /// Null if there is none.
+  const File *fileFor(const std::string &site) const;
+  /// Marks the kernels that the files name.
+  void apply(ArrayRef<Site> sites);
+  Result<> checkAllWereUsed() const;
+
+private:
   std::map<std::string, File> bySite;
 };
 

@@ -5,6 +5,10 @@
 #include "Override.h"
 #include "rx/Passes/Spaces.h"
 
+#include <sys/resource.h>
+
+#include <cstring>
+
 namespace rx {
 
 Result<std::unique_ptr<Stage>> Stage::create(const StageOptions &options) {
@@ -22,6 +26,19 @@ Result<std::unique_ptr<Stage>> Stage::create(const StageOptions &options) {
   RX_TRY(book.checkConfigWasUsed());
   stage->records = book.used;
   return stage;
+}
+
+Result<std::unique_ptr<Stage>> Stage::createWithin(ProposalLimits limits,
+                                                   const StageOptions &options) {
+  if (!std::isfinite(limits.seconds))
+    return fail("--timeout takes a finite number");
+  // It counts private memory that can be written, so no GPU's and no file's.
+  rlimit limit{};
+  getrlimit(RLIMIT_DATA, &limit);
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_cur, limits.mebibytes << 20);
+  if (setrlimit(RLIMIT_DATA, &limit) != 0)
+    return fail("cannot limit memory: ", std::strerror(errno));
+  return create(options);
 }
 
 Result<const Site *> Stage::siteNamed(const std::string &name) const {
@@ -64,7 +81,8 @@ Result<> Stage::load(const Path *guest) {
     device = RX_TRY(openEmulator(machine.target, libraries));
   }
   rig = RX_TRY(Rig::create(device));
-  return trials.emplace(rig, *fused, precision).load(package, inputs, options.seed);
+  trials.emplace(rig, *fused, precision).isWary = true;
+  return trials->load(package, inputs, options.seed);
 }
 
 } // namespace rx

@@ -6,10 +6,16 @@
 
 namespace rx {
 
+/// For a trial of a hand-written kernel: the supervisor takes one without a config for ours.
+inline const Config kProposedConfig = {{"final", 1}};
+
 /// A model's kernels as a compile would make them, and the machine on which to try others.
 class Stage {
 public:
   static Result<std::unique_ptr<Stage>> create(const StageOptions &options);
+  /// First limits the memory of this process, and of the compilers that it will start.
+  static Result<std::unique_ptr<Stage>> createWithin(ProposalLimits limits,
+                                                     const StageOptions &options);
 
   Result<const Site *> siteNamed(const std::string &name) const;
 

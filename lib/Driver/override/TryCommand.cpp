@@ -1,15 +1,10 @@
 #include "../Overwrite.h"
+#include "../TemporaryFolder.h"
 #include "../Toolchain.h"
 #include "Proposal.h"
 #include "Stage.h"
 
-#include "llvm/ADT/ScopeExit.h"
-#include "llvm/Support/FileSystem.h"
-
 #include <nlohmann/json.hpp>
-#include <sys/resource.h>
-
-#include <cstring>
 
 namespace rx {
 namespace {
@@ -36,8 +31,11 @@ constexpr Distribution kDistributions[] = {
     {"positive", [](Generator &g) { return std::uniform_real_distribution<double>()(g); }},
     {"large", [](Generator &g) { return 30 * normal(g); }},
     {"small", [](Generator &g) { return 1e-4 * normal(g); }},
+    // A variance taken as E[x^2] - E[x]^2 fails here.
+    {"offset", [](Generator &g) { return 32 + normal(g); }},
     {"sparse", [](Generator &g) { return oneIn(4, g) ? normal(g) : 0; }},
     {"partly NaN", [](Generator &g) { return oneIn(512, g) ? NAN : normal(g); }},
+    {"partly infinite", [](Generator &g) { return normal(g) * (oneIn(512, g) ? INFINITY : 1); }},
     {"normal", normal, /*overwrites=*/true}};
 
 const char *outcomeOf(const Trial &trial) {
@@ -52,6 +50,8 @@ const char *outcomeOf(const Trial &trial) {
     return "out of bounds";
   if (detail.contains("writes nothing"))
     return "writes nothing";
+  if (detail.contains("other bits"))
+    return "not repeatable";
   return trial.outcome == Outcome::Wrong ? "wrong" : "crashes";
 }
 
@@ -82,7 +82,7 @@ public:
                           .seed = command.options.seed,
                           .budget = {command.search->seconds, command.search->trials},
                           .baselineMicroseconds = command.baselineMicroseconds,
-                          .timeoutSeconds = command.timeoutSeconds};
+                          .timeoutSeconds = command.limits.seconds};
     options.prepare = [&] { return load(nullptr); };
     options.reserveGpu = [&] { return stage.rig->reserve(); };
     RX_TRY(search({&task, 1}, options, database, watch));
@@ -125,10 +125,12 @@ public:
     auto reservation = stage.machine.gpu ? stage.rig->reserve() : nullptr;
     std::shared_ptr<Contender> ours = stage.trials->contenderFor(site, {}),
                                theirs = stage.trials->contenderFor(site, std::move(*built));
-    RX_TRY(check(trial, *theirs, *ours));
-    if (trial.outcome == Outcome::Right && stage.machine.gpu)
-      RX_TRY(time(trial, *theirs, *ours));
-    return {};
+    RX_TRY(check(trial, *theirs, *ours, kDistributions));
+    if (!stage.machine.gpu)
+      return {};
+    RX_TRY(time(trial, *theirs, *ours));
+    // A kernel can count its runs, and one that has stopped working is very fast.
+    return check(trial, *theirs, *ours, ArrayRef(kDistributions).take_front());
   }
 
   Timing generated;
@@ -138,14 +140,14 @@ private:
   std::invoke_result_t<Build> building(Trial trial, const Build &build) {
     trial.name = kBuilding;
     // As a run, so that a compiler inside this process that crashes is blamed on the text.
-    auto guard = watch.guard(trial, Watch::Step::Run, command.timeoutSeconds);
+    auto guard = watch.guard(trial, Watch::Step::Run, command.limits.seconds);
     return build();
   }
 
   /// A failure under it is not the proposal's.
   std::shared_ptr<void> guardOurs() {
     return watch.guard({.name = "model"}, Watch::Step::Run,
-                       kLoadingPatience * std::max(command.timeoutSeconds, 30.0));
+                       kLoadingPatience * std::max(command.limits.seconds, 30.0));
   }
 
   Result<> load(const Path *guest) {
@@ -155,17 +157,17 @@ private:
 
   template <class Step>
   auto running(const Trial &trial, const Step &step) {
-    auto guard = watch.guard(trial, Watch::Step::Run, command.timeoutSeconds);
+    auto guard = watch.guard(trial, Watch::Step::Run, command.limits.seconds);
     auto result = step();
     if (!result)
       watch.abandon(Outcome::Crashed, result.error());
     return *result;
   }
 
-  Result<> check(Trial &trial, Contender &theirs, Contender &ours) {
-    Generator generator(command.options.seed);
+  Result<> check(Trial &trial, Contender &theirs, Contender &ours,
+                 ArrayRef<Distribution> distributions) {
     std::string whyUnchecked;
-    for (const Distribution &distribution : kDistributions) {
+    for (const Distribution &distribution : distributions) {
       stage.rig->lendsUsedMemory = distribution.overwrites;
       std::string operands;
       {
@@ -182,7 +184,7 @@ private:
         operands = RX_TRY(stage.trials->digestOfOperands(site));
       }
       std::optional<Contender::Flaw> flaw = running(trial, [&] { return theirs.check(ours); });
-      if (!flaw && running(trial, [&] { return stage.trials->digestOfOperands(site); }) != operands)
+      if (running(trial, [&] { return stage.trials->digestOfOperands(site); }) != operands)
         flaw = {"it writes outside its results, to an input"};
       trial.outcome = flaw ? Outcome::Wrong : Outcome::Right;
       if (flaw)
@@ -212,6 +214,7 @@ private:
   Stage &stage;
   const Site &site;
   Watch &watch;
+  Generator generator{command.options.seed};
 };
 
 Json verdictOn(const Trial &trial, const Timing &generated, double baselineMicroseconds) {
@@ -232,25 +235,13 @@ Result<> writeFile(const Path &path, std::string_view contents) {
   return files.commit();
 }
 
-/// Compilers inherit it. It counts private memory that can be written, so no GPU's and no file's.
-Result<> limitMemory(int64_t mebibytes) {
-  rlimit limit{};
-  getrlimit(RLIMIT_DATA, &limit);
-  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(limit.rlim_cur, mebibytes << 20);
-  if (setrlimit(RLIMIT_DATA, &limit) != 0)
-    return fail("cannot limit memory: ", std::strerror(errno));
-  return {};
-}
-
 /// One life of the child process. What must outlive it goes in `folder`.
 Result<Json> work(const TryCommand &command, std::string text, const Path &folder, Watch &watch,
                   const std::optional<Trial> &casualty) {
-  RX_TRY(limitMemory(command.memoryMebibytes));
-  std::unique_ptr<Stage> stage = RX_TRY(Stage::create(command.options));
+  std::unique_ptr<Stage> stage = RX_TRY(Stage::createWithin(command.limits, command.options));
   const Site &site = *RX_TRY(stage->siteNamed(Proposal::siteOf(text)));
   Judge judge(command, *stage, site, watch);
-  // The supervisor takes a trial without a config for a generated kernel's.
-  Trial trial{.config = {{"final", 1}}};
+  Trial trial{.config = kProposedConfig};
   bool isJudged = casualty && casualty->config == trial.config;
 
   Result<Proposal> proposal = Proposal::parse(text);
@@ -286,9 +277,9 @@ Result<Json> work(const TryCommand &command, std::string text, const Path &folde
 
 } // namespace
 
-Result<bool> TryCommand::run(std::ostream &out) const {
-  if (!std::isfinite(timeoutSeconds) || !std::isfinite(baselineMicroseconds))
-    return fail("--baseline and --timeout take finite numbers");
+Result<TryCommand::Verdict> TryCommand::judge() const {
+  if (!std::isfinite(baselineMicroseconds))
+    return fail("--baseline takes a finite number");
   if (!output.empty()) {
     ModelOptions read = options.modelOptions;
     read.overrides = {file};
@@ -300,11 +291,8 @@ Result<bool> TryCommand::run(std::ostream &out) const {
   if (!site.empty() && site != named)
     text = Proposal::withSite(text, site);
 
-  llvm::SmallString<128> temporary;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("rocm-graph", temporary))
-    return fail("cannot create a temporary folder: ", error.message(), "; set TMPDIR");
-  llvm::scope_exit removeFolder([&] { (void)llvm::sys::fs::remove_directories(temporary); });
-  Path folder = temporary.c_str();
+  TemporaryFolder temporary = RX_TRY(createTemporaryFolder());
+  const Path &folder = *temporary;
   RX_TRY(supervise(1, [&](int, Watch &watch, const std::optional<Trial> &casualty) -> Result<> {
     Json json = RX_TRY(work(*this, text, folder, watch, casualty));
     return writeFile(folder / "verdict", json.dump(2, ' ', false, Json::error_handler_t::replace));
@@ -312,11 +300,15 @@ Result<bool> TryCommand::run(std::ostream &out) const {
 
   Bytes printed = RX_TRY(mapFile(folder / "verdict"));
   Json verdict = Json::parse(printed.view);
-  bool isRight = verdict["outcome"] == "right";
-  if (isRight && !output.empty())
+  if (verdict["outcome"] == "right" && !output.empty())
     RX_TRY(writeFile(output, verdict["text"].get<std::string>()));
-  out << printed.view << '\n';
-  return isRight;
+  return Verdict{verdict["outcome"], verdict["detail"], std::string(printed.view)};
+}
+
+Result<bool> TryCommand::run(std::ostream &out) const {
+  Verdict verdict = RX_TRY(judge());
+  out << verdict.json << '\n';
+  return verdict.outcome == "right";
 }
 
 } // namespace rx

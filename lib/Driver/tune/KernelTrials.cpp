@@ -8,6 +8,8 @@
 
 namespace rx {
 
+constexpr int64_t kExchangeGuardBytes = 4096;
+
 static bool holdsHalves(Value value) { return elementOf(value).isF16(); }
 
 /// The product that reads halves which `op` packs. Two right kernels may split a value differently,
@@ -76,12 +78,12 @@ public:
     RX_TRY(rig.lend(pairs));
     RX_TRY(runInto(trials.launches[*index], checked, pairs, &Rig::Pair::expected));
     RX_TRY(runInto(RX_TRY(launch()), checked, pairs, &Rig::Pair::actual));
-    std::string clear(kFaultFlagBytes, 0), flags = clear;
-    RX_TRY(rig.device->download(flags, trials.faultFlag.get()));
-    if (flags == clear)
-      return rig.compare(pairs);
-    RX_TRY(rig.device->upload(trials.faultFlag.get(), clear));
-    return Flaw{"it reports an index out of range, or a stall"};
+    std::optional<Flaw> flaw = RX_TRY(takeFault());
+    if (!flaw)
+      flaw = RX_TRY(rig.compare(pairs));
+    if (flaw || !built || !trials.isWary)
+      return flaw;
+    return checkAgain(ArrayRef(pairs).take_front(trials.ops[*index]->getNumResults()));
   }
 
   Result<std::vector<double>> time(int samples) override {
@@ -95,6 +97,38 @@ public:
   }
 
 private:
+  Result<std::optional<Flaw>> takeFault() {
+    std::string clear(kFaultFlagBytes, 0), flags = clear;
+    RX_TRY(rig.device->download(flags, trials.faultFlag.get()));
+    if (flags == clear)
+      return std::nullopt;
+    RX_TRY(rig.device->upload(trials.faultFlag.get(), clear));
+    return Flaw{"it reports an index out of range, or a stall"};
+  }
+
+  /// Runs it alone, so that its inputs then are as it left them.
+  Result<std::optional<Flaw>> checkAgain(ArrayRef<Rig::Pair> results) {
+    RX_TRY(runInto(RX_TRY(launch()), *index, results, &Rig::Pair::expected));
+    if (exchange) {
+      std::string zone(kExchangeGuardBytes, 0);
+      RX_TRY(rig.device->download(zone, static_cast<char *>(exchange.get()) +
+                                            built->emitted.exchangeBytes));
+      if (zone.find_first_not_of('\xff') != std::string::npos)
+        return Flaw{"it writes outside its exchange", /*strayed=*/true};
+    }
+    if (std::optional<Flaw> fault = RX_TRY(takeFault()))
+      return fault;
+    std::vector<Rig::Pair> bytes;
+    for (const Rig::Pair &result : results)
+      bytes.push_back({.type = {{NumberKind::Unsigned, 1}, {result.type.bytes()}},
+                       .expected = result.actual,
+                       .actual = result.expected});
+    std::optional<Flaw> flaw = RX_TRY(rig.compare(bytes));
+    if (!flaw || flaw->strayed)
+      return flaw;
+    return Flaw{"a second run gives other bits; the order of threads must not decide a result"};
+  }
+
   Result<KernelLaunch> launch() {
     KernelLaunch launch = trials.launches[*index];
     if (!built)
@@ -104,8 +138,10 @@ private:
     if (!function) {
       function = RX_TRY(device.loadKernels(built->program)).front();
       if (emitted.exchangeBytes > 0) {
-        exchange = RX_TRY(device.allocate(emitted.exchangeBytes));
-        RX_TRY(device.upload(exchange.get(), std::string(emitted.exchangeBytes, 0)));
+        std::string start(emitted.exchangeBytes, 0);
+        start.append(kExchangeGuardBytes, '\xff');
+        exchange = RX_TRY(device.allocate(std::ssize(start)));
+        RX_TRY(device.upload(exchange.get(), start));
       }
     }
     launch.kernel = &built->program.kernels.front();

@@ -29,6 +29,10 @@ public:
   /// Of all that the site's kernel is given to read.
   Result<std::string> digestOfOperands(const Site &site);
 
+  /// Whether a check also demands what our skeletons give by design: the same bits from a second
+  /// run, and no write past the exchange.
+  bool isWary = false;
+
 private:
   class Kernel;
 

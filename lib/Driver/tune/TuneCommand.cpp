@@ -2,7 +2,6 @@
 #include "../Overwrite.h"
 #include "Book.h"
 #include "Tuner.h"
-#include "rx/Driver/OverrideCommands.h"
 #include "rx/Tune/Formats.h"
 #include "rx/Tune/Strategy.h"
 
@@ -11,7 +10,7 @@
 
 namespace rx {
 
-static Result<> checkOptions(const TuneCommand &command) {
+Result<> checkOptions(const TuneCommand &command) {
   RX_TRY(strategyNamed(command.strategy));
   if (SizeRanges ranges = rangesOf(command.modelOptions); !ranges.empty())
     return fail("tune times kernels at one size, and '", ranges.begin()->first,
@@ -51,29 +50,8 @@ static Result<> exportRecords(const TuneCommand &command) {
   return writeConfigFile(command.output, book.used);
 }
 
-/// Searches the parameters that a hand-written kernel declares.
-static Result<> tuneOverride(const TuneCommand &command, std::ostream &out) {
-  if (command.modelOptions.overrides.size() > 1)
-    return fail("tune takes one --override at a time");
-  Budget budget = budgetOf(command);
-  TryCommand attempt{.options = {command.model,
-                                 command.inputs,
-                                 command.modelOptions,
-                                 {command.target},
-                                 command.seed},
-                     .file = command.modelOptions.overrides.front(),
-                     .search = {{command.strategy, budget.seconds, budget.trials}},
-                     .output = command.output,
-                     .baselineMicroseconds = command.baselineMicroseconds.value_or(0),
-                     .timeoutSeconds = command.timeoutSeconds};
-  RX_TRY(attempt.run(out));
-  return {};
-}
-
 Result<> TuneCommand::run(std::ostream &out) const {
   RX_TRY(checkOptions(*this));
-  if (!modelOptions.overrides.empty())
-    return tuneOverride(*this, out);
   TuneCommand command = *this;
   Path &database = command.modelOptions.database;
   // Workers resume from a database after a crash, so there always is one.

@@ -5,6 +5,8 @@
 
 namespace rx {
 
+Result<> checkOptions(const TuneCommand &command);
+
 /// For all GPUs together.
 Budget budgetOf(const TuneCommand &command);
 

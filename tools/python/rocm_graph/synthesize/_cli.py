@@ -76,8 +76,8 @@ def synthesize() -> None:
 def export_problem(problem: Path, folder: Path) -> Path:
     """It is kept, as the wins and the history are of this very model."""
     # In a child process, which takes PyTorch's memory with it.
-    done = subprocess.run([sys.executable, "-m", "rocm_graph.problems", problem, "-o", folder])
-    if done.returncode != 0:
+    export = [sys.executable, "-P", "-m", "rocm_graph.problems"]
+    if subprocess.run([*export, problem, "-o", folder]).returncode != 0:
         sys.exit(BAD_INPUT)
     return folder / "model.onnx"
 

@@ -10,7 +10,7 @@ import pydantic
 
 from rocm_graph import _files
 from rocm_graph._command import command
-from rocm_graph.synthesize._settings import Settings
+from rocm_graph.synthesize._settings import CheckSettings
 
 RIGHT = "right"
 # The tuner's reward for a kernel that is right, and clearly faster than the generated one.
@@ -31,6 +31,11 @@ class Kernel(pydantic.BaseModel):
     microseconds: float | None
     modelled_microseconds: float
     roofline_microseconds: float
+
+    @property
+    def code(self) -> str:
+        """Without the site, which a proposal need not name."""
+        return self.text.removeprefix(f"// site: {self.site}\n")
 
     @property
     def microseconds_to_win(self) -> float:
@@ -65,7 +70,7 @@ class Compiler:
     target: str | None
     model_flags: Sequence[str]
     allows_host_code: bool
-    settings: Settings
+    settings: CheckSettings
     scratch: Path
 
     def describe(self) -> Description:
@@ -75,11 +80,8 @@ class Compiler:
         flags = [f"--override={file}" for file in overrides]
         command("compile", *self._words(), f"--output={package}", *flags)
 
-    def check(self, kernel: Kernel, text: str) -> Verdict:
-        """On inputs that no earlier check used."""
-        flags = [f"--site={kernel.site}", f"--seed={secrets.randbits(31)}"]
-        flags += [f"--memory={self.settings.check_mebibytes}"]
-        flags += ["--allow-host-code"] * self.allows_host_code
+    def check(self, site: str, text: str) -> Verdict:
+        flags = [f"--site={site}", *["--allow-host-code"] * self.allows_host_code]
         return self._verdict_of("try", *self._words(), self._write(text), *flags)
 
     def tune(self, checked: Verdict) -> Verdict:
@@ -101,8 +103,10 @@ class Compiler:
         return file
 
     def _verdict_of(self, *words: str | Path) -> Verdict:
+        """On inputs that no earlier check used."""
+        flags = [f"--seed={secrets.randbits(31)}", f"--timeout={self.settings.check_seconds}"]
         done = subprocess.run(
-            [_files.program(), *words, f"--timeout={self.settings.check_seconds}"],
+            [_files.program(), *words, *flags, f"--memory={self.settings.check_mebibytes}"],
             capture_output=True,
             encoding="utf-8",
             errors="replace",

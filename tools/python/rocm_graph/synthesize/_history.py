@@ -23,6 +23,8 @@ class Round(pydantic.BaseModel):
     language_model: str
     site: str
     name: str
+    # The compiler's own kernel.
+    generated: str = ""
     round: int
     prompt: list[Message]
     failed_requests: list[str] = []
@@ -48,7 +50,8 @@ def read_history(file: Path) -> Iterator[Round]:
                 yield Round.model_validate_json(line)
             except pydantic.ValidationError as error:
                 # A run that is killed can leave half a line.
-                if line.startswith(LINE_START) and error.errors()[0]["type"] == "json_invalid":
+                is_ours = LINE_START.startswith(line.rstrip()[: len(LINE_START)])
+                if is_ours and error.errors()[0]["type"] == "json_invalid":
                     continue
                 cause = first_problem(error)
                 raise Error(f"'{file}' is not a history: line {number}: {cause}") from None

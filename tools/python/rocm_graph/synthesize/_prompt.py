@@ -27,7 +27,7 @@ RX_KERNEL(256, 1) proposal(const float *__restrict__ in0, float *__restrict__ ou
 - RX_KERNEL takes the threads of a block, and the blocks that should fit one processor.
 - Keep the arguments of the current kernel, and write every element of every output.
 - Results must be as accurate as the current kernel's for any input, with the same infinities
-  and NaNs.
+  and NaNs, and the same bits on every run: use no float atomics.
 - There are no HIP headers, threadIdx or __shared__. Use no asm, no backslash, and no # but
   `#pragma unroll`. Mark helper functions RX_DEVICE.
 - You have arch::thread(), arch::block(), arch::barrier(), lds<BYTES>() (a U8 pointer, asked for
@@ -43,7 +43,7 @@ def task(description: Description, kernel: Kernel, passages: Sequence[Passage]) 
         *(f"## Reference: {passage.source}\n{passage.text}" for passage in passages),
         f"## GPU\n{description.device or description.target}: {json.dumps(description.gpu)}",
         f"## What the kernel computes\n{fenced(kernel.ir, 'mlir')}",
-        f"## The current kernel\n{fenced(kernel.text)}",
+        f"## The current kernel\n{fenced(kernel.code)}",
         f"## Its measurements\nIt takes {time}; the roofline is "
         f"{kernel.roofline_microseconds:.3g} us. It does {kernel.flops:.0f} FLOPs, moves "
         f"{kernel.bytes:.0f} bytes, and uses {kernel.vgprs} vector registers and "

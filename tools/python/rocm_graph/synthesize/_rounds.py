@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rocm_graph._errors import CompileError
+from rocm_graph._staging import staged
 from rocm_graph.synthesize import _history, _prompt
 from rocm_graph.synthesize._chat import Chat, NoReply, Refused
 from rocm_graph.synthesize._compiler import RIGHT, Compiler, Description, Kernel, Verdict
@@ -48,6 +49,7 @@ class Synthesis:
                 language_model=self.settings.model,
                 site=kernel.site,
                 name=kernel.name,
+                generated=kernel.code,
                 round=number,
                 prompt=_prompt.conversation(task, earlier),
                 verdict=Verdict(outcome="interrupted", detail="the run ended during this round"),
@@ -75,13 +77,13 @@ class Synthesis:
         if code is None:
             record.verdict = _without_code(reply.is_cut_short)
             return
-        record.verdict = self.compiler.check(kernel, code)
+        record.verdict = self.compiler.check(kernel.site, code)
         if record.verdict.outcome == RIGHT and record.verdict.config and self.description.device:
             record.tuned = self.compiler.tune(record.verdict)
         if not self._is_best(kernel, record.final):
             return
         # The best of many timings flatters, and what ships must be the very text that passed.
-        record.confirmed = self.compiler.check(kernel, record.final.text)
+        record.confirmed = self.compiler.check(kernel.site, record.final.text)
         if self._is_best(kernel, record.confirmed):
             try:
                 self._adopt(kernel, record.confirmed)
@@ -107,7 +109,8 @@ class Synthesis:
 def _save(folder: Path, site: str, win: Verdict) -> Path:
     folder.mkdir(exist_ok=True)
     file = folder / f"{site}.hip"
-    file.write_text(win.text, "utf-8")
+    with staged(file) as draft:
+        draft.write_text(win.text, "utf-8")
     return file
 
 

@@ -19,7 +19,16 @@ Seconds = Annotated[float, Field(ge=0.1, le=1e5)]
 Text = Annotated[str, Field(min_length=1)]
 
 
-class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
+class CheckSettings(pydantic.BaseModel, extra="forbid", frozen=True):
+    """How a proposal is judged."""
+
+    check_seconds: Seconds = 60
+    check_mebibytes: Annotated[Count, Field(ge=256)] = 4096
+    strategy: Literal["bayes", "genetic"] = "bayes"
+    trials: Count = 16
+
+
+class Settings(CheckSettings, frozen=True):
     endpoint: Text
     model: Text
     key_variable: Text = "ROCM_GRAPH_API_KEY"
@@ -28,10 +37,6 @@ class Settings(pydantic.BaseModel, extra="forbid", frozen=True):
     attempts: Count = 4
     rounds: Count = 4
     kernels: Count = 3
-    check_seconds: Seconds = 60
-    check_mebibytes: Annotated[Count, Field(ge=256)] = 4096
-    strategy: Literal["bayes", "genetic"] = "bayes"
-    trials: Count = 16
     docs: pydantic.DirectoryPath | None = None
     wins: list[pydantic.FilePath] = []
     passages: FewOrNone = 4
