@@ -54,6 +54,11 @@ RX_DEVICE float expBy(float x) {
   return Exp2(power, fma(power, -kLn2Low, fma(power, -kLn2, x)));
 }
 
+/// For x >= 0. Near 0 its error is small only beside 1.
+RX_DEVICE float tanhByExp(float x) {
+  return fma(-2.0f, arch::rcp(arch::exp2(x * (2 * kLog2E)) + 1.0f), 1.0f);
+}
+
 /// x = significand * 2^exponent, with the significand between sqrt(1/2) and sqrt(2).
 struct Factored {
   float significand, exponent;
@@ -181,10 +186,7 @@ namespace beside_one {
 
 RX_DEVICE float exp(float x) { return detail::expBy<detail::exp2Flushed>(x); }
 
-RX_DEVICE float tanh(float x) {
-  float power = arch::exp2(abs(x) * (2 * detail::kLog2E));
-  return copySign(fma(-2.0f, arch::rcp(power + 1.0f), 1.0f), x);
-}
+RX_DEVICE float tanh(float x) { return copySign(detail::tanhByExp(abs(x)), x); }
 
 RX_DEVICE float erf(float x) {
   // Past the fitted range this keeps falling, so it needs no clamp.
@@ -215,7 +217,7 @@ RX_DEVICE float tanh(float x) {
   float a = abs(x), s = x * x;
   float curve = detail::polynomial(s, -0.333332837f, 0.133314863f, -0.0537431724f, 0.0206497088f,
                                    -0.00571620278f);
-  return copySign(a < 0.625f ? fma(s * curve, a, a) : beside_one::tanh(a), x);
+  return copySign(a < 0.625f ? fma(s * curve, a, a) : detail::tanhByExp(a), x);
 }
 
 RX_DEVICE float erf(float x) {
