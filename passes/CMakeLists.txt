@@ -24,6 +24,7 @@ add_library(RxPasses
   contract/LoweringSpace.cpp
   contract/Patch.cpp
   contract/PatchLayout.cpp
+  contract/PhaseSpans.cpp
   contract/Product.cpp
   contract/SplitOperands.cpp
   contract/Stacking.cpp

@@ -4,6 +4,7 @@
 #include "rx/Analysis/Accesses.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Uses.h"
+#include "rx/IR/DepthSpans.h"
 #include "rx/IR/MatrixUnit.h"
 
 namespace rx {
@@ -135,6 +136,17 @@ std::string emitCells(KernelOp kernel, Value sums) {
          "};\n";
 }
 
+/// What `TileProduct` takes after its operands.
+std::string emitSpans(KernelOp kernel, MatmulOp matmul) {
+  ArrayRef<int64_t> spans = spansOf(matmul);
+  if (spans.empty() || liveExtentOf(kernel, 1))
+    return "";
+  std::string text = formatv(", Spans<{0}", kernel.getDomain()[1] * 2 / std::ssize(spans));
+  for (int64_t k : spans)
+    text += formatv(", {0}", k * bytesOf(elementOf(matmul.getLhs()[0])) / 16);
+  return text + ">{}";
+}
+
 } // namespace
 
 KernelText emitContract(KernelOp kernel) {
@@ -194,14 +206,15 @@ KernelText emitContract(KernelOp kernel) {
     sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
-  text.body +=
-      formatv("Contraction<Config, {0}<Config>{4}> tile({5}, {6}, {7});\ntile.multiply({1});\n"
-              "tile.{2}({3}, epilogue);\n",
-              product, fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs",
-              kernel.getCell() ? "finishCells" : "finish", check,
-              kernel.getScheduleAttr().contains("band") ? ", Config::kBand" : "",
-              lengthOf(kernel, 0, "kBatches"), lengthOf(kernel, 1, "kRows"),
-              lengthOf(kernel, 2, "kColumns"));
+  text.body += formatv(
+      "Contraction<Config, {0}<Config>{4}> tile({5}, {6}, {7});\ntile.multiply({1});\n"
+      "tile.{2}({3}, epilogue);\n",
+      product,
+      fresh ? "makeFresh(fetch, finish, window), packed" : "lhs, rhs" + emitSpans(kernel, matmul),
+      kernel.getCell() ? "finishCells" : "finish", check,
+      kernel.getScheduleAttr().contains("band") ? ", Config::kBand" : "",
+      lengthOf(kernel, 0, "kBatches"), lengthOf(kernel, 1, "kRows"),
+      lengthOf(kernel, 2, "kColumns"));
   return text;
 }
 

@@ -3,6 +3,7 @@
 #include "ChunkedFactors.h"
 #include "Gemv.h"
 #include "Lowerings.h"
+#include "PhaseSpans.h"
 #include "SplitOperands.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -57,9 +58,11 @@ Lowering chooseLowering(const Contraction &contraction) {
 }
 
 void lower(Contraction &contraction) {
-  const Product &product = contraction.product;
   TensorBuilder builder(contraction.op);
   auto [isMatmul, halves, patch, seconds] = chooseLowering(contraction);
+  Product product = contraction.product;
+  if (halves && !patch)
+    product = withPhaseSpans(product, contraction.nextReduction);
   Value result;
   if (!isMatmul) {
     result = multiplyAndReduce(builder, product, contraction.isWeight);

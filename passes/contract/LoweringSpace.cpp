@@ -96,6 +96,7 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
     Copy changed(op, weightOnly);
     changed.compose(options)->recast(recast);
     std::optional<Contraction> part = changed.compose(options);
+    part->nextReduction = whole->nextReduction;
     double toAdd = whole->secondsToAdd(recast.slices);
     if (recast == usual) {
       Lowering preferred = part->preferred();

@@ -1,6 +1,7 @@
 #include "Lowerings.h"
 
 #include "ChunkedFactors.h"
+#include "PhaseSpans.h"
 #include "rx/IR/Ranged.h"
 
 namespace rx {
@@ -277,8 +278,10 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
                     sliceLength(slices);
       shape.trafficBytes =
           int64_t{narrowBytes} * shape.planes * (counts[0] + counts[1]) + 4 * results;
+      MatmulShape packed = shape;
+      packed.spans = withPhaseSpans(product, nextReduction).spans;
       add(halves, std::nullopt,
-          chooseTiles(target, shape).seconds + packSeconds(0, halves) + packSeconds(1, halves));
+          chooseTiles(target, packed).seconds + packSeconds(0, halves) + packSeconds(1, halves));
     }
     for (const Patch &patch : patches) {
       MatmulShape fresh = shape;

@@ -58,6 +58,8 @@ struct Product {
   int64_t rank;
   /// See `kMaskAttr`.
   Indices mask;
+  /// See `kSpansAttr`. If there are any, operands are packed in the order of `summed`.
+  Shape spans;
   /// The narrow type in which the model multiplies, if it does: see `kFactorAttr`.
   Type factors;
   /// The summed label along which elements form a chunk, if there is one that does not slide.

@@ -2,6 +2,7 @@
 
 #include "ChunkedFactors.h"
 #include "rx/Analysis/Narrow.h"
+#include "rx/IR/DepthSpans.h"
 #include "rx/IR/MatrixUnit.h"
 
 #include <cmath>
@@ -76,6 +77,8 @@ Packer::Packer(TensorBuilder &builder, const Product &product, int sideIndex, bo
   extents[chunkLabel] = llvm::divideCeilSigned(extents[chunkLabel], product.chunkLength());
   llvm::copy_if(product.summed, std::back_inserter(summed),
                 [&](int64_t label) { return label != chunkLabel; });
+  if (!product.spans.empty())
+    summed = product.summed;
 
   // Each label in terms of the matrix's axes; the chunk label counts whole chunks.
   Indices fromMatrix(extents.size(), b.getAffineConstantExpr(0)), fromCore = fromMatrix;
@@ -223,6 +226,8 @@ Value multiplyAndRepair(TensorBuilder &b, const Product &product, ValueRange lhs
   bool slides =
       window || llvm::any_of(product.sides, [](auto &side) { return !side.windowLabels.empty(); });
   sums.getDefiningOp()->setAttr(kLabelAttr, b.getStringAttr(slides ? "conv" : "gemm"));
+  if (!product.spans.empty())
+    sums.getDefiningOp()->setAttr(kSpansAttr, b.getDenseI64ArrayAttr(product.spans));
   if (!unscale && product.mask.empty())
     return sums;
 

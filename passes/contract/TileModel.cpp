@@ -169,7 +169,24 @@ static double secondsAtOneSize(const Target &target, const MatmulShape &shape, c
   return kLaunch + clocks / kClock;
 }
 
+/// The mean depth that a tile multiplies, if each holds whole groups of rows or a part of one.
+static int64_t spannedDepth(const MatmulShape &shape, const Tiles &tiles) {
+  int64_t groups = std::ssize(shape.spans) / 2, total = 0;
+  int64_t together = divideCeilSigned(tiles.usedRows(shape), shape.rows / groups);
+  for (int64_t top = 0; top < groups; top += together) {
+    ArrayRef<int64_t> own = ArrayRef(shape.spans).drop_front(2 * top).take_front(2 * together);
+    total += *llvm::max_element(own) - *llvm::min_element(own);
+  }
+  return total / divideCeilSigned(groups, together);
+}
+
 double modelSeconds(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
+  if (!shape.spans.empty()) {
+    MatmulShape mean = shape;
+    mean.depth = spannedDepth(shape, tiles);
+    mean.spans.clear();
+    return modelSeconds(target, mean, tiles);
+  }
   if (llvm::all_of(shape.leastShares, [](double share) { return share == 1; }))
     return secondsAtOneSize(target, shape, tiles);
   // The geometric mean over sizes that are spaced evenly in ratio.

@@ -1,5 +1,6 @@
 #include "../TargetTraits.h"
 #include "TileModel.h"
+#include "rx/IR/DepthSpans.h"
 
 #include <algorithm>
 #include <limits>
@@ -279,6 +280,7 @@ MatmulShape MatmulShape::of(MatmulOp op, ArrayRef<int64_t> cell) {
                     .rows = result[1],
                     .columns = result[2],
                     .depth = shapeOf(op.getLhs()[0])[2],
+                    .spans = Shape(spansOf(op)),
                     .elementBytes = static_cast<int>(bytesOf(elementOf(op.getPacked()[0]))),
                     .isBrainFloat = elementOf(op.getPacked()[0]).isBF16(),
                     .planes = static_cast<int>(op.getPacked().size()),

@@ -17,6 +17,8 @@ struct MatmulShape {
   static MatmulShape of(MatmulOp op, ArrayRef<int64_t> cell);
 
   int64_t batch = 1, rows = 1, columns = 1, depth = 1;
+  /// See `kSpansAttr`.
+  Shape spans;
   /// Where sizes range, the least share of the batch, the rows and the columns that a run has.
   std::array<double, 3> leastShares = {1, 1, 1};
   /// Of a packed operand.

@@ -7,6 +7,22 @@
 
 namespace rx {
 
+/// Each `GroupRows` rows of the left operand are zero outside a span of its chunks. `Bounds` are
+/// the first chunk and the end of each span.
+template <I64 GroupRows, int... Bounds>
+struct Spans {
+  /// The least span that holds those of rows `first` to `last`.
+  template <class Index>
+  RX_DEVICE static Vec<int, 2> over(Index first, Index last) {
+    constexpr Vec<int, sizeof...(Bounds)> kBounds{{Bounds...}};
+    Vec<int, 2> span{{1 << 30, 0}};
+    RX_EACH(int(sizeof...(Bounds)) / 2)
+    if (first < (e + 1) * GroupRows && last >= e * GroupRows)
+      span = {{lesser(span[0], kBounds[2 * e]), greater(span[1], kBounds[2 * e + 1])}};
+    return span;
+  }
+};
+
 template <class Config>
 class TileProduct {
   using Index = typename Config::Index;
@@ -31,16 +47,27 @@ public:
   static constexpr int kRun = Matrix::kRun;
   static constexpr bool kScales = false;
 
+  template <class Tile, class Lhs, class Rhs, class RowSpans>
+  RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs, RowSpans /*spans*/) {
+    Vec<int, 2> span = RowSpans::over(tile.firstRow, tile.firstRow + Tile::kUsedRows - 1);
+    Index first = span[0] / kChunks;
+    // The pipeline starts with this many steps, whether or not they are zero.
+    constexpr Index kFewest = lesser<Index>(kAhead + 1, kSteps);
+    Index steps = greater<Index>(ceilDiv(span[1], kChunks) - first, kFewest);
+    multiply(tile, lhs, rhs, lesser(first, kSteps - steps), steps);
+  }
+
   template <class Tile, class Lhs, class Rhs>
-  RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs) {
+  RX_DEVICE void multiply(const Tile &tile, Lhs lhs, Rhs rhs, Index firstStep = 0,
+                          Index steps = kSteps) {
     LhsLoader lhsLoader(tile.batch, tile.firstRow, tile.rows, Tile::kRaggedRows);
     RhsLoader rhsLoader(tile.batch, tile.firstColumn, tile.columns, Tile::kRaggedColumns);
     auto stageOf = [&](Index step) RX_LAMBDA {
       return reinterpret_cast<Chunk *>(tile.shared) + U32(step) % kStages * kStageSize;
     };
     auto fetch = [&](Index step) RX_LAMBDA {
-      lhsLoader.fetch(lhs, step, stageOf(step));
-      rhsLoader.fetch(rhs, step, stageOf(step) + LhsLoader::kSize);
+      lhsLoader.fetch(lhs, firstStep + step, stageOf(step));
+      rhsLoader.fetch(rhs, firstStep + step, stageOf(step) + LhsLoader::kSize);
     };
     auto commit = [&](Index step) RX_LAMBDA {
       lhsLoader.commit(stageOf(step));
@@ -59,13 +86,13 @@ public:
     Index step = 0, nextCarry = kRunSteps - int(arch::wave()) / 4 % 2;
     // With products in flight, a carry comes within the last step of its run.
     auto endsRun = [&]() RX_LAMBDA {
-      if (!kCarries || step + 1 < nextCarry || nextCarry >= kSteps)
+      if (!kCarries || step + 1 < nextCarry || nextCarry >= steps)
         return false;
       nextCarry += kRunSteps;
       return true;
     };
 #pragma unroll 1
-    for (; step < kSteps - kAhead; ++step) {
+    for (; step < steps - kAhead; ++step) {
       awaitTiles<Config, kAhead - 1>();
       if constexpr (arch::kPaces) {
         static_assert(kAhead == 1);
@@ -77,7 +104,7 @@ public:
           if constexpr (kStages == 1)
             arch::barrier();
           commit(step + 1);
-          fetch(lesser(step + 2, kSteps - 1));
+          fetch(lesser(step + 2, steps - 1));
         });
         continue;
       } else if constexpr (Matrix::kInFlight) {
@@ -101,7 +128,7 @@ public:
       sums.flush();
     } else {
 #pragma unroll 1
-      for (; step < kSteps; ++step)
+      for (; step < steps; ++step)
         accumulate(stageOf(step), endsRun());
     }
     sums.settle();
