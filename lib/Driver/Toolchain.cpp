@@ -108,17 +108,7 @@ Result<Path> buildEmulatorLibrary(const std::string &source, bool optimizes) {
   if (!optimizes)
     flags.emplace_back("-O0");
   std::string recipe = toText(RX_TRY(describeClang(flags)), ' ', describeHostCpu());
-  Path library =
-      RX_TRY(cacheFolder()) / (digestOf(std::array<std::string_view, 2>{recipe, source}) + ".so");
-  if (llvm::sys::fs::exists(library.string()))
-    return library;
-
-  if (Result<> created = createFolder(library.parent_path()); !created)
-    return fail(created.error(), " by setting XDG_CACHE_HOME");
-  StagedFiles files;
-  RX_TRY(files.add(library, RX_TRY(runClang(flags, source)).view));
-  RX_TRY(files.commit());
-  return library;
+  return cachedLibrary(recipe, source, [&] { return runClang(flags, source); });
 }
 
 } // namespace rx

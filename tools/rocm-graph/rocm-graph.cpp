@@ -1,3 +1,4 @@
+#include "Help.h"
 #include "rx/Driver/Commands.h"
 #include "rx/Driver/MachineCommands.h"
 #include "rx/Driver/OverrideCommands.h"
@@ -6,6 +7,7 @@
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
 #include "rx/Support/Precision.h"
+#include "rx/Support/Process.h"
 #include "rx/Support/Target.h"
 #include "rx/Tune/Strategy.h"
 
@@ -80,8 +82,9 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
   addBindings(app, "--bound", "NAME=N", options.bounds,
               "Caps a tensor's size that depends on data");
   addBindings(app, "--const", "NAME=FILE.npy", options.constants, "Fixes an input to a value");
-  app.add_option("--precision", options.precision, "The accuracy of matrix products")
-      ->type_name(listOf(kPrecisions, &NamedPrecision::name))
+  app.add_option("--precision", options.precision,
+                 "Of matrix products: " + listOf(kPrecisions, &NamedPrecision::name))
+      ->type_name("NAME")
       ->check([](const std::string &name) {
         Result<Precision> known = precisionNamed(name);
         return known ? "" : known.error();
@@ -96,7 +99,8 @@ void addModelOptions(CLI::App &app, ModelOptions &options) {
 
 void addRunOptions(CLI::App &app, NamedFiles &inputs, DeviceOptions &options) {
   addBindings(app, "--input", "NAME=FILE.npy", inputs, "The value of an input");
-  app.add_option("--target", options.target, "Whose kernels run; emulated unless it is the GPU's");
+  app.add_option("--target", options.target, "Whose kernels run; emulated unless it is the GPU's")
+      ->type_name("T");
   app.add_flag("--emulate", options.emulate, "Uses the CPU emulator even if there is a GPU");
 }
 
@@ -140,7 +144,7 @@ void describe(CLI::App &app, CompileCommand &command) {
 
 void describe(CLI::App &app, InspectCommand &command) {
   app.add_option("package", command.package, "An .rxp file")->required();
-  app.add_option("--target", command.target, "Shows this target alone");
+  app.add_option("--target", command.target, "Shows this target alone")->type_name("T");
   app.add_flag("--json", command.json, "Prints JSON");
 }
 
@@ -218,13 +222,15 @@ void describe(CLI::App &app, TuneCommand &command) {
   app.remove_option(app.get_option("--config"));
   app.remove_option(app.get_option("--buckets"));
   addBindings(app, "--input", "NAME=FILE.npy", command.inputs, "The value of an input");
-  app.add_option("--target", command.target, "With --static; otherwise it is the GPU's");
+  app.add_option("--target", command.target, "With --static; otherwise it is the GPU's")
+      ->type_name("T");
   app.add_flag("--static", command.isStatic, "Ranks by a model of the compiled code, with no GPU");
   command.strategy = strategies().front().name;
   app.add_option("--strategy", command.strategy, listOf(strategies(), &Strategy::name))
+      ->type_name("NAME")
       ->capture_default_str();
   app.add_option("--seed", command.seed, "For the strategy and the inputs")->capture_default_str();
-  app.add_option("--seconds", command.seconds, "The budget, earlier runs included; by default 30")
+  app.add_option("--seconds", command.seconds, "The budget, earlier runs included; by default, 30")
       ->check(CLI::Range(0.0, kMostSeconds));
   app.add_option("--trials", command.trials, "The budget as a number of candidates")
       ->check(CLI::NonNegativeNumber);
@@ -259,7 +265,8 @@ void describe(CLI::App &app, KernelsCommand &command) { describe(app, command.op
 void describe(CLI::App &app, TryCommand &command) {
   describe(app, command.options);
   app.add_option("kernel", command.file, "A hand-written kernel")->required();
-  app.add_option("--site", command.site, "The kernel to replace; by default, the one it names");
+  app.add_option("--site", command.site, "The kernel to replace; by default, the one it names")
+      ->type_name("SITE");
   addHostCodeFlag(app, command.options.deviceOptions);
   app.add_option("--baseline", command.baselineMicroseconds, "Microseconds for the kernel to beat")
       ->check(CLI::PositiveNumber);
@@ -301,7 +308,8 @@ void describe(CLI::App &app, AnalyzeCommand &command) {
         ->needs("--model")
         ->capture_default_str();
   app.add_option("--gpu", command.gpu,
-                 toText("One of ", listOf(kGpus, &Gpu::name), "; by default, the trace's"));
+                 toText("One of ", listOf(kGpus, &Gpu::name), "; by default, the trace's"))
+      ->type_name("NAME");
   app.add_option("--top", command.top, "Rows of each table to print")
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str();
@@ -347,8 +355,6 @@ void describe(CLI::App &app, GateCommand &command) {
 void describe(CLI::App &, DevicesCommand &) {}
 
 void describe(CLI::App &app, EmulatorLibrariesCommand &command) {
-  // Only the runtime library calls it, so the help leaves it out.
-  app.group("");
   app.add_option("package", command.package, "An .rxp file")->required();
   app.add_option("--target", command.target, "Whose kernels to build")->required();
 }
@@ -381,12 +387,58 @@ ExitCode run(Command &command) {
   return exitCodeOf(command.run(std::cout));
 }
 
-template <class Command>
-void addCommand(CLI::App &app, const char *name, const char *help, ExitCode &exitCode) {
-  auto command = std::make_shared<Command>();
-  CLI::App *subcommand = app.add_subcommand(name, help);
-  describe(*subcommand, *command);
-  subcommand->callback([command, &exitCode] { exitCode = run(*command); });
+/// Commands that the help lists under one heading.
+struct Section {
+  CLI::App &app;
+  ExitCode &exitCode;
+  const char *heading;
+
+  CLI::App *add(const char *name, const char *help) const {
+    return app.add_subcommand(name, help)->group(heading);
+  }
+
+  template <class Command>
+  void add(const char *name, const char *help) const {
+    auto command = std::make_shared<Command>();
+    CLI::App *subcommand = add(name, help);
+    describe(*subcommand, *command);
+    subcommand->callback([command, &result = exitCode] { result = run(*command); });
+  }
+};
+
+void addCommands(CLI::App &app, ExitCode &exitCode) {
+  Section models{app, exitCode, "Models"};
+  models.add<Screened<CompileCommand>>("compile", "Compiles a model into a package");
+  models.add<InspectCommand>("inspect", "Shows a package's rewrites and kernels");
+  models.add<RunCommand>("run", "Runs a package on .npy files");
+  models.add<Screened<VerifyCommand>>("verify", "Checks compiled results against a reference");
+  models.add<Screened<BenchCommand>>("bench", "Times a package or a model on the GPU");
+
+  Section tuning{app, exitCode, "Tuning"};
+  tuning.add<Screened<TuneCommand>>("tune", "Finds and stores a model's fastest kernels");
+  tuning.add<MergeCommand>("merge", "Adds tuning databases to another");
+  tuning.add<TrialsCommand>("trials", "Prints a tuning database's trials as JSON lines");
+
+  Section profiles{app, exitCode, "Profiles"};
+  profiles.add<AnalyzeCommand>("analyze", "Ranks the bottlenecks of a trace or a model");
+  profiles.add<OptimizeCommand>("optimize", "Finds or generates kernels for those bottlenecks");
+  profiles.add<GateCommand>("gate", "Holds timings to a speed-up and a baseline");
+
+  Section kernels{app, exitCode, "Your own kernels"};
+  kernels.add<KernelsCommand>("kernels", "Describes a model's kernels, for writing others");
+  kernels.add<TryCommand>("try", "Checks and times a hand-written kernel");
+  kernels.add("synthesize", "Has a language model propose kernels");
+
+  Section support{app, exitCode, "What is supported"};
+  support.add<DevicesCommand>("devices", "Shows the GPUs, runtimes and compilers found");
+  support.add("operators", "Lists the ONNX operators, each with its first opset")->callback([] {
+    for (const auto &[name, opset] : supportedOperators())
+      std::cout << name << ' ' << opset << '\n';
+  });
+
+  // Only the runtime library calls it, so the help leaves it out.
+  Section hidden{app, exitCode, ""};
+  hidden.add<EmulatorLibrariesCommand>("emulator-libraries", "Builds a package for the emulator");
 }
 
 /// Hands this process over to the Python package. Returns only if that fails.
@@ -395,12 +447,15 @@ ExitCode synthesize(std::span<char *> arguments) {
   Path home = std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
   setenv("ROCM_GRAPH_HOME", home.c_str(), /*replace=*/0);
   std::string python = pythonProgram();
+  if (!outputOf({python, "-P", "-c", "import rocm_graph"}))
+    return refuse(
+        toText(python, " cannot import rocm_graph; run `pip install '.[synthesize]'` in its "
+                       "repository, or set ROCM_GRAPH_PYTHON to a Python that has it"));
   std::vector<const char *> words = {python.c_str(), "-P", "-m", "rocm_graph.synthesize"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   words.push_back(nullptr);
   execvp(words.front(), const_cast<char **>(words.data()));
-  return refuse(toText("cannot run ", words.front(), ": ", std::strerror(errno),
-                       "; set ROCM_GRAPH_PYTHON to a Python that has rocm_graph"));
+  return refuse(toText("cannot run ", words.front(), ": ", std::strerror(errno)));
 }
 
 } // namespace
@@ -411,43 +466,18 @@ int main(int argc, char **argv) {
   CLI::App app("Compiles ONNX models to HIP kernels, and runs, checks and times them.",
                "rocm-graph");
   app.set_version_flag("--version", "rocm-graph " RX_VERSION);
+  app.formatter(std::make_shared<Help>());
   app.require_subcommand(0, 1);
   ExitCode exitCode = kSuccess;
-  addCommand<Screened<CompileCommand>>(app, "compile", "Compiles a model into a package", exitCode);
-  addCommand<InspectCommand>(app, "inspect", "Shows a package's rewrites and kernels", exitCode);
-  addCommand<RunCommand>(app, "run", "Runs a package on .npy files", exitCode);
-  addCommand<Screened<VerifyCommand>>(app, "verify", "Checks compiled results against a reference",
-                                      exitCode);
-  addCommand<Screened<BenchCommand>>(app, "bench", "Times a package or a model on the GPU",
-                                     exitCode);
-  addCommand<AnalyzeCommand>(app, "analyze", "Ranks the bottlenecks of a trace or a model",
-                             exitCode);
-  addCommand<OptimizeCommand>(app, "optimize", "Finds or generates kernels for those bottlenecks",
-                              exitCode);
-  addCommand<GateCommand>(app, "gate", "Holds timings to a speed-up and a baseline", exitCode);
-  addCommand<Screened<TuneCommand>>(app, "tune", "Finds and stores a model's fastest kernels",
-                                    exitCode);
-  addCommand<KernelsCommand>(app, "kernels", "Describes a model's kernels, for writing others",
-                             exitCode);
-  addCommand<TryCommand>(app, "try", "Checks and times a hand-written kernel", exitCode);
-  app.add_subcommand("synthesize", "Has a language model propose kernels");
-  addCommand<MergeCommand>(app, "merge", "Adds tuning databases to another", exitCode);
-  addCommand<TrialsCommand>(app, "trials", "Prints a tuning database's trials as JSON lines",
-                            exitCode);
-  app.add_subcommand("operators", "Lists the ONNX operators supported, each with its first opset")
-      ->callback([] {
-        for (const auto &[name, opset] : supportedOperators())
-          std::cout << name << ' ' << opset << '\n';
-      });
-  addCommand<DevicesCommand>(app, "devices", "Shows the GPUs, runtimes and compilers found",
-                             exitCode);
-  addCommand<EmulatorLibrariesCommand>(app, "emulator-libraries",
-                                       "Builds a package for the emulator", exitCode);
+  addCommands(app, exitCode);
+  app.footer("`rocm-graph COMMAND --help` lists a command's options.");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
     return app.exit(request);
   } catch (const CLI::ParseError &error) {
+    if (app.get_subcommands().empty() && argv[1][0] != '-')
+      return refuse(toText("unknown command '", argv[1], "'; see --help"));
     return refuse(toText(error.what(), "; see --help"));
   } catch (const std::bad_alloc &) {
     return refuse("out of memory; use smaller dimensions");

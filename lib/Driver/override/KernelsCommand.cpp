@@ -1,3 +1,4 @@
+#include "../Parallel.h"
 #include "../tune/StaticTrials.h"
 #include "Override.h"
 #include "Stage.h"
@@ -22,9 +23,8 @@ static Result<Json> microsecondsOf(Stage &stage, const Site &site) {
       Timing::of(RX_TRY(stage.trials->contenderFor(site, {})->time(kSamples))).microseconds);
 }
 
-static Result<Json> describe(Stage &stage, const Site &site) {
+static Result<Json> describe(Stage &stage, const Site &site, const LoneKernel &built) {
   const Target &target = *stage.pipeline.target;
-  LoneKernel built = RX_TRY(stage.build(site));
   const KernelInfo &info = built.program.kernels.front();
   auto kernel = cast<KernelOp>(site.ops.front());
   int64_t flops = flopsOf(kernel), bytes = trafficOf(kernel);
@@ -70,8 +70,12 @@ Result<> KernelsCommand::run(std::ostream &out) const {
                  {"fp32_per_second", roofs.fp32},
                  {"fp16_per_second", roofs.fp16}}},
                {"kernels", Json::array()}};
-  for (const Site &site : stage->sites)
-    json["kernels"].push_back(RX_TRY(describe(*stage, site)));
+  std::vector<LoneKernel> built =
+      RX_TRY(mapInParallel<LoneKernel>("Building kernels", stage->sites.size(), [&](size_t index) {
+        return stage->build(stage->sites[index]);
+      }));
+  for (auto [site, kernel] : llvm::zip_equal(stage->sites, built))
+    json["kernels"].push_back(RX_TRY(describe(*stage, site, kernel)));
   out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
   return {};
 }
