@@ -6,8 +6,8 @@ target_compile_options(RxEmulatorAbi INTERFACE -iquote${PROJECT_SOURCE_DIR}/code
 
 add_library(RxRuntime
   CudaDevice.cpp EmulatorDevice.cpp Executor.cpp GpuDevice.cpp HipDevice.cpp HostRun.cpp Inputs.cpp
-  LoadedBucket.cpp LoadedPackage.cpp Manifest.cpp Package.cpp PackageFile.cpp Plan.cpp Session.cpp
-  SizeExpr.cpp)
+  IsolatedBuffers.cpp LoadedBucket.cpp LoadedPackage.cpp Manifest.cpp Package.cpp PackageFile.cpp
+  Plan.cpp Session.cpp SizeExpr.cpp)
 target_link_libraries(RxRuntime PUBLIC RxSupport PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json)
 
 add_library(rocm_graph SHARED CApi.cpp SessionPool.cpp)

@@ -1,7 +1,5 @@
-#include "rx/Runtime/Device.h"
+#include "IsolatedBuffers.h"
 #include "rx/Support/SharedLibrary.h"
-
-#include "emulator/abi.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,24 +10,6 @@ namespace rx {
 namespace {
 
 constexpr size_t kAllocationAlignment = 256;
-/// A NaN in every float type, so that a read of unwritten memory shows in the result.
-constexpr int kPoisonByte = 0xff;
-
-/// The memory that `launch` may touch, as disjoint ranges.
-std::vector<RxBuffer> buffersOf(const KernelLaunch &launch) {
-  std::vector<KernelLaunch::Argument> ranges = launch.arguments;
-  std::erase_if(ranges, [](const auto &range) { return range.bytes == 0; });
-  std::ranges::sort(ranges, {}, &KernelLaunch::Argument::value);
-  std::vector<RxBuffer> buffers;
-  int64_t end = 0;
-  for (auto [address, bytes] : ranges) {
-    if (address >= end)
-      buffers.push_back({reinterpret_cast<const void *>(address), 0});
-    end = std::max(end, address + bytes);
-    buffers.back().bytes = end - reinterpret_cast<int64_t>(buffers.back().begin);
-  }
-  return buffers;
-}
 
 class EmulatorDevice final : public Device {
 public:
@@ -74,19 +54,21 @@ public:
   }
 
   Result<> launch(const KernelLaunch &launch, Stream) override {
-    std::vector<RxBuffer> buffers = buffersOf(launch);
-    RxLaunchOptions options{.buffers = buffers.data(),
-                            .bufferCount = buffers.size(),
-                            .checks = kRxCheckBounds | kRxCheckLdsRaces,
-                            .hostThreads = launch.exchanges ? 1U : 0U};
-    std::vector<void *> addresses;
-    for (const KernelLaunch::Argument &argument : launch.arguments)
-      addresses.push_back(const_cast<int64_t *>(&argument.value));
     // One launch already uses every core.
     std::lock_guard lock(launching);
+    IsolatedBuffers buffers = RX_TRY(IsolatedBuffers::of(launch));
+    RxLaunchOptions options{.buffers = buffers.copies.data(),
+                            .bufferCount = buffers.copies.size(),
+                            .checks = kRxCheckAll,
+                            .hostThreads = launch.exchanges ? 1U : 0U};
+    std::vector<void *> addresses;
+    for (int64_t &argument : buffers.arguments)
+      addresses.push_back(&argument);
     auto run = reinterpret_cast<RxLaunch>(launch.function);
     if (const char *fault = run(addresses.data(), 0, launch.blocks, &options))
-      return fail("kernel ", launch.kernel->name, ": ", fault);
+      return fail(fault);
+    if (Result<> copied = buffers.copyBack(); !copied)
+      return fail("kernel ", launch.kernel->name, ": ", copied.error());
     return {};
   }
 

@@ -34,6 +34,10 @@ struct RxBuffer {
 enum RxCheck : uint32_t {
   kRxCheckBounds = 1,   ///< Every load and store is aligned, and inside one buffer or the LDS.
   kRxCheckLdsRaces = 2, ///< Between two barriers, no thread touches LDS that another one writes.
+  /// No thread writes an input, or touches global memory that another writes, unless both store
+  /// the same value or both accesses are atomic.
+  kRxCheckGlobalRaces = 4,
+  kRxCheckAll = kRxCheckBounds | kRxCheckLdsRaces | kRxCheckGlobalRaces,
 };
 
 /// A launch adds to these.
@@ -45,7 +49,7 @@ struct RxCounters {
 };
 
 struct RxLaunchOptions {
-  const RxBuffer *buffers; ///< Disjoint, in any order. Read only under `kRxCheckBounds`.
+  const RxBuffer *buffers; ///< Disjoint, in any order. Only the checks read these.
   uint64_t bufferCount;
   uint32_t checks;
   uint32_t hostThreads; ///< 0 uses every core. Blocks that wait for one another need 1.

@@ -5,6 +5,7 @@
 
 #include "emulator/abi.h"
 #include "emulator/fiber.h"
+#include "emulator/global_races.h"
 #include "emulator/races.h"
 #include "emulator/traffic.h"
 
@@ -20,11 +21,14 @@ struct Launch {
   const char *name;
   void (*kernel)(void **args);
   void **args;
+  /// Whether an argument through which the kernel may write points into `buffer`.
+  bool (*mayWrite)(void **args, const RxBuffer &buffer);
   unsigned threads;
   Target target;
   RxLaunchOptions options;
   int64_t nextBlock, endBlock;
   char *fault;
+  const GlobalMarks *marks;
   bool failed = false;
   /// Counts the stores that could end a pause. Blocks that make them share one host thread.
   uint64_t events = 0;
@@ -77,6 +81,8 @@ struct Block {
   void await(const Rendezvous &what, void *operands);
   /// Ends the launch, blaming the running thread.
   [[noreturn, gnu::format(printf, 2, 3)]] void fail(const char *format, ...);
+  /// Checks `lastAccess`, which must have taken place, and forgets it.
+  void judgeLastAccess();
 
   Launch &launch;
   const bool watchesMemory = launch.options.checks != 0 || launch.options.counters;
@@ -84,6 +90,7 @@ struct Block {
   unsigned thread = 0, waveEnd = 0, ldsBytes = 0;
   /// The buffers that were hit last, which spares most searches.
   RxBuffer recentBuffers[4] = {};
+  GlobalAccess lastAccess = {};
   TrafficCounter traffic;
   Fiber scheduler;
 
@@ -134,6 +141,20 @@ inline void Block::fail(const char *format, ...) {
   __builtin_unreachable();
 }
 
+inline void Block::judgeLastAccess() {
+  const GlobalAccess &access = lastAccess;
+  if (!access.marks)
+    return;
+  if (const char *deed = access.record(index * launch.threads + access.thread)) {
+    char cause[kFaultBytes];
+    snprintf(cause, sizeof cause,
+             "thread %u %s global memory at %p, which another thread %s: a race", access.thread,
+             access.isWrite ? "writes" : "reads", access.address, deed);
+    launch.fail(index, cause);
+  }
+  lastAccess.marks = nullptr;
+}
+
 /// What the wave waits for, or null after a fault if its lanes disagree.
 inline const Rendezvous *Block::agreedRendezvous(unsigned waveBegin) {
   if (nextLiveFiber(waveBegin) == &scheduler)
@@ -170,6 +191,7 @@ inline const Rendezvous *Block::runWave(unsigned waveBegin) {
     nextLiveFiber(waveBegin);
     switchFiber(&scheduler, &fibers[thread]);
     resumesPausedOnly = false;
+    judgeLastAccess();
     if (launch.hasFailed())
       break;
     traffic.flush(launch.target);
@@ -189,6 +211,10 @@ inline void pause() { currentBlock->await(kPaused, currentBlock); }
 inline void runThread() {
   Block &block = *currentBlock;
   block.launch.kernel(block.launch.args);
+  // On a GPU it could land at any time, such as when the LDS has been put to another use.
+  if (const CopyQueue &queue = block.copyQueues[block.thread];
+      block.ldsBytes != 0 && queue.landed != queue.begun)
+    block.fail("never awaits one of its asynchronous copies");
   block.await(kReturned, nullptr);
 }
 

@@ -19,7 +19,10 @@
     static_assert(rx::arch::kLdsBytes <= rx::emulator::kMaxLdsBytes);                              \
     constexpr rx::emulator::Target kTarget{rx::arch::kWaveSize, rx::arch::kLdsBytes,               \
                                            rx::arch::kLdsReadBanks, rx::arch::kLdsTurnOfQuad};     \
-    return rx::emulator::run({#name,                                                               \
-                              [](void **values) { rx::emulator::callKernel(name, values); }, args, \
-                              threads, kTarget, *options, firstBlock, firstBlock + blockCount});   \
+    auto call = [](void **values) { rx::emulator::callKernel(name, values); };                     \
+    auto mayWrite = [](void **values, const RxBuffer &buffer) {                                    \
+      return rx::emulator::mayWrite(name, values, buffer);                                         \
+    };                                                                                             \
+    return rx::emulator::run({#name, call, args, mayWrite, threads, kTarget, *options, firstBlock, \
+                              firstBlock + blockCount});                                           \
   }

@@ -94,6 +94,12 @@ inline int64_t hostThreadsFor(const Launch &launch) {
 [[gnu::noinline]] inline const char *run(Launch launch) {
   static thread_local char fault[kFaultBytes];
   launch.fault = fault;
+  GlobalMarks marks;
+  launch.marks = &marks;
+  if (const RxLaunchOptions &options = launch.options; options.checks & kRxCheckGlobalRaces)
+    for (uint64_t i = 0; i < options.bufferCount; ++i)
+      if (launch.mayWrite(launch.args, options.buffers[i]) && !marks.watch(options.buffers[i]))
+        return "the host has no address space left to check for races";
   // The calling thread works too, so one that cannot be started costs only time.
   pthread_t helpers[CPU_SETSIZE];
   int started = 0;
@@ -114,6 +120,20 @@ template <class... Parameters>
     Call(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
   };
   Call{kernel, *static_cast<Parameters *>(*args++)...};
+}
+
+template <class Parameter>
+constexpr bool kIsWritable = false;
+template <class Element>
+constexpr bool kIsWritable<Element *> = !__is_const(Element);
+
+template <class... Parameters>
+bool mayWrite(void (* /*kernel*/)(Parameters...), void **args, const RxBuffer &buffer) {
+  const bool isWritable[] = {kIsWritable<Parameters>..., false};
+  for (unsigned i = 0; i < sizeof...(Parameters); ++i)
+    if (isWritable[i] && contains(buffer, *static_cast<uintptr_t *>(args[i]), 1))
+      return true;
+  return false;
 }
 
 } // namespace rx::emulator

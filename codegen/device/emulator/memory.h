@@ -27,11 +27,6 @@ inline void *lds(unsigned bytes) {
   return block.lds;
 }
 
-inline bool contains(const RxBuffer &buffer, uintptr_t address, unsigned bytes) {
-  uintptr_t offset = address - uintptr_t(buffer.begin);
-  return offset < buffer.bytes && bytes <= buffer.bytes - offset;
-}
-
 inline bool isInBuffer(Block &block, uintptr_t address, unsigned bytes) {
   auto &recent = block.recentBuffers;
   for (const RxBuffer &buffer : recent)
@@ -67,6 +62,13 @@ inline void inspect(Block &block, const void *pointer, unsigned bytes, bool isWr
     if (const char *deed = block.races.touch(block.thread, offset, bytes, isWrite))
       block.fail("%s LDS offset %u, which another thread %s since the last barrier: a race", verb,
                  unsigned(offset), deed);
+  if (!isLds && (options.checks & kRxCheckGlobalRaces)) {
+    block.judgeLastAccess();
+    block.lastAccess = {static_cast<const unsigned char *>(pointer),
+                        block.launch.marks->find(address, bytes), bytes, block.thread, isWrite};
+    if (isWrite && !block.lastAccess.marks)
+      block.fail("writes %u bytes out of bounds, to an input at %p", bytes, pointer);
+  }
   if (options.counters && site != 0 &&
       !block.traffic.record({site, isLds ? offset : address,
                              block.thread % block.launch.target.waveSize, bytes, isLds, isWrite}))
@@ -115,3 +117,9 @@ inline void landCopies(unsigned pending) {
 }
 
 } // namespace rx::emulator
+
+// Each of these follows the `access` that announces it.
+#define RX_ATOMIC(operation) (rx::emulator::currentBlock->lastAccess.isAtomic = true, operation)
+#define __scoped_atomic_load_n(...) RX_ATOMIC(__scoped_atomic_load_n(__VA_ARGS__))
+#define __scoped_atomic_store_n(...) RX_ATOMIC(__scoped_atomic_store_n(__VA_ARGS__))
+#define __scoped_atomic_fetch_add(...) RX_ATOMIC(__scoped_atomic_fetch_add(__VA_ARGS__))

@@ -91,7 +91,7 @@ Result<> BlockRunner::launch(int64_t block, bool withData) {
   setObserver(observe, this);
   RxLaunchOptions options{.buffers = ranges.data(),
                           .bufferCount = ranges.size(),
-                          .checks = kRxCheckBounds | (withData ? kRxCheckLdsRaces : 0U),
+                          .checks = withData ? kRxCheckAll : kRxCheckBounds,
                           .hostThreads = 1,
                           .counters = withData && counters ? &*counters : nullptr};
   if (const char *fault =

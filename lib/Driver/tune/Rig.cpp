@@ -20,6 +20,10 @@ constexpr int64_t kEvictorBytes = 512 << 20, kMostWarmBytes = 32 << 20;
 
 static int64_t addressOf(const void *pointer) { return reinterpret_cast<int64_t>(pointer); }
 
+static int64_t blocksFor(int64_t chunks) {
+  return std::min(chunks / (kProbeThreads * kChunksPerThread) + 1, kMostBlocks);
+}
+
 std::string Rig::probesFor(const Target &target) {
   return deviceHeaderText({target.header, "probes.h"});
 }
@@ -79,21 +83,15 @@ Result<> Rig::run(std::span<const KernelLaunch> launches, Stream stream) {
 }
 
 Result<int64_t> Rig::probe(const std::string &name, int64_t chunks,
-                           std::vector<int64_t> arguments) {
+                           std::vector<KernelLaunch::Argument> arguments) {
   auto kernel = std::ranges::find(probes.kernels, name, &KernelInfo::name);
   KernelLaunch launch{&*kernel, functions[kernel - probes.kernels.begin()].get(),
-                      std::min(chunks / (kProbeThreads * kChunksPerThread) + 1, kMostBlocks)};
-  arguments.insert(arguments.begin(), launch.blocks * kProbeThreads);
-  for (int64_t argument : arguments)
-    launch.arguments.push_back({argument});
-  // The emulator learns from the arguments what a launch may touch, and ignores spare ones.
-  if (!device->isGpu())
-    launch.arguments.insert(
-        launch.arguments.end(),
-        {{addressOf(lent.get()), lentBytes},
-         {addressOf(totals.get()), kMostBlocks * kProbeThreads * sizeof(Totals)}});
+                      blocksFor(chunks)};
+  int64_t threads = launch.blocks * kProbeThreads;
+  launch.arguments = std::move(arguments);
+  launch.arguments.insert(launch.arguments.begin(), {threads});
   RX_TRY(device->launch(launch, nullptr));
-  return arguments.front();
+  return threads;
 }
 
 /// Probes read whole chunks, so the poison after a tensor's end is compared with it.
@@ -117,7 +115,8 @@ Result<> Rig::lend(std::span<Pair> pairs) {
   for (Pair &pair : pairs)
     for (char **side : {&pair.expected, &pair.actual})
       *side = std::exchange(next, next + roomFor(pair));
-  RX_TRY(probe("rx_poison", bytes / kChunkBytes, {addressOf(lent.get()), bytes / kChunkBytes}));
+  RX_TRY(probe("rx_poison", bytes / kChunkBytes,
+               {{addressOf(lent.get()), bytes}, {bytes / kChunkBytes}}));
   if (lendsUsedMemory)
     for (const Pair &pair : pairs)
       for (char *side : {pair.expected, pair.actual})
@@ -127,10 +126,13 @@ Result<> Rig::lend(std::span<Pair> pairs) {
 
 Result<Rig::Totals> Rig::total(const std::string &type, const char *actual, const char *expected,
                                int64_t bytes, int elementBytes, double relative) {
-  std::vector<Totals> parts(
-      RX_TRY(probe("rx_compare_" + type, bytes / kChunkBytes,
-                   {addressOf(actual), addressOf(expected), bytes / elementBytes,
-                    std::bit_cast<int64_t>(relative), addressOf(totals.get())})));
+  int64_t room = blocksFor(bytes / kChunkBytes) * kProbeThreads * int64_t{sizeof(Totals)};
+  std::vector<Totals> parts(RX_TRY(probe("rx_compare_" + type, bytes / kChunkBytes,
+                                         {{addressOf(actual), bytes},
+                                          {addressOf(expected), bytes},
+                                          {bytes / elementBytes},
+                                          {std::bit_cast<int64_t>(relative)},
+                                          {addressOf(totals.get()), room}})));
   RX_TRY(device->download({reinterpret_cast<char *>(parts.data()), parts.size() * sizeof(Totals)},
                           totals.get()));
   Totals sum{};
@@ -186,8 +188,9 @@ Result<std::optional<Contender::Flaw>> Rig::compare(std::span<const Pair> pairs)
 }
 
 Result<> Rig::read(int64_t address, int64_t bytes) {
-  RX_TRY(probe("rx_read", bytes / kChunkBytes,
-               {address, bytes / kChunkBytes, addressOf(totals.get())}));
+  RX_TRY(probe(
+      "rx_read", bytes / kChunkBytes,
+      {{address, bytes}, {bytes / kChunkBytes}, {addressOf(totals.get()), sizeof(uint32_t)}}));
   return {};
 }
 

@@ -60,7 +60,8 @@ private:
 
   explicit Rig(std::shared_ptr<Device> device) : device(std::move(device)) {}
   /// Returns the number of threads, which goes before `arguments`.
-  Result<int64_t> probe(const std::string &name, int64_t chunks, std::vector<int64_t> arguments);
+  Result<int64_t> probe(const std::string &name, int64_t chunks,
+                        std::vector<KernelLaunch::Argument> arguments);
   Result<> read(int64_t address, int64_t bytes);
   Result<Totals> total(const std::string &type, const char *actual, const char *expected,
                        int64_t bytes, int elementBytes, double relative);

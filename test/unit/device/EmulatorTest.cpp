@@ -13,6 +13,8 @@
 #include "arch/sm90.h"
 #endif
 
+#include "arch/coherent.h"
+
 #include <algorithm>
 #include <cmath>
 #include <gtest/gtest.h>
@@ -61,7 +63,7 @@ protected:
   /// The last 4 floats lie outside the buffer.
   alignas(256) float data[kFloats + 4] = {};
   RxBuffer buffer = {data, kFloats * sizeof(float)};
-  RxLaunchOptions options = {&buffer, 1, kRxCheckBounds | kRxCheckLdsRaces, 3, nullptr};
+  RxLaunchOptions options = {&buffer, 1, kRxCheckAll, 3, nullptr};
 };
 
 template <int Floats = kThreads>
@@ -230,6 +232,49 @@ TEST_F(Emulator, FindsLdsRaces) {
   EXPECT_EQ(run([](float *) { storeOne(lds<kThreads>() + thread(), U8{1}); }, 8), "");
   options.checks = kRxCheckBounds;
   EXPECT_EQ(run(missingBarrier), "");
+}
+
+TEST_F(Emulator, FindsGlobalRaces) {
+  options.hostThreads = 1;
+  Body storesItsBlock = [](float *data) { storeOne(data + thread(), float(arch::block())); };
+  EXPECT_NE(run(storesItsBlock, 2).find("block 1: thread 0 writes global memory"),
+            std::string::npos);
+  expectFault("which another thread gave another value",
+              [](float *data) { storeOne(data + lesser(thread(), 126U), float(thread())); });
+  expectFault("which another thread wrote", [](float *data) {
+    storeOne(data + thread(), 1.0F);
+    barrier();
+    loadOne(data);
+  });
+  expectFault("which another thread read", [](float *data) {
+    storeOne(data + thread(), load<2>(data + thread() / 2 * 2 + 2)[0]);
+  });
+  EXPECT_EQ(run([](float *data) { storeOne(data + thread() % 5, 2.0F); }, 3), "");
+  EXPECT_EQ(run([](float *data) { storeOne(data + thread(), loadOne(data + thread()) + 1); }), "");
+  options.checks = kRxCheckBounds;
+  EXPECT_EQ(run(storesItsBlock, 2), "");
+}
+
+TEST_F(Emulator, AtomicAccessesRaceOnlyWithPlainOnes) {
+  auto count = [](float *data) {
+    arch::fetchAdd(reinterpret_cast<U64 *>(data), 1);
+    arch::loadCoherent(reinterpret_cast<U64 *>(data));
+  };
+  EXPECT_EQ(run(count, 4), "");
+  expectFault("which another thread wrote", [](float *data) {
+    if (thread() == 0)
+      arch::storeCoherent(reinterpret_cast<U32 *>(data), 1U);
+    else
+      loadOne(data);
+  });
+}
+
+TEST_F(Emulator, OnlyBuffersOfResultsMayBeWritten) {
+  const RxBuffer halves[] = {{data, 1024}, {data + 256, 1024}};
+  options.buffers = halves;
+  options.bufferCount = 2;
+  EXPECT_EQ(run([](float *data) { loadOne(data + 256); }), "");
+  expectFault("to an input", [](float *data) { storeOne(data + 256, 1.0F); });
 }
 
 TEST_F(Emulator, CountsBankConflicts) {
@@ -411,6 +456,10 @@ TEST_F(Emulator, ChecksCopies) {
     barrier();
     arch::awaitCopies<0>();
     loadOne(tile);
+  });
+  expectFault("never awaits", [](float *data) {
+    arch::copyAsync(shared<512>() + 4 * thread(), data, true);
+    arch::commitCopies();
   });
 }
 #endif
