@@ -21,8 +21,7 @@ struct Launch {
   const char *name;
   void (*kernel)(void **args);
   void **args;
-  /// Whether an argument through which the kernel may write points into `buffer`.
-  bool (*mayWrite)(void **args, const RxBuffer &buffer);
+  BufferRoles (*rolesOf)(void **args, const RxBuffer &buffer);
   unsigned threads;
   Target target;
   RxLaunchOptions options;

@@ -20,9 +20,9 @@
     constexpr rx::emulator::Target kTarget{rx::arch::kWaveSize, rx::arch::kLdsBytes,               \
                                            rx::arch::kLdsReadBanks, rx::arch::kLdsTurnOfQuad};     \
     auto call = [](void **values) { rx::emulator::callKernel(name, values); };                     \
-    auto mayWrite = [](void **values, const RxBuffer &buffer) {                                    \
-      return rx::emulator::mayWrite(name, values, buffer);                                         \
+    auto rolesOf = [](void **values, const RxBuffer &buffer) {                                     \
+      return rx::emulator::rolesOf(name, values, buffer);                                          \
     };                                                                                             \
-    return rx::emulator::run({#name, call, args, mayWrite, threads, kTarget, *options, firstBlock, \
+    return rx::emulator::run({#name, call, args, rolesOf, threads, kTarget, *options, firstBlock,  \
                               firstBlock + blockCount});                                           \
   }

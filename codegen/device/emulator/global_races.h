@@ -14,6 +14,11 @@ inline bool contains(const RxBuffer &buffer, uintptr_t address, unsigned bytes) 
   return offset < buffer.bytes && bytes <= buffer.bytes - offset;
 }
 
+/// Whether a kernel's pointers into a buffer are to constants, to variables, or both.
+struct BufferRoles {
+  bool isInput = false, isResult = false;
+};
+
 /// What has been done to one byte.
 struct alignas(4) GlobalMark {
   static constexpr uint32_t kNobody = 0, kSeveral = (1 << 22) - 1;
@@ -66,7 +71,9 @@ public:
   }
 
   /// False when the host is out of memory.
-  bool watch(const RxBuffer &buffer) {
+  bool watch(const RxBuffer &buffer, BufferRoles roles) {
+    if (!roles.isResult)
+      return true;
     void *grown = realloc(watched, (count + 1) * sizeof(Watched));
     if (!grown)
       return false;
@@ -75,14 +82,15 @@ public:
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED)
       return false;
-    watched[count++] = {buffer, static_cast<GlobalMark *>(pages)};
+    watched[count++] = {buffer, static_cast<GlobalMark *>(pages), roles.isInput};
     return true;
   }
 
-  /// Null outside the watched buffers.
-  GlobalMark *find(uintptr_t address, unsigned bytes) const {
+  /// Null outside the results. Also for a read of one that is an input too, as a growing
+  /// concatenation is: under a guard, a kernel loads from anywhere in it and discards the value.
+  GlobalMark *find(uintptr_t address, unsigned bytes, bool isWrite) const {
     for (const Watched *each = watched; each != watched + count; ++each)
-      if (contains(each->buffer, address, bytes))
+      if (contains(each->buffer, address, bytes) && (isWrite || !each->isInput))
         return each->marks + (address - uintptr_t(each->buffer.begin));
     return nullptr;
   }
@@ -91,6 +99,7 @@ private:
   struct Watched {
     RxBuffer buffer;
     GlobalMark *marks;
+    bool isInput;
   };
   Watched *watched = nullptr;
   unsigned count = 0;

@@ -98,7 +98,7 @@ inline int64_t hostThreadsFor(const Launch &launch) {
   launch.marks = &marks;
   if (const RxLaunchOptions &options = launch.options; options.checks & kRxCheckGlobalRaces)
     for (uint64_t i = 0; i < options.bufferCount; ++i)
-      if (launch.mayWrite(launch.args, options.buffers[i]) && !marks.watch(options.buffers[i]))
+      if (!marks.watch(options.buffers[i], launch.rolesOf(launch.args, options.buffers[i])))
         return "the host has no address space left to check for races";
   // The calling thread works too, so one that cannot be started costs only time.
   pthread_t helpers[CPU_SETSIZE];
@@ -122,18 +122,16 @@ template <class... Parameters>
   Call{kernel, *static_cast<Parameters *>(*args++)...};
 }
 
-template <class Parameter>
-constexpr bool kIsWritable = false;
-template <class Element>
-constexpr bool kIsWritable<Element *> = !__is_const(Element);
-
 template <class... Parameters>
-bool mayWrite(void (* /*kernel*/)(Parameters...), void **args, const RxBuffer &buffer) {
-  const bool isWritable[] = {kIsWritable<Parameters>..., false};
-  for (unsigned i = 0; i < sizeof...(Parameters); ++i)
-    if (isWritable[i] && contains(buffer, *static_cast<uintptr_t *>(args[i]), 1))
-      return true;
-  return false;
+BufferRoles rolesOf(void (* /*kernel*/)(Parameters...), void **args, const RxBuffer &buffer) {
+  BufferRoles roles;
+  auto note = [&](bool isPointer, bool isToConstant) {
+    const void *value = *args++;
+    if (isPointer && contains(buffer, *static_cast<const uintptr_t *>(value), 1))
+      (isToConstant ? roles.isInput : roles.isResult) = true;
+  };
+  (note(__is_pointer(Parameters), __is_const(__remove_pointer(Parameters))), ...);
+  return roles;
 }
 
 } // namespace rx::emulator

@@ -65,7 +65,8 @@ inline void inspect(Block &block, const void *pointer, unsigned bytes, bool isWr
   if (!isLds && (options.checks & kRxCheckGlobalRaces)) {
     block.judgeLastAccess();
     block.lastAccess = {static_cast<const unsigned char *>(pointer),
-                        block.launch.marks->find(address, bytes), bytes, block.thread, isWrite};
+                        block.launch.marks->find(address, bytes, isWrite), bytes, block.thread,
+                        isWrite};
     if (isWrite && !block.lastAccess.marks)
       block.fail("writes %u bytes out of bounds, to an input at %p", bytes, pointer);
   }
