@@ -166,6 +166,13 @@ void describe(CLI::App &app, VerifyCommand &command) {
       "--tolerance", [&](double bound) { command.tolerance = bound; },
       "The largest relative error of a model's output");
   app.add_flag("--ir-only", command.irOnly, "Checks the algebra alone, and runs no kernels");
+  app.add_flag("--thorough", command.thorough,
+               "Holds backend tests to the reference too, and names their laws and skeletons");
+  app.add_option_function<uint64_t>(
+         "--random-schedules", [&](uint64_t seed) { command.modelOptions.randomSchedules = seed; },
+         "Takes a random point of each tuning space")
+      ->type_name("SEED")
+      ->excludes("--config");
   app.add_flag("--sample-blocks", command.sampleBlocks,
                "Emulates a few blocks of each AMD kernel, for a model too large to emulate whole")
       ->excludes("--input", "--tolerance", "--ir-only");
@@ -448,9 +455,9 @@ ExitCode synthesize(std::span<char *> arguments) {
   setenv("ROCM_GRAPH_HOME", home.c_str(), /*replace=*/0);
   std::string python = pythonProgram();
   if (!outputOf({python, "-P", "-c", "import rocm_graph"}))
-    return refuse(
-        toText(python, " cannot import rocm_graph; run `pip install '.[synthesize]'` in its "
-                       "repository, or set ROCM_GRAPH_PYTHON to a Python that has it"));
+    return refuse(toText(python,
+                         " cannot import rocm_graph; run `pip install '.[synthesize]'` in its "
+                         "repository, or set ROCM_GRAPH_PYTHON to a Python that has it"));
   std::vector<const char *> words = {python.c_str(), "-P", "-m", "rocm_graph.synthesize"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   words.push_back(nullptr);
