@@ -1,5 +1,7 @@
 #include "rx/IR/Builder.h"
 
+#include "llvm/ADT/APSInt.h"
+
 namespace rx {
 
 AffineExpr linearize(MLIRContext *context, ArrayRef<AffineExpr> indices, ArrayRef<int64_t> shape) {
@@ -29,7 +31,11 @@ Indices TensorBuilder::dims(int64_t count) {
 TypedAttr TensorBuilder::scalar(Type element, double value) {
   if (isa<FloatType>(element))
     return getFloatAttr(element, value);
-  return getIntegerAttr(element, static_cast<int64_t>(value));
+  // Converting NaN, or a number out of range, would be undefined.
+  llvm::APSInt whole(64, /*isUnsigned=*/false);
+  bool isExact = false;
+  APFloat(value).convertToInteger(whole, APFloat::rmTowardZero, &isExact);
+  return getIntegerAttr(element, whole.getSExtValue());
 }
 
 Value TensorBuilder::splat(ArrayRef<int64_t> shape, TypedAttr value) {

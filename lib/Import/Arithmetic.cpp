@@ -12,6 +12,39 @@ Shape broadcastShapes(ArrayRef<int64_t> a, ArrayRef<int64_t> b) {
   return shape;
 }
 
+static ArrayRef<int64_t> checked(ArrayRef<int64_t> shape) {
+  requireSize(shape, kMaxViewElements);
+  return shape;
+}
+
+Value Arithmetic::splat(ArrayRef<int64_t> shape, TypedAttr value) {
+  return TensorBuilder::splat(checked(shape), value);
+}
+
+Value Arithmetic::view(Value source, ArrayRef<int64_t> shape, ArrayRef<AffineExpr> indices,
+                       ArrayRef<AffineExpr> guard, TypedAttr fill) {
+  return TensorBuilder::view(source, checked(shape), indices, guard, fill);
+}
+
+Value Arithmetic::broadcast(Value source, ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
+  return TensorBuilder::broadcast(source, checked(shape), axes);
+}
+
+Value Arithmetic::broadcast(Value source, ArrayRef<int64_t> shape) {
+  return TensorBuilder::broadcast(source, checked(shape));
+}
+
+Value Arithmetic::unreduce(Value reduced, ArrayRef<int64_t> shape, ArrayRef<int64_t> axes) {
+  return TensorBuilder::unreduce(reduced, checked(shape), axes);
+}
+
+Value Arithmetic::contract(Value lhs, ArrayRef<int64_t> lhsLabels, Value rhs,
+                           ArrayRef<int64_t> rhsLabels, int64_t resultRank) {
+  Value product = TensorBuilder::contract(lhs, lhsLabels, rhs, rhsLabels, resultRank);
+  requireSize(shapeOf(product), kMaxViewElements);
+  return product;
+}
+
 std::pair<Value, Value> Arithmetic::align(Operand a, Operand b) {
   if (!a.value)
     return {splatLike(b.value, a.number), b.value};
@@ -124,14 +157,17 @@ Value Arithmetic::concat(ArrayRef<Value> parts, int64_t axis) {
       shape[axis] = shapeOf(part)[axis];
     require(shapeOf(part) == ArrayRef(shape), "shapes {0} and {1} must agree on every axis but {2}",
             describe(shapeOf(parts.front())), describe(shapeOf(part)), axis);
-    total += shape[axis];
+    requireSize(total += shape[axis], kMaxViewElements);
     if (shape[axis] > 0)
       filled.push_back(part);
   }
   if (filled.size() < 2)
     return filled.empty() ? parts.front() : filled.front();
+  require(std::ssize(filled) <= kMaxConcatSources,
+          "joining {0} tensors is past the limit of {1}; join fewer, or use a scan output",
+          filled.size(), kMaxConcatSources);
   shape[axis] = total;
-  return make<ConcatOp>(typeOf(parts.front()).clone(shape), filled, axis);
+  return make<ConcatOp>(typeOf(parts.front()).clone(checked(shape)), filled, axis);
 }
 
 Value Arithmetic::extreme(Combiner kind, Value x, ArrayRef<int64_t> axes, bool isUnsigned) {

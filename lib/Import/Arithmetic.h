@@ -31,6 +31,16 @@ class Arithmetic : public TensorBuilder {
 public:
   using TensorBuilder::TensorBuilder;
 
+  // These can give a larger shape than they take, so they refuse one whose size might overflow.
+  Value splat(ArrayRef<int64_t> shape, TypedAttr value);
+  Value view(Value source, ArrayRef<int64_t> shape, ArrayRef<AffineExpr> indices,
+             ArrayRef<AffineExpr> guard = {}, TypedAttr fill = {});
+  Value broadcast(Value source, ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
+  Value broadcast(Value source, ArrayRef<int64_t> shape);
+  Value unreduce(Value reduced, ArrayRef<int64_t> shape, ArrayRef<int64_t> axes);
+  Value contract(Value lhs, ArrayRef<int64_t> lhsLabels, Value rhs, ArrayRef<int64_t> rhsLabels,
+                 int64_t resultRank);
+
   template <class Op>
   Value binary(Operand a, Operand b) {
     auto [lhs, rhs] = align(a, b);

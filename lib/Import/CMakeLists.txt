@@ -18,6 +18,7 @@ add_library(RxImport
   Inputs.cpp
   NarrowTypes.cpp
   Node.cpp
+  NodeCount.cpp
   Operators.cpp
   Outputs.cpp
   Protos.cpp

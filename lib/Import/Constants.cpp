@@ -6,8 +6,6 @@
 namespace rx::import {
 
 constexpr int64_t kShortLength = 256;
-/// The most elements that computing one shape may touch.
-constexpr double kMaxWork = 1 << 24;
 
 static Value makeWeight(Arithmetic &b, const StoredTensor &tensor, StringRef key,
                         bool replaceable) {
@@ -71,7 +69,7 @@ Value Constants::settle(Arithmetic &b, Value value, StringRef name, bool isUnsig
   if (isShortLiteral(value) || countOf(value) > (isFloat(value) ? 1 : kShortLength) ||
       !isKnown(value))
     return value;
-  return make(b, evaluate(value), name, isUnsigned);
+  return make(b, demand(value), name, isUnsigned);
 }
 
 double Constants::workOf(Operation *op) {
@@ -83,8 +81,12 @@ double Constants::workOf(Operation *op) {
   }
   if (isa<ViewOp, arith::ConstantOp>(op))
     return 1;
-  int64_t read = isa<ReduceOp>(op) ? countOf(op->getOperand(0)) : 0;
-  return static_cast<double>(read + countOf(op->getResult(0)));
+  auto work = static_cast<double>(countOf(op->getResult(0)));
+  if (isElementwise(op) || isa<GatherOp, ConcatOp>(op))
+    return work;
+  for (Value operand : op->getOperands())
+    work += static_cast<double>(countOf(operand));
+  return work;
 }
 
 bool Constants::isSealed(Value value) const {
@@ -93,7 +95,7 @@ bool Constants::isSealed(Value value) const {
          isa<IfOp, LoopOp>(op ? op : value.getParentBlock()->getParentOp());
 }
 
-bool Constants::isCheap(Value value, function_ref<bool(Value)> accept) {
+double Constants::workToCompute(Value value, function_ref<bool(Value)> accept) {
   auto work = static_cast<double>(countOf(value));
   llvm::SetVector<Value> needed;
   needed.insert(value);
@@ -102,13 +104,13 @@ bool Constants::isCheap(Value value, function_ref<bool(Value)> accept) {
     if (known.contains(current))
       continue;
     if ((isInput(current) || isSealed(current)) && !accept(current))
-      return false;
+      return INFINITY;
     if (Operation *op = current.getDefiningOp()) {
       work += workOf(op);
       needed.insert(op->operand_begin(), op->operand_end());
     }
   }
-  return work <= kMaxWork;
+  return work;
 }
 
 /// The attributes of an input, with its name among them.
@@ -127,17 +129,17 @@ static StringRef nameIn(DictionaryAttr port) {
 }
 
 bool Constants::isKnown(Value value) {
-  return isCheap(value, [](Value) { return false; });
+  return canAfford(workToCompute(value, [](Value) { return false; }));
 }
 
 bool Constants::isFixable(Value value) {
-  return isCheap(value, [&](Value input) {
+  return canAfford(workToCompute(value, [&](Value input) {
     if (isSealed(input))
       return false;
     bool isShapeLike = rankOf(input) <= 1 && countOf(input) <= (isFloat(input) ? 1 : 2 * kMaxRank);
     return input.getDefiningOp() ||
            (isShapeLike && options.samples.contains(nameIn(portOf(input)).str()));
-  });
+  }));
 }
 
 void Constants::fix(Value input) {
@@ -149,7 +151,7 @@ void Constants::fix(Value input) {
   auto sample = options.samples.find(name.str());
   if (sample != options.samples.end())
     known[input] = reference::Tensor::fromBytes(typeOf(input), bytesIn(sample->second));
-  else if (weight && static_cast<double>(countOf(input)) <= kMaxWork)
+  else if (weight && countOf(input) <= kMaxFoldedElements)
     known[input] = evaluate(input);
   else
     refuse("its value decides a shape but depends on input '{0}', which is known only at run time; "
@@ -169,12 +171,16 @@ reference::Tensor Constants::evaluate(Value value) {
 }
 
 reference::Tensor Constants::demand(Value value) {
-  require(isCheap(value,
-                  [&](Value input) {
-                    fix(input);
-                    return true;
-                  }),
-          "its value decides a shape but takes too long to compute; make it an initializer");
+  double work = workToCompute(value, [&](Value input) {
+    fix(input);
+    return true;
+  });
+  require(canAfford(work),
+          "its value decides a shape, and computing those is past the limit of {0} elements; make "
+          "it an initializer",
+          kMaxFoldedElements);
+  if (work > kFewFoldedElements)
+    workLeft -= work;
   reference::Tensor result = evaluate(value);
   if (countOf(value) <= kShortLength)
     known[value] = result;

@@ -51,9 +51,10 @@ private:
   /// `tensor` as buffers hold it.
   Value makeStored(Arithmetic &b, const StoredTensor &tensor, StringRef name);
   bool isSealed(Value value) const;
-  /// Whether the work is little, and `accept` takes each input and each sealed value that `value`
-  /// depends on.
-  bool isCheap(Value value, function_ref<bool(Value)> accept);
+  /// The work of computing `value`. Infinite unless `accept` takes each input and each sealed value
+  /// that it depends on.
+  double workToCompute(Value value, function_ref<bool(Value)> accept);
+  bool canAfford(double work) const { return work <= kFewFoldedElements || work <= workLeft; }
   void fix(Value input);
   reference::Tensor evaluate(Value value);
 
@@ -61,6 +62,7 @@ private:
   llvm::StringSet<> keys;
   DenseMap<Value, reference::Tensor> known;
   DenseSet<Value> sealed;
+  double workLeft = kMaxFoldedElements;
   llvm::MapVector<Value, std::pair<StringRef, bool>> fixedInputs;
 };
 

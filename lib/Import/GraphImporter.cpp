@@ -1,5 +1,6 @@
 #include "GraphImporter.h"
 
+#include "NodeCount.h"
 #include "Rounding.h"
 #include "Schemas.h"
 #include "sizes/Digits.h"
@@ -11,10 +12,8 @@
 
 namespace rx::import {
 
-/// Functions that call functions can make a small file expand without bound.
-constexpr int64_t kMaxDepth = 32, kMaxNodes = 1'000'000;
-/// A view that is never stored may be far larger than a tensor.
-constexpr int64_t kMaxViewElements = int64_t{1} << 60;
+/// This many operands, or elements of a sequence, cost about as much as a primitive.
+constexpr int64_t kReferencesPerStep = 32;
 
 int64_t opsetOf(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto> &imports,
                 int64_t fallback) {
@@ -44,6 +43,16 @@ GraphImporter::GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::Mo
       sizes(sizes) {
   for (const onnx::FunctionProto &function : this->model->functions())
     functions[{function.domain(), function.name(), function.overload()}] = &function;
+  int64_t nodes = countNodes(this->model->graph(),
+                             [this](const onnx::NodeProto &node) { return localFunction(node); });
+  mostSteps = std::min(kBaseImportSteps + kImportStepsPerNode * nodes, kMaxImportSteps);
+  builder.setListener(this);
+}
+
+void GraphImporter::spend(int64_t count) {
+  require((steps += count) <= mostSteps,
+          "loops and sequences expand the model past the limit of {0} nodes and primitives",
+          mostSteps);
 }
 
 const onnx::FunctionProto *GraphImporter::localFunction(const onnx::NodeProto &node) const {
@@ -139,10 +148,10 @@ static onnx::NodeProto specialize(const onnx::NodeProto &node, const Scope &scop
 }
 
 void GraphImporter::importNodes(const Nodes &nodes, Scope &scope) {
-  require(scope.depth <= kMaxDepth, "functions and branches nest past the limit of {0}", kMaxDepth);
+  requireNesting(scope.depth);
   for (double position = 0; const onnx::NodeProto &node : nodes) {
     auto place = draws.within(position++);
-    require(++nodeCount <= kMaxNodes, "the model expands past the limit of {0} nodes", kMaxNodes);
+    spend(1 + node.input_size() / kReferencesPerStep);
     if (!scope.attributes)
       builder.setLoc(NameLoc::get(builder.getStringAttr(nameOf(node))));
     concerning(node.op_type() + " node '" + nameOf(node) + "'", [&] {
@@ -199,9 +208,12 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
   Operation *last = block.empty() ? nullptr : &block.back();
   Results results = buildWithSizes(entry, node);
   if (node.typedResults) {
-    for (const TypedValue &result : *node.typedResults)
+    for (const TypedValue &result : *node.typedResults) {
+      requireListLength(std::ssize(result.tensors()));
+      spend(std::ssize(result.tensors()) / kReferencesPerStep);
       if (result.value)
         requireShape(shapeOf(result.value));
+    }
     return *node.typedResults;
   }
   for (Value result : results)
@@ -241,7 +253,7 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
 GraphImporter::Values GraphImporter::importBody(const onnx::GraphProto &graph,
                                                 ArrayRef<TypedValue> inputs, Block *block,
                                                 const Scope &scope) {
-  require(++nodeCount <= kMaxNodes, "the model expands past the limit of {0} nodes", kMaxNodes);
+  spend(1 + graph.initializer_size() + graph.output_size());
   require(std::ssize(inputs) == graph.input_size(), "its graph has {0} inputs, but is given {1}",
           graph.input_size(), inputs.size());
   Scope inner{&scope, scope.opset, scope.attributes, scope.depth + 1};

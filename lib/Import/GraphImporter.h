@@ -28,10 +28,11 @@ int64_t opsetOf(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProt
                 int64_t fallback);
 
 /// Turns nodes into IR, in order, expanding functions.
-class GraphImporter {
+class GraphImporter : OpBuilder::Listener {
 public:
   GraphImporter(Arithmetic &builder, std::shared_ptr<const onnx::ModelProto> model,
                 TensorLoader &loader, Constants &constants, TrueSizes &sizes);
+  ~GraphImporter() override { builder.setListener(nullptr); }
 
   /// Refuses with every operator that the model may reach and that has no builder.
   void requireSupported(int64_t opset) const;
@@ -45,6 +46,9 @@ private:
   using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
   using Values = TypedValues;
 
+  void notifyOperationInserted(Operation *, OpBuilder::InsertPoint) override { ++steps; }
+  /// Counts `count` more steps, and refuses if they are too many.
+  void spend(int64_t count);
   const onnx::FunctionProto *localFunction(const onnx::NodeProto &node) const;
   void importNodes(const Nodes &nodes, Scope &scope);
   Values importNode(const onnx::NodeProto &node, const Scope &scope);
@@ -62,7 +66,7 @@ private:
   TrueSizes &sizes;
   /// By domain, name and overload.
   std::map<std::tuple<StringRef, StringRef, StringRef>, const onnx::FunctionProto *> functions;
-  int64_t nodeCount = 0;
+  int64_t steps = 0, mostSteps = 0;
 };
 
 } // namespace rx::import

@@ -3,9 +3,11 @@
 #include "GraphImporter.h"
 #include "Inputs.h"
 #include "NarrowTypes.h"
+#include "NodeCount.h"
 #include "Outputs.h"
 #include "control/Outline.h"
 #include "rx/IR/Ranged.h"
+#include "rx/Support/Files.h"
 #include "sizes/Caches.h"
 
 #include "onnx/onnx-data.pb.h"
@@ -26,6 +28,7 @@ static auto diagnose(MLIRContext *context, StringRef path, Read read)
 
 static std::shared_ptr<const onnx::ModelProto> readModel(StringRef path) {
   auto model = std::make_shared<onnx::ModelProto>();
+  requireFewNodes(mapFile(path.str()).value_or(Bytes()).view);
   parseFile(path, "an ONNX model", *model);
   // A file that is cut between two fields still parses.
   require(model->has_graph() && (!model->opset_import().empty() || model->ir_version() < 3),

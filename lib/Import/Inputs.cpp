@@ -17,7 +17,6 @@ public:
 
   /// Declares the tensors of `input` one by one, and tells `whole` what they make up.
   std::vector<onnx::ValueInfoProto> split(const onnx::ValueInfoProto &input, GraphInput &whole) {
-    constexpr int64_t kMostElements = 4096;
     onnx::TypeProto type = withoutOptional(input.type());
     onnx::ValueInfoProto tensor = input;
     *tensor.mutable_type() = type.has_sequence_type() ? type.sequence_type().elem_type() : type;
@@ -32,8 +31,8 @@ public:
     if (!whole.isSequence)
       return {tensor};
     int64_t length = countNamed(lengthName(input.name()));
-    require(length >= 0 && length <= kMostElements, "input '{0}' must have 0 to {1} elements",
-            input.name(), kMostElements);
+    require(length >= 0 && length <= kMaxSequenceInputLength,
+            "input '{0}' is past the limit of {1} elements", input.name(), kMaxSequenceInputLength);
     std::vector<onnx::ValueInfoProto> elements(length, tensor);
     for (auto [index, element] : llvm::enumerate(elements)) {
       element.set_name(elementName(input.name(), index));

@@ -108,7 +108,10 @@ Shape Node::getInts(StringRef name) const {
 reference::Tensor Node::known(size_t index) {
   if (!has(index))
     return {};
-  return concerning(describeInput(index), [&] { return constants.demand(input(index)); });
+  return concerning(describeInput(index), [&] {
+    requireListLength(countOf(input(index)));
+    return constants.demand(input(index));
+  });
 }
 
 Shape Node::knownInts(size_t index) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "rx/IR/Ops.h"
+#include "rx/Support/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -46,15 +47,15 @@ inline void requireSuccess(MLIRContext *context, function_ref<LogicalResult()> b
 }
 
 inline std::string describe(ArrayRef<int64_t> values) {
-  return llvm::formatv("[{0}]", llvm::make_range(values.begin(), values.end()));
+  ArrayRef<int64_t> shown = values.take_front(2 * kMaxRank);
+  return llvm::formatv("[{0}{1}]", llvm::make_range(shown.begin(), shown.end()),
+                       shown.size() < values.size() ? ", ..." : "");
 }
 
 inline void requireShapeOf(Value x, ArrayRef<int64_t> shape, StringRef name) {
   if (shapeOf(x) != shape)
     refuse("{0} must have shape {1}, not {2}", name, describe(shape), describe(shapeOf(x)));
 }
-
-inline constexpr int64_t kMaxRank = 32, kMaxElements = int64_t{1} << 40;
 
 /// Keeps index arithmetic on `shape` inside 64 bits.
 inline void requireSize(ArrayRef<int64_t> shape, int64_t limit = kMaxElements) {
@@ -67,10 +68,18 @@ inline void requireSize(ArrayRef<int64_t> shape, int64_t limit = kMaxElements) {
   }
 }
 
+inline void requireRank(int64_t rank) {
+  require(rank <= kMaxRank, "rank {0} is past the limit of {1}", rank, kMaxRank);
+}
+
+inline void requireListLength(int64_t length) {
+  require(length <= kMaxListLength, "a list of {0} is past the limit of {1} elements", length,
+          kMaxListLength);
+}
+
 /// The limits on a tensor that a model names.
 inline void requireShape(ArrayRef<int64_t> shape) {
-  require(std::ssize(shape) <= kMaxRank, "rank {0} is past the limit of {1}", shape.size(),
-          kMaxRank);
+  requireRank(std::ssize(shape));
   requireSize(shape);
 }
 

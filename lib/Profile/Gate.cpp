@@ -1,5 +1,7 @@
 #include "rx/Profile/Gate.h"
 
+#include "rx/Support/JsonLimits.h"
+
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <sys/file.h>
@@ -18,12 +20,8 @@ constexpr int kFormatVersion = 1;
 constexpr double kSlack = 1e-9;
 
 Result<Json> parseJson(const Bytes &file) try {
-  // Copying and printing recurse.
-  constexpr int kMostNesting = 32;
-  auto limitNesting = [](int depth, Json::parse_event_t, Json &) {
-    return depth <= kMostNesting ? true : throw std::length_error("it nests too deeply");
-  };
-  return Json::parse(file.view, limitNesting);
+  RX_TRY(checkJsonLimits(file.view));
+  return Json::parse(file.view);
 } catch (const std::exception &error) {
   std::string_view message = error.what();
   return fail("it is not JSON that can be read: ",

@@ -1,5 +1,7 @@
 #include "InputFile.h"
 
+#include "rx/Support/Limits.h"
+
 namespace rx::profile {
 
 constexpr unsigned kWindowBytes = 1 << 18;
@@ -20,9 +22,20 @@ Result<InputFile> InputFile::open(const Path &path) {
   return InputFile(file);
 }
 
+Result<> InputFile::checkLimits() const {
+  if (passed - itemStart > kMaxTraceItemBytes + kWindowBytes)
+    return fail("an event or a row is past the limit of ", kMaxTraceItemBytes >> 20, " MiB");
+  if (isGzipped() && passed > kBaseUnpackedBytes + kUnpackedBytesPerByte * gzoffset(file.get()))
+    return fail("it unpacks past the limit of ", kUnpackedBytesPerByte,
+                " times its size; unpack it first");
+  return {};
+}
+
 void InputFile::nextWindow() {
   passed += end - buffer.data();
-  int count = std::max(gzread(file.get(), buffer.data(), kWindowBytes), 0);
+  if (limits)
+    limits = checkLimits();
+  int count = limits ? std::max(gzread(file.get(), buffer.data(), kWindowBytes), 0) : 0;
   buffer[count] = 0;
   next = buffer.data();
   end = next + count;
@@ -37,7 +50,7 @@ Result<> InputFile::status() const {
     return fail(std::generic_category().message(errno));
   if (code != Z_OK)
     return fail("its gzip stream is damaged; copy or record it again");
-  return {};
+  return limits;
 }
 
 } // namespace rx::profile

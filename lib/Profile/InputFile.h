@@ -18,7 +18,9 @@ public:
   std::string_view window() const { return {next, end}; }
   void nextWindow();
   bool isGzipped() const { return !gzdirect(file.get()); }
-  /// Fails if the bytes ended early because they could not be read or unpacked.
+  /// Says that an event, a row or a string has ended, and so is no longer held in memory.
+  void endItem() { itemStart = passed; }
+  /// Fails if the bytes ended early: they could not be read or unpacked, or passed a limit.
   Result<> status() const;
 
   char Peek() const { return *next; }
@@ -36,12 +38,15 @@ public:
 
 private:
   explicit InputFile(gzFile file);
+  Result<> checkLimits() const;
 
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file;
   /// A zero follows the window.
   std::vector<char> buffer;
   const char *next, *end;
-  size_t passed = 0;
+  /// The offsets of this window, and of the one in which the item at hand began.
+  int64_t passed = 0, itemStart = 0;
+  Result<> limits;
 };
 
 } // namespace rx::profile

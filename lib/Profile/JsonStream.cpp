@@ -1,5 +1,7 @@
 #include "JsonStream.h"
 
+#include "rx/Support/Limits.h"
+
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
@@ -14,7 +16,7 @@ using enum JsonValue::Kind;
 /// Follows the path of a parse, and puts each object that a route reads on a tape.
 class Router {
 public:
-  explicit Router(std::span<const JsonRoute> routes) : routes(routes) {}
+  Router(InputFile &file, std::span<const JsonRoute> routes) : file(file), routes(routes) {}
 
   bool Null() { return write(Other, ""); }
   bool Bool(bool) { return Null(); }
@@ -22,6 +24,8 @@ public:
   bool Uint(unsigned value) {
     if (reading)
       JsonValue::writeHead(tape, Small, value);
+    else
+      file.endItem();
     return true;
   }
   bool Int64(int64_t value) { return writeNumber(Integer, value); }
@@ -36,7 +40,9 @@ public:
     if (reading)
       return write(Text, {text, size});
     path.resize(starts.back());
-    path.append(".").append(text, size);
+    // No route has a longer key.
+    constexpr SizeType kMostKeyBytes = 64;
+    path.append(".").append(text, std::min(size, kMostKeyBytes));
     return true;
   }
 
@@ -53,6 +59,7 @@ public:
     } else if (start == 0 && outcome) {
       outcome = std::exchange(reading, nullptr)->read(JsonValue(tape.data()));
       tape.clear();
+      file.endItem();
     }
     return outcome.has_value();
   }
@@ -81,6 +88,8 @@ private:
     if (reading) {
       JsonValue::writeHead(tape, kind, payload.size());
       tape += payload;
+    } else {
+      file.endItem();
     }
     return true;
   }
@@ -90,9 +99,8 @@ private:
   }
 
   bool open(JsonValue::Kind kind) {
-    constexpr size_t kMostNesting = 100;
-    if (starts.size() == kMostNesting)
-      outcome = fail("it nests more than ", kMostNesting, " deep, which no trace does");
+    if (starts.size() == kMaxJsonNesting)
+      outcome = fail("it is nested past the limit of ", kMaxJsonNesting, " levels");
     starts.push_back((reading ? tape : path).size());
     return write(kind, "") && outcome.has_value();
   }
@@ -105,13 +113,12 @@ private:
       path.resize(start);
       return start;
     }
-    if (tape.size() > UINT32_MAX)
-      outcome = fail("one of its events is over 4 GB");
     uint32_t size = tape.size() - start - JsonValue::kHeadBytes;
     std::memcpy(&tape[start + 1], &size, sizeof size);
     return start;
   }
 
+  InputFile &file;
   std::span<const JsonRoute> routes;
   const JsonRoute *reading = nullptr;
   std::string path, tape;
@@ -122,7 +129,7 @@ private:
 } // namespace
 
 Result<> streamJson(InputFile &file, std::span<const JsonRoute> routes) {
-  Router router(routes);
+  Router router(file, routes);
   // Python writes NaN, and Kineto writes names that are not UTF-8, so neither is refused.
   rapidjson::ParseResult parsed =
       rapidjson::Reader().Parse<rapidjson::kParseNanAndInfFlag>(file, router);

@@ -1,6 +1,7 @@
 // rocprofv3's kernel_trace.csv. The columns, their order and their case differ between versions.
 #include "Readers.h"
 #include "Words.h"
+#include "rx/Support/Limits.h"
 
 #include <charconv>
 #include <limits>
@@ -13,8 +14,7 @@ namespace {
 
 constexpr std::string_view kNameColumn = "kernel_name";
 
-/// The longest line that `io::LineReader` takes.
-constexpr size_t kMostRowBytes = 1 << 24;
+static_assert(kMaxTraceItemBytes == 1 << 24, "the longest line that `io::LineReader` takes");
 
 using Row = std::span<const std::string_view>;
 
@@ -32,6 +32,8 @@ public:
                             [](char c) { return c == '\r' ? '\n' : (c == 0 ? '?' : c); });
       rest.remove_prefix(count);
       if (rest.empty() && !isLastWindow) {
+        // The table limits its own rows.
+        file.endItem();
         file.nextWindow();
         isLastWindow = file.window().empty();
         rest = isLastWindow ? "\n" : file.window();
@@ -83,7 +85,7 @@ public:
       if (line.empty())
         continue;
       row += line;
-      if (row.size() > kMostRowBytes)
+      if (row.size() > kMaxTraceItemBytes)
         return tooLong();
       isInQuotes ^= std::ranges::count(line, '"') % 2 != 0;
       if (isInQuotes) {
@@ -105,7 +107,7 @@ public:
 
 private:
   Result<> tooLong() const {
-    return fail("row ", rowCount + 1, " is longer than ", kMostRowBytes >> 20,
+    return fail("row ", rowCount + 1, " is past the limit of ", kMaxTraceItemBytes >> 20,
                 " MiB, or has a quote out of place");
   }
 

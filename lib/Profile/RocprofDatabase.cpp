@@ -1,8 +1,10 @@
 // rocprofv3's rocpd database. Its tables have a suffix for each run, so only views are read, and
 // only columns that every version of the schema has.
 #include "Readers.h"
+#include "rx/Support/Limits.h"
 
 #include <SQLiteCpp/SQLiteCpp.h>
+#include <sqlite3.h>
 
 namespace rx::profile {
 
@@ -25,9 +27,24 @@ static Result<> readEvents(SQLite::Database &database, const char *view, bool ar
   return {};
 }
 
+/// A view is a program, which may never end.
+static void limitQueries(SQLite::Database &database, int64_t &stepsLeft) {
+  static constexpr int kStepsPerCheck = 1000;
+  stepsLeft = kBaseQuerySteps + kQueryStepsPerByte *
+                                    database.execAndGet("PRAGMA page_count").getInt64() *
+                                    database.execAndGet("PRAGMA page_size").getInt64();
+  auto isSpent = [](void *left) -> int {
+    return (*static_cast<int64_t *>(left) -= kStepsPerCheck) < 0;
+  };
+  sqlite3_progress_handler(database.getHandle(), kStepsPerCheck, isSpent, &stepsLeft);
+  sqlite3_limit(database.getHandle(), SQLITE_LIMIT_LENGTH, kMaxTraceItemBytes);
+}
+
 Result<> readRocprofDatabase(const Path &path, Timeline &timeline) try {
   timeline.profile.source = Source::Rocprof;
+  int64_t stepsLeft = 0;
   SQLite::Database database(path.string(), SQLite::OPEN_READONLY);
+  limitQueries(database, stepsLeft);
   if (!has(database, "kernels"))
     return fail("it is a database with no view 'kernels'; give the results.db of rocprofv3");
   RX_TRY(readEvents(database, "kernels", false, timeline));
@@ -41,6 +58,11 @@ Result<> readRocprofDatabase(const Path &path, Timeline &timeline) try {
   }
   return {};
 } catch (const SQLite::Exception &error) {
+  if (error.getErrorCode() == SQLITE_INTERRUPT)
+    return fail("its views are past the limit of ", kQueryStepsPerByte,
+                " steps for each byte of the file; give rocprofv3's CSV instead");
+  if (error.getErrorCode() == SQLITE_TOOBIG)
+    return fail("a row is past the limit of ", kMaxTraceItemBytes >> 20, " MiB");
   return fail("the database is cut short, damaged or not rocprofv3's: ", error.what());
 }
 

@@ -15,10 +15,13 @@ uint32_t Names::intern(std::string_view name) {
 
 Result<> Timeline::add(std::string_view name, bool isTransfer, double start, double microseconds,
                        uint16_t stream) {
-  constexpr double kLongest = 1e12, kLatest = 1e19;
+  constexpr double kShortest = 1e-9, kLongest = 1e12, kLatest = 1e19;
   if (!(microseconds >= 0 && microseconds < kLongest && std::abs(start) < kLatest))
     return fail("GPU event ", events.size() + 1, " starts at ", start, " us and takes ",
                 microseconds, " us, which cannot be; record the trace again");
+  // Work over a shorter time could be an infinite rate.
+  if (microseconds < kShortest)
+    microseconds = 0;
   events.push_back({start, microseconds, names.intern(name), stream, isTransfer});
   return {};
 }

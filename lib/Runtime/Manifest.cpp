@@ -1,5 +1,7 @@
 #include "Manifest.h"
 
+#include "rx/Support/JsonLimits.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -246,6 +248,7 @@ std::string printManifest(const Package &package,
 }
 
 Result<Package> parseManifest(std::string_view text, const Bytes &data) try {
+  RX_TRY(checkJsonLimits(text));
   Json json = Json::parse(text);
   Package package;
   json.at("precision").get_to(package.precision);

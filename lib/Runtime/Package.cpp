@@ -187,12 +187,16 @@ Result<> checkProgram(const Package &package, const Program &program) {
   for (const KernelInfo &kernel : program.kernels) {
     RX_TRY(checkIndex(kernel.codeObject, program.codeObjects.size(), "code object"));
     if (kernel.threads < 1 || kernel.threads > kMostThreads ||
-        !std::in_range<uint32_t>(kernel.dynamicLdsBytes))
+        !std::in_range<uint32_t>(kernel.dynamicLdsBytes) ||
+        !std::in_range<uint32_t>(kernel.ldsBytes))
       return fail("kernel ", kernel.name, " has an impossible block");
   }
+  // Far enough from overflowing that buffers can be added up and aligned.
+  int64_t room = int64_t{1} << 62;
   for (const auto *sizes : {&program.plan.preparedBytes, &program.plan.exchangeBytes})
-    if (std::ranges::any_of(*sizes, [](int64_t bytes) { return bytes < 0; }))
-      return fail("a buffer has a negative size");
+    for (int64_t bytes : *sizes)
+      if (bytes < 0 || (room -= bytes) < 0)
+        return fail("a buffer has an impossible size");
   if (program.plan.buckets.empty())
     return fail("its plan has nothing to run");
   for (const Bucket &bucket : program.plan.buckets)

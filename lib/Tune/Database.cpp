@@ -3,6 +3,7 @@
 #include "Json.h"
 
 #include <SQLiteCpp/SQLiteCpp.h>
+#include <sqlite3.h>
 
 #include <cmath>
 
@@ -61,7 +62,7 @@ void forEachRow(SQLite::Database &database, const std::string &query,
       else if (column.isFloat())
         row[name] = column.getDouble();
       else if (name == "config" || name == "sizes")
-        row[name] = Json::parse(column.getString());
+        row[name] = parseJson(column.getString());
       else
         row[name] = column.getString();
     }
@@ -126,6 +127,9 @@ Result<TuningDatabase> TuningDatabase::open(const Path &path, Access access) {
     int flags = SQLite::OPEN_READWRITE | (access == Access::Write ? SQLite::OPEN_CREATE : 0);
     auto &connection = database.connection;
     connection = std::make_shared<SQLite::Database>(file.string(), flags, kBusyMilliseconds);
+    // Ours has neither, and another's might never end.
+    for (int feature : {SQLITE_DBCONFIG_ENABLE_VIEW, SQLITE_DBCONFIG_ENABLE_TRIGGER})
+      sqlite3_db_config(connection->getHandle(), feature, 0, nullptr);
     if (checkFormat(*connection))
       return;
     if (access == Access::Read)
@@ -152,13 +156,17 @@ Result<std::vector<Trial>> TuningDatabase::trialsOf(const TuningKey &key) {
 
 Result<> TuningDatabase::forEachTrial(const std::function<void(const Trial &)> &visit) {
   // A slow visitor, such as a pager, must not keep writers out.
-  constexpr int64_t kPage = 1000;
+  constexpr size_t kPage = 1000;
   return attempt([&] {
-    int64_t last = connection->execAndGet("SELECT ifnull(max(rowid), 0) FROM trials").getInt64();
-    for (int64_t first = 0; first < last; first += kPage)
+    std::vector<int64_t> rows;
+    for (SQLite::Statement all(*connection, "SELECT rowid FROM trials ORDER BY rowid");
+         all.executeStep();)
+      rows.push_back(all.getColumn(0));
+    for (size_t first = 0; first < rows.size(); first += kPage)
       for (const Trial &trial :
-           select<Trial>(*connection, toText("SELECT * FROM trials WHERE rowid > ", first,
-                                             " AND rowid <= ", first + kPage, " ORDER BY rowid")))
+           select<Trial>(*connection,
+                         toText("SELECT * FROM trials WHERE rowid BETWEEN ", rows[first], " AND ",
+                                rows[std::min(first + kPage, rows.size()) - 1], " ORDER BY rowid")))
         visit(trial);
   });
 }

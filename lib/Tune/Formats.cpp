@@ -1,6 +1,7 @@
 #include "rx/Tune/Formats.h"
 
 #include "Json.h"
+#include "rx/Support/JsonLimits.h"
 
 namespace rx {
 
@@ -86,20 +87,16 @@ void from_json(const Json &json, Record &record) {
             .finished = json.value("finished", int64_t{0})};
 }
 
-/// Files of ours nest four deep. Copying a value recurses, so a deeper one could exhaust the stack.
-static Json parseShallow(std::string_view text) {
-  static constexpr int kMostDepth = 16;
-  return Json::parse(text, [](int depth, Json::parse_event_t, const Json &) {
-    if (depth > kMostDepth)
-      throw std::runtime_error(toText("it is nested more than ", kMostDepth, " deep"));
-    return true;
-  });
+Json parseJson(std::string_view text) {
+  if (Result<> checked = checkJsonLimits(text); !checked)
+    throw std::runtime_error(checked.error());
+  return Json::parse(text);
 }
 
 std::string printTrial(const Trial &trial) { return printJson(trial); }
 
 Result<Trial> parseTrial(std::string_view line) try {
-  return parseShallow(line).get<Trial>();
+  return parseJson(line).get<Trial>();
 } catch (const std::exception &error) {
   return fail("cannot read a trial: ", error.what());
 }
@@ -117,7 +114,7 @@ Result<> writeConfigFile(const Path &path, std::span<const Record> records) {
 }
 
 Result<std::vector<Record>> readConfigFile(const Path &path) try {
-  Json file = parseShallow(RX_TRY(mapFile(path)).view);
+  Json file = parseJson(RX_TRY(mapFile(path)).view);
   if (int format = file.at("format"); format != kConfigFileFormat)
     return fail("'", path.string(), "' has format ", format, ", and this rocm-graph reads format ",
                 kConfigFileFormat, "; use the release that wrote it");

@@ -14,6 +14,8 @@ void from_json(const Json &json, Trial &trial);
 void to_json(Json &json, const Record &record);
 void from_json(const Json &json, Record &record);
 
+Json parseJson(std::string_view text);
+
 /// Replaces bytes that are not UTF-8, which a compiler's log may hold.
 inline std::string printJson(const Json &json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

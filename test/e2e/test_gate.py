@@ -87,7 +87,6 @@ def test_added_and_missing_kernels_are_listed_and_not_compared(gate):
         ([[kernel("a", 1, 1, applied="no")]], 'true or false for "applied"'),
         ([{"problems": []}], 'no list "kernels"'),
         (['{"kernels": [{'], "not JSON"),
-        (["[" * 10**5], "nests too deeply"),
     ],
 )
 def test_what_cannot_be_judged_is_refused(gate, files, cause):

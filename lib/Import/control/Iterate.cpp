@@ -10,8 +10,6 @@ namespace {
 
 /// Unrolling lets the laws and fusion work across trips, but only pays while the program is small.
 constexpr int64_t kMostTripsByChoice = 64, kMostOpsByChoice = 4096;
-/// For a loop that cannot run any other way.
-constexpr int64_t kMostUnrolledTrips = 1024, kMostUnrolledOps = 100'000;
 
 void requireTensors(const TypedValues &rows) {
   for (const TypedValue &row : rows)
@@ -35,10 +33,10 @@ std::optional<TypedValues> unroll(Node &n, const Iteration &loop, bool hasChoice
       break;
     if (hasChoice && (trip == kMostTripsByChoice || ops > kMostOpsByChoice))
       return std::nullopt;
-    require(trip < kMostUnrolledTrips && ops <= kMostUnrolledOps,
+    require(trip < kMaxUnrolledTrips && ops <= kMaxUnrolledOps,
             "its trips differ in their shapes, so it must be unrolled, but is past the limit of "
             "{0} trips or {1} primitives",
-            kMostUnrolledTrips, kMostUnrolledOps);
+            kMaxUnrolledTrips, kMaxUnrolledOps);
     Operation *before = &block.back();
     TypedValues rows = loop.scanned;
     for (TypedValue &row : rows)

@@ -143,7 +143,6 @@ TypedValues loopWith(Node &n, const TypedValues &initial, ArrayRef<int> lists) {
 
 /// Lets a long loop that collects a list run as one, although that state grows.
 TypedValues loopAndCollect(Node &n, const TypedValues &initial, ArrayRef<int> lists) {
-  constexpr int64_t kMostCollected = 1 << 16;
   TypedValues starting = initial;
   for (int list : lists)
     starting[list] = TypedValue::sequenceOf({}, initial[list].type);
@@ -152,8 +151,7 @@ TypedValues loopAndCollect(Node &n, const TypedValues &initial, ArrayRef<int> li
     Value rows = results.pop_back_val().value;
     Size count = n.sizes.of(rows).front();
     require(!count.value, "the length of a sequence depends on data; make it a scan output");
-    require(count.bound <= kMostCollected, "a sequence is past the limit of {0} elements",
-            kMostCollected);
+    requireListLength(count.bound);
     SmallVector<Value> elements(initial[list].tensors());
     for (int64_t index : llvm::seq(count.bound))
       elements.push_back(rowOf(n, rows, index));

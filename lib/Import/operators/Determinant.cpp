@@ -3,15 +3,13 @@
 namespace rx::import {
 namespace {
 
-/// Every row costs a few kernels.
-constexpr int64_t kMaxRows = 64;
-
 /// Gaussian elimination with partial pivoting, on all matrices at once.
 Results determinant(Node &n) {
   ArrayRef<int64_t> shape = shapeOf(n.inputOfRank(0, 2)), leading = shape.drop_back(2);
   int64_t batch = countOf(leading), size = shape.back();
   require(shape[leading.size()] == size, "shape {0} must end in a square matrix", describe(shape));
-  require(size <= kMaxRows, "{0} rows are past the limit of {1}", size, kMaxRows);
+  require(size <= kMaxDeterminantRows, "{0} rows are past the limit of {1}", size,
+          kMaxDeterminantRows);
   Value matrix = n.reshape(n.input(0), {batch, size, size});
   Value product = n.splat(batch, n.scalar(elementOf(matrix), 1));
   AffineExpr zero = n.getAffineConstantExpr(0);

@@ -9,8 +9,7 @@ Results reshape(Node &n) {
   auto requireFit = [&](bool fits) {
     require(fits, "cannot reshape {0} to {1}", describe(shapeOf(x)), describe(wanted));
   };
-  require(std::ssize(shape) <= kMaxRank, "rank {0} is past the limit of {1}", shape.size(),
-          kMaxRank);
+  requireRank(std::ssize(shape));
   int64_t *inferred = nullptr;
   for (auto [axis, extent] : llvm::enumerate(shape)) {
     if (extent == 0 && !n.getInt("allowzero")) {
@@ -55,8 +54,7 @@ Results squeeze(Node &n) {
 Results unsqueeze(Node &n) {
   Value x = n.input(0);
   Shape axes = n.knownInts("axes", 1), shape(shapeOf(x));
-  require(std::ssize(axes) <= kMaxRank, "{0} axes are past the limit of {1}", axes.size(),
-          kMaxRank);
+  requireRank(rankOf(x) + std::ssize(axes));
   axes = resolveAxes(axes, rankOf(x) + std::ssize(axes));
   llvm::sort(axes);
   for (int64_t axis : axes)
@@ -160,14 +158,13 @@ Results split(Node &n) {
 }
 
 Results splitToSequence(Node &n) {
-  constexpr int64_t kMaxElements = 1 << 16;
   Shape shape(shapeOf(n.input(0))), sizes = n.knownInts(1);
   int64_t axis = resolveAxis(n.getInt("axis"), std::ssize(shape));
   if (!n.has(1) || rankOf(n.input(1)) == 0) {
     int64_t each = n.has(1) ? sizes.front() : 1;
     require(each > 0, "parts cannot have a size of {0}", each);
     int64_t count = llvm::divideCeilSigned(shape[axis], each);
-    require(count <= kMaxElements, "{0} parts are past the limit of {1}", count, kMaxElements);
+    requireListLength(count);
     sizes = equalSizes(shape[axis], count, each);
   }
   Results parts = cutInto(n, std::ssize(sizes), sizes);

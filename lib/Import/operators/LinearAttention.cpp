@@ -8,8 +8,7 @@
 namespace rx::import {
 namespace {
 
-/// Every chunk costs a few kernels.
-constexpr int64_t kChunkLength = 64, kMaxChunks = 256;
+constexpr int64_t kChunkLength = 64;
 
 class LinearAttention {
 public:
@@ -27,8 +26,8 @@ private:
     Value split = splitHeads(n, n.input(kQuery), queryHeads);
     batch = shapeOf(split)[0];
     length = shapeOf(split)[2];
-    require(length > 0 && length <= kChunkLength * kMaxChunks,
-            "there are {0} tokens, but must be 1 to {1}", length, kChunkLength * kMaxChunks);
+    require(length > 0 && length <= kMaxLinearAttentionTokens,
+            "there are {0} tokens, but must be 1 to {1}", length, kMaxLinearAttentionTokens);
     chunks = llvm::divideCeilSigned(length, kChunkLength);
     chunkLength = std::min(length, kChunkLength);
     queries = inChunks(n.input(kQuery), queryHeads / heads);

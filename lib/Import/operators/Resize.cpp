@@ -6,9 +6,6 @@
 namespace rx::import {
 namespace {
 
-/// Each axis gets a table of its outputs' taps, which is computed here.
-constexpr int64_t kMaxTableSize = 1 << 24;
-
 struct ResizedAxis {
   int64_t axis, input, output;
   double scale;
@@ -17,8 +14,8 @@ struct ResizedAxis {
 };
 
 int64_t toSize(double size) {
-  require(size >= 0 && size <= kMaxTableSize, "output size {0} is not between 0 and {1}", size,
-          kMaxTableSize);
+  require(size >= 0 && size <= kMaxResizeTable, "output size {0} is not between 0 and {1}", size,
+          kMaxResizeTable);
   return static_cast<int64_t>(size);
 }
 
@@ -57,8 +54,8 @@ SmallVector<ResizedAxis> planAxes(Node &n) {
   if (crops(n))
     region = n.knownFloats(1);
   require(region.size() == 2 * axes.size() &&
-              llvm::all_of(region, [](double edge) { return std::abs(edge) <= kMaxTableSize; }),
-          "roi must be {0} numbers between -{1} and {1}", 2 * axes.size(), kMaxTableSize);
+              llvm::all_of(region, [](double edge) { return std::abs(edge) <= kMaxResizeTable; }),
+          "roi must be {0} numbers between -{1} and {1}", 2 * axes.size(), kMaxResizeTable);
 
   SmallVector<ResizedAxis> plan;
   for (auto [axis, scale, start, end] :
@@ -141,7 +138,7 @@ Value resizeSmoothly(Node &n, Value x, const ResizedAxis &axis, bool isCubic) {
   double squeeze = n.getInt("antialias") ? std::min(axis.scale, 1.0) : 1;
   int64_t reach = toSize(std::ceil((isCubic ? 2 : 1) / squeeze));
   Shape tableShape{axis.output, 2 * reach}, picks;
-  requireSize(tableShape, kMaxTableSize);
+  requireSize(tableShape, kMaxResizeTable);
   double sharpness = n.getFloat("cubic_coeff_a");
   bool excludesOutside = n.getInt("exclude_outside");
   std::vector<double> weights;

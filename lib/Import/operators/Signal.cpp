@@ -9,7 +9,6 @@
 namespace rx::import {
 namespace {
 
-constexpr int64_t kMaxLength = 1 << 22;
 /// One product by a matrix of up to this many elements costs less than further passes over memory.
 constexpr int64_t kMaxMatrixSize = 300'000;
 
@@ -111,8 +110,8 @@ private:
 };
 
 void requireLength(int64_t length) {
-  require(length > 0 && length <= kMaxLength, "the length is {0}, but must be from 1 to {1}",
-          length, kMaxLength);
+  require(length > 0 && length <= kMaxFourierLength, "the length is {0}, but must be from 1 to {1}",
+          length, kMaxFourierLength);
 }
 
 Value readSignal(Node &n) {
@@ -187,7 +186,7 @@ Results melWeightMatrix(Node &n) {
   int64_t bands = n.knownInt(0), length = n.knownInt(1), rate = n.knownInt(2);
   requireLength(length);
   Shape shape{length / 2 + 1, bands};
-  requireSize(shape, 4 * kMaxLength);
+  requireSize(shape, 4 * kMaxFourierLength);
   auto hertz = [&](size_t input) {
     n.scalarInput(input);
     return n.knownFloats(input).front();

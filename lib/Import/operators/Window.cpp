@@ -5,9 +5,6 @@
 
 namespace rx::import {
 
-/// Keeps the product of two attributes, or of one and an extent, inside 64 bits.
-constexpr int64_t kMaxAttribute = 1 << 22;
-
 AffineExpr Slide::firstTapAt(AffineExpr position) const {
   int64_t inverse = 0, lag = dilation / pitch(), cycle = period();
   while (inverse * lag % cycle != 1 % cycle)
@@ -18,9 +15,10 @@ AffineExpr Slide::firstTapAt(AffineExpr position) const {
 void requireSizes(ArrayRef<int64_t> sizes, StringRef name, size_t count, int64_t least) {
   require(
       sizes.size() == count &&
-          llvm::all_of(sizes, [&](int64_t size) { return least <= size && size <= kMaxAttribute; }),
+          llvm::all_of(sizes,
+                       [&](int64_t size) { return least <= size && size <= kMaxWindowAttribute; }),
       "{0} is {1}, but must be {2} numbers from {3} to {4}", name, describe(sizes), count, least,
-      kMaxAttribute);
+      kMaxWindowAttribute);
 }
 
 Shape readSizes(Node &n, StringRef name, size_t count, int64_t least) {
@@ -41,6 +39,8 @@ SmallVector<Slide> readSlides(Node &n, ArrayRef<int64_t> input, ArrayRef<int64_t
   SmallVector<Slide> slides;
   for (size_t i : llvm::seq(count)) {
     require(kernel[i] > 0, "kernel {0} is empty", describe(kernel));
+    requireSize({input[i], strides[i]}, kMaxViewElements);
+    requireSize({kernel[i], dilations[i]});
     slides.push_back({input[i], kernel[i], strides[i], dilations[i], pads[i], pads[count + i]});
   }
   return slides;

@@ -162,6 +162,13 @@ TEST(Package, ValidatesThePlanOnLoad) {
   EXPECT_TRUE(failsWith(
       loadAfter([](Package &package, auto &) { package.programs[0].kernels[0].threads = 0; }),
       "impossible block"));
+  EXPECT_TRUE(failsWith(loadAfter([](Package &package, auto &) {
+                          package.programs[0].kernels[0].ldsBytes = INT64_MAX;
+                        }),
+                        "impossible block"));
+  EXPECT_TRUE(
+      failsWith(loadAfter([](auto &, Plan &plan) { plan.preparedBytes.push_back(INT64_MAX); }),
+                "impossible size"));
 }
 
 } // namespace
