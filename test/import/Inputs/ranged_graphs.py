@@ -251,11 +251,14 @@ def control():
     )
 
 
+def cases():
+    return [*reshapes(), *layouts(), *indexing(), *images(), *attention(), *layers(), *control()]
+
+
 def main():
-    cases = [*reshapes(), *layouts(), *indexing(), *images(), *attention(), *layers(), *control()]
-    faults = []
+    graphs, faults = cases(), []
     for (model, _, valid), verdict in zip(
-        cases, compare_ranges(case[:2] for case in cases), strict=True
+        graphs, compare_ranges(case[:2] for case in graphs), strict=True
     ):
         if not verdict.startswith("equal") or int(verdict.split()[1]) < valid:
             faults.append(f"{model.graph.name}: {verdict}")
