@@ -12,16 +12,23 @@ constexpr int64_t kExchangeGuardBytes = 4096;
 
 static bool holdsHalves(Value value) { return elementOf(value).isF16(); }
 
+/// Whether `op` multiplies halves that stand for scaled or split floats, not for themselves.
+static bool multipliesSplitHalves(Operation *op) {
+  auto kernel = dyn_cast<KernelOp>(op);
+  return kernel && llvm::any_of(*kernel.getBody(), [](Operation &inner) {
+           auto matmul = dyn_cast<MatmulOp>(inner);
+           return isa<RepairOp>(inner) || (matmul && matmul.getPacked().size() > 1);
+         });
+}
+
 /// The product that reads halves which `op` packs. Two right kernels may split a value differently,
-/// so only that can tell whether they agree.
+/// so only that can tell whether they agree. A model's own halves are compared as they are: two
+/// right kernels may round one apart, which a product in fp32 would take for an error.
 static Operation *readerOfHalves(Operation *op) {
   Operation *first = nullptr;
   for (Value result : llvm::make_filter_range(op->getResults(), holdsHalves))
     for (Operation *user : result.getUsers())
-      if (auto kernel = dyn_cast<KernelOp>(user); kernel &&
-                                                  (!first || user->isBeforeInBlock(first)) &&
-                                                  (kernel.getSkeleton() == Skeleton::Contract ||
-                                                   kernel.getSkeleton() == Skeleton::Attention))
+      if ((!first || user->isBeforeInBlock(first)) && multipliesSplitHalves(user))
         first = user;
   return first;
 }
