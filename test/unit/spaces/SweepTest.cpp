@@ -14,10 +14,9 @@ constexpr size_t kVariantsPerBatch = 64;
 
 /// What a kernel's text calls, for each skeleton and main loop.
 constexpr const char *kEntries[] = {
-    "map<",         "stageBox<",    "= Row<",         "TeamRow<",
-    "Scan<",        "sortRows<",    "mergeHalves<",   "combineUpdates<",
-    "lastUpdate<",  "TileProduct<", "PatchProduct<",  "WindowProduct<",
-    "finishCells(", "attend<",      "ThinAttention<", "recur<"};
+    "map<",           "stageBox<",       "= Row<",      "TeamRow<",       "Scan<",  "sortRows<",
+    "mergeHalves<",   "combineUpdates<", "lastUpdate<", "TileProduct<",   "Spans<", "PatchProduct<",
+    "WindowProduct<", "finishCells(",    "attend<",     "ThinAttention<", "recur<"};
 
 std::string settingOr(const char *name, const char *usual) {
   const char *text = std::getenv(name);
