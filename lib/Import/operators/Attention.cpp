@@ -1,7 +1,7 @@
 #include "Attention.h"
 
 #include "Contraction.h"
-
+#include "Indexing.h"
 #include "Reduction.h"
 #include "sizes/Arrange.h"
 
@@ -166,7 +166,8 @@ Value applyMasks(Node &n, Scores &scores) {
   }
   Value leads = scores.leads();
   if (n.has(kLengths)) {
-    Value lengths = scores.perBatch(n.input(kLengths), "nonpad_kv_seqlen");
+    Value lengths =
+        scores.perBatch(checkedUpTo(n, n.input(kLengths), scores.keyCount()), "nonpad_kv_seqlen");
     keep(n.less(scores.keyIndices(), lengths));
     leads = n.sub(leads, n.sub(lengths, scores.queryCount().operand()));
   } else if (n.has(kPastKey)) {

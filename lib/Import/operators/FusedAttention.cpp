@@ -206,16 +206,6 @@ private:
     requireShapeOf(values, shapeOf(keys), "the split values");
   }
 
-  /// `indices` as i64. The run fails unless each is from 0 to `most`.
-  Value checkedUpTo(Value indices, const Size &most, int64_t offset = 0) {
-    int64_t extent = most.bound + 1 + offset;
-    if (most.value)
-      indices = n.select(n.less(indices = n.convert(indices, n.getI64Type()),
-                                n.add(most.value, static_cast<double>(1 + offset))),
-                         indices, static_cast<double>(extent));
-    return checkedIndices(n, indices, extent);
-  }
-
   void readLengths() {
     pastRoom = n.has(kPastKey) ? sizesOf(n, n.inputOfRank(kPastKey, 4))[2] : 0;
     Value given = n.convert(n.scalarInput(kTotalLength), n.getI64Type());
@@ -232,14 +222,14 @@ private:
               describe(shapeOf(n.input(input))), batch.bound);
       return n.reshape(n.input(input), batch.extent());
     };
-    ends = n.add(checkedUpTo(perBatch(kLastPositions), total, -1), 1);
-    counts = n.has(kQueryLengths) ? checkedUpTo(perBatch(kQueryLengths), length)
+    ends = n.add(checkedUpTo(n, perBatch(kLastPositions), total, -1), 1);
+    counts = n.has(kQueryLengths) ? checkedUpTo(n, perBatch(kQueryLengths), length)
                                   : n.min(ends, length.operand());
     mostPast = pastRoom;
     if (!n.has(kQueryLengths))
       mostPast = n.sizes.within(n.min(pastRoom.scalar(n), n.sub(total.scalar(n), length.scalar(n))),
                                 pastRoom.bound);
-    starts = checkedUpTo(n.sub(ends, counts), mostPast);
+    starts = checkedUpTo(n, n.sub(ends, counts), mostPast);
     isInPlace = pastRoom.value && !n.has(kQueryLengths) && isCache(n.sizes, n.input(kPastKey));
     if (isInPlace)
       requireOneStart();
@@ -251,7 +241,7 @@ private:
     requireSupport(n, n.sizes.expectOnHost(n, n.equal(total.scalar(n), sum),
                                            "total_sequence_length must be the past and the new "
                                            "tokens for a cache in place"));
-    Value zeros = checkedUpTo(n.sub(n.sub(ends, counts), pastRoom.scalar(n)), 0);
+    Value zeros = checkedUpTo(n, n.sub(n.sub(ends, counts), pastRoom.scalar(n)), 0);
     starts = n.add(zeros, pastRoom.scalar(n));
     ends = n.add(zeros, ends);
     mostPast = pastRoom;

@@ -1,6 +1,7 @@
 #include "Indexing.h"
 
 #include "rx/IR/Indexed.h"
+#include "sizes/TrueSizes.h"
 
 namespace rx::import {
 namespace {
@@ -225,6 +226,15 @@ Value checkedIndices(Node &n, Value indices, int64_t extent) {
   // A gather would count a negative index from the end.
   return n.take(n.positions(extent, 0), 0,
                 n.min(indices, static_cast<double>(extent), /*isUnsigned=*/true));
+}
+
+Value checkedUpTo(Node &n, Value indices, const Size &most, int64_t offset) {
+  int64_t extent = most.bound + 1 + offset;
+  indices = n.convert(indices, n.getI64Type());
+  if (most.value)
+    indices = n.select(n.less(indices, n.add(most.value, static_cast<double>(1 + offset))), indices,
+                       static_cast<double>(extent));
+  return checkedIndices(n, indices, extent);
 }
 
 Value scatterRows(Node &n, Value rows, Value indices, Value updates) {

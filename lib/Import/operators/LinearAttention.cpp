@@ -85,6 +85,16 @@ private:
     return n.view(products, shapeOf(products), n.dims(5), n.dim(3) - n.dim(4));
   }
 
+  /// NaN where `x` is not finite, and zero elsewhere.
+  Value taintOf(Value x) { return n.sub(x, x); }
+  Value finitePartOf(Value x) { return n.select(n.isNan(taintOf(x)), 0, x); }
+
+  /// `lower` times `x`. The zeros above the diagonal would carry what is not finite to earlier
+  /// tokens, so that taints only its own place. `run` then passes it on to the later ones.
+  Value causalProduct(Value lower, Value x) {
+    return n.add(matMul(n, lower, finitePartOf(x)), taintOf(x));
+  }
+
   /// The inverse of the identity plus what is below the diagonal of `matrix`. Each round joins the
   /// inverses of two neighbouring blocks on the diagonal.
   Value invertTriangle(Value matrix) {
@@ -95,7 +105,8 @@ private:
       AffineExpr apart = row.floorDiv(size) - column.floorDiv(size) - 1;
       Value links =
           n.view(matrix, shapeOf(matrix), n.dims(5), {apart, -apart, row.floorDiv(size) % 2 - 1});
-      inverse = n.sub(inverse, size == 1 ? links : matMul(n, matMul(n, inverse, links), inverse));
+      inverse =
+          n.sub(inverse, size == 1 ? links : causalProduct(causalProduct(inverse, links), inverse));
     }
     return inverse;
   }
@@ -106,8 +117,8 @@ private:
     if (n.has(kRate)) {
       Value rates = inChunks(n.stretch(n.input(kRate), {batch, length, heads}));
       Value inverse = invertTriangle(n.mul(meetKeys(keys), rates));
-      values = matMul(n, inverse, n.mul(values, rates));
-      erasers = matMul(n, inverse, n.mul(decayed(keys), rates));
+      values = causalProduct(inverse, n.mul(values, rates));
+      erasers = causalProduct(inverse, n.mul(decayed(keys), rates));
     }
     Value writers =
         logDecays ? n.mul(keys, factorOf(n.sub(lastToken(logDecays), logDecays))) : keys;
@@ -129,7 +140,9 @@ private:
     }
 
     Value recalled = matMul(n, decayed(queries), n.concat(states, 1));
-    Value recent = matMul(n, meetKeys(queries), erasers ? n.concat(updates, 1) : values);
+    Value written = erasers ? n.concat(updates, 1) : values;
+    Value recent = n.add(matMul(n, meetKeys(queries), finitePartOf(written)),
+                         n.make<ScanOp>(Combiner::Add, taintOf(written), 3, nullptr));
     Value y = n.mul(n.add(recalled, recent), scaleFor(n, queries));
     int64_t group = shapeOf(y)[2];
     y = n.view(y, {batch, heads * group, length, outer[3]},

@@ -1,5 +1,5 @@
 #include "Activation.h"
-#include "Operators.h"
+#include "Indexing.h"
 #include "rx/IR/Recurrence.h"
 
 namespace rx::import {
@@ -157,7 +157,11 @@ Value Layer::isFirstPhase() {
 
 Value Layer::isWithinLength() {
   Shape shape = {steps, rows, 1, 1};
-  Value lengths = n.broadcast(n.convert(n.input(kLengths), n.getI64Type()), shape, 1);
+  Value lengths = n.input(kLengths);
+  // A model gives int32. The rule for ranged steps gives int64, and has checked those.
+  if (n.typeOfInput(kLengths) == onnx::TensorProto::INT32)
+    lengths = checkedIndices(n, lengths, steps + 1);
+  lengths = n.broadcast(lengths, shape, 1);
   return n.less(n.positions(shape, 0), lengths);
 }
 

@@ -1,4 +1,5 @@
 #include "Rules.h"
+#include "operators/Indexing.h"
 #include "operators/Signal.h"
 #include "operators/Window.h"
 
@@ -133,7 +134,7 @@ Results recurrent(const Operator &fixed, Node &n) {
   if (steps.value) {
     Value lengths = n.broadcast(steps.value, rows.extent());
     if (n.has(kLengths))
-      lengths = n.min(n.convert(n.input(kLengths), n.getI64Type()), lengths);
+      lengths = checkedUpTo(n, n.input(kLengths), steps);
     n.operands.resize(std::max<size_t>(n.operands.size(), kLengths + 1));
     n.operands[kLengths] = {lengths, onnx::TensorProto::INT64};
   }
