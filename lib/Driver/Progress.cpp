@@ -5,15 +5,16 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <iostream>
+#include <cstdio>
 
 namespace rx {
 
 static std::atomic<bool> lineIsTaken;
 
 static void replaceLine(const std::string &text) {
+  // std::cerr lets no escape sequence through.
   if (isatty(STDERR_FILENO))
-    std::cerr << "\r\033[K" + text << std::flush;
+    std::fputs(("\r\033[K" + text).c_str(), stderr);
 }
 
 Progress::Progress(std::string activity, size_t steps)

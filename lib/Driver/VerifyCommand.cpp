@@ -1,5 +1,6 @@
 #include "BackendTests.h"
 #include "Compiler.h"
+#include "DimensionTable.h"
 #include "Machine.h"
 #include "PackageBuilder.h"
 #include "Progress.h"
@@ -7,6 +8,7 @@
 #include "Report.h"
 #include "TrialSizes.h"
 #include "rx/IR/Control.h"
+#include "rx/IR/Ranged.h"
 #include "rx/IR/RunNumber.h"
 #include "rx/Passes/Pipeline.h"
 #include "rx/Reference/Model.h"
@@ -80,6 +82,20 @@ std::set<std::string> lawsAndSkeletonsOf(const Program &program) {
     for (const LaunchStep *launch : launchesOf(*routine))
       names.insert(launch->facts.skeleton);
   return names;
+}
+
+/// Ranges take less than fixed sizes do: none of them broadcasts, and a cache has an end.
+Result<> admitSizes(const Subject &ranged, const Sizes &sizes) {
+  auto checks = ranged.model.whole->module.get()->getAttrOfType<ArrayAttr>(kRequiresAttr);
+  if (!checks)
+    return {};
+  Package package{.dimensions = ranged.interface.dimensions};
+  for (ArrayAttr check : checks.getAsRange<ArrayAttr>())
+    for (const SizeExpr &truth :
+         DimensionTable(package.dimensions).convert(cast<ExtentsAttr>(check[0])))
+      if (truth.evaluate(largestBut(package, sizes)) <= 0)
+        return fail(cast<StringAttr>(check[1]).str());
+  return {};
 }
 
 bool hasOnlyNonFinite(const HostTensor &tensor) {
@@ -199,6 +215,11 @@ private:
       if (!exact) {
         out << "SKIP " << name << ": the model does not take these sizes\n";
         whySkipped = exact.error();
+        continue;
+      }
+      if (Result<> admitted = admitSizes(ranged, sizes); !admitted) {
+        whySkipped = admitted.error();
+        out << "SKIP " << name << ": with ranges, " << whySkipped << '\n';
         continue;
       }
       exact->run = ranged.run = ++runs;

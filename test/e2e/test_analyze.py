@@ -327,12 +327,12 @@ def test_options_that_cannot_apply_are_refused(rocm_graph, tmp_path):
 def test_a_hub_model_is_recorded_by_python(rocm_graph, tmp_path, monkeypatch):
     recorded = TorchTrace().call("neg", 5, tensor(64)).save(tmp_path / "recorded.json")
     python = tmp_path / "python"
-    python.write_text(f'#!/bin/sh\necho "$@"\ncp {recorded} "$7"\n')
+    python.write_text(f'#!/bin/sh\necho "$@"\ncp {recorded} "$8"\n')
     python.chmod(0o755)
     monkeypatch.setenv("ROCM_GRAPH_PYTHON", str(python))
     words = "analyze", "--model", "org/a b", "--batch=2", "-o", tmp_path / "out"
     text = rocm_graph(*words).stdout
-    assert "-m rocm_graph._record_model -- org/a b 2 512 " in text
+    assert "-P -m rocm_graph._record_model -- org/a b 2 512 " in text
     assert "1 kernel, 5.0 us" in text
     recorded.unlink()
     assert "cannot record 'org/a b'" in rocm_graph(*words, expect=2).stderr

@@ -18,6 +18,20 @@ def test_a_bucket_takes_no_sizes_that_the_outputs_shapes_do_not_hold_for(text_mo
         np.testing.assert_array_equal(model.run(x=x, z=z)["y"], x + z)
     for a, b in [(1, 3), (3, 1)]:
         assert "a and b differ" in model.run(expect=2, x=normal(a, 2), z=normal(b, 2))
+    said = model.rocm_graph("verify", model.path, *model.flags, "--ir-only").stdout
+    assert "at a=1, b=4: with ranges, node 'y': sizes a and b differ" in said
+    assert "PASS" in said
+
+
+def test_a_squeeze_in_a_branch_and_a_cache_of_one_say_what_to_change(text_model):
+    branches = "then_branch = t () => (r) { r = Squeeze(x, z) }, else_branch = e () => (x) {}"
+    squeeze = f"g (float[n, 3] x, bool c) => (y) {{ y = If(c)<{branches}> }}"
+    append = "g (float[1, n, 4] x, float[1, 1, 4] t) => (y) { y = Concat<axis = 1>(x, t) }"
+    for model, remedy in [
+        (text_model(squeeze, "--dim=n=1..4", z=[0]), "give its dimension one size"),
+        (text_model(append, "--dim=n=0..1", "--cache-in-place"), "holds two steps or more"),
+    ]:
+        assert remedy in model.rocm_graph("verify", model.path, *model.flags, expect=2).stderr
 
 
 @pytest.mark.parametrize("buckets", ["1", "2"])

@@ -1,9 +1,11 @@
 #include "Help.h"
+#include "PlainStream.h"
 #include "rx/Driver/Commands.h"
 #include "rx/Driver/MachineCommands.h"
 #include "rx/Driver/OverrideCommands.h"
 #include "rx/Driver/ProfileCommands.h"
 #include "rx/Driver/Python.h"
+#include "rx/Import/ExternalFiles.h"
 #include "rx/Import/SupportedOperators.h"
 #include "rx/Support/Gpus.h"
 #include "rx/Support/Precision.h"
@@ -470,6 +472,7 @@ ExitCode synthesize(std::span<char *> arguments) {
 int main(int argc, char **argv) {
   if (argc > 1 && std::string_view(argv[1]) == "synthesize")
     return synthesize({argv + 2, argv + argc});
+  PlainStream output(std::cout), errors(std::cerr);
   CLI::App app("Compiles ONNX models to HIP kernels, and runs, checks and times them.",
                "rocm-graph");
   app.set_version_flag("--version", "rocm-graph " RX_VERSION);
@@ -478,6 +481,13 @@ int main(int argc, char **argv) {
   ExitCode exitCode = kSuccess;
   addCommands(app, exitCode);
   app.footer("`rocm-graph COMMAND --help` lists a command's options.");
+  // Only the CMake package calls it.
+  app.add_subcommand("external-data")
+      ->group("")
+      ->add_option_function<Path>("model", [](const Path &model) {
+        for (const Path &path : externalFilesOf(model))
+          std::cout << path.string() << '\n';
+      });
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {

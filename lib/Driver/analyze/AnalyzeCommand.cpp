@@ -33,7 +33,7 @@ static Result<Path> recordModel(const AnalyzeCommand &command) {
   Path folder = std::filesystem::absolute(command.outputFolder), trace = folder / "trace.json.gz";
   std::string python = pythonProgram();
   Finished finished = RX_TRY(
-      runProcess({python, "-m", "rocm_graph._record_model", "--", command.hubModel,
+      runProcess({python, "-P", "-m", "rocm_graph._record_model", "--", command.hubModel,
                   toText(command.batch), toText(command.tokens), trace, folder / "baseline.json"},
                  /*showsOutput=*/true));
   if (finished.exitCode != 0)

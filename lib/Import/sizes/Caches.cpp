@@ -116,8 +116,9 @@ void declareCaches(func::FuncOp main) {
             "--cache-in-place",
             nameOf(cast<BlockArgument>(append.getCache())));
   require(!growing.empty(),
-          "--cache-in-place found no output that is an input with more rows; give the length of "
-          "the cache a range with --dim NAME=0..N");
+          "--cache-in-place found no output that is an input with more rows and room to grow "
+          "again; give the length of the cache a range with --dim NAME=0..N, where N is its "
+          "capacity and holds two steps or more");
 
   // So does a dimension that is tied to those, such as the length of a mask.
   Operation *module = main->getParentOp();

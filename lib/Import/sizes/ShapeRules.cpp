@@ -222,8 +222,14 @@ Results squeeze(const Operator &fixed, Node &n) {
     require(!axes.empty() || n.sizes.facts.of(size.value).min() > 1,
             "without axes, its rank would depend on {0}",
             n.sizes.formulaOf(size) ? "a size that ranges" : "data");
-    if (llvm::is_contained(axes, axis) && n.sizes.agreeOnHost(n, size, 1))
+    if (!llvm::is_contained(axes, axis))
+      continue;
+    if (n.sizes.agreeOnHost(n, size, 1))
       size = 1;
+    require(size.extent() == 1, "axis {0} must have size 1, but {1}", axis,
+            n.sizes.formulaOf(size) ? "it has a range, which a branch or a loop cannot narrow; "
+                                      "give its dimension one size with --dim"
+                                    : "data decides its size; Gather its first element instead");
   }
   n.operands[0].value = n.sizes.give(n, n.input(0), sizes);
   return buildAndCarrySizes(fixed, n);

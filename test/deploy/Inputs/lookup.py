@@ -14,7 +14,7 @@ if sys.argv[1] == "make":
         g (int64[4] ids) => (float[4, 3] y) { rows = Gather(table, ids)  y = Neg(rows) }"""
     )
     model.graph.initializer.append(onnx.numpy_helper.from_array(TABLE, "table"))
-    onnx.save(model, "lookup.onnx")
+    onnx.save(model, "lookup.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
     IDS.tofile("ids.bin")
     (IDS + 1).tofile("bad-ids.bin")
 else:
