@@ -1,5 +1,6 @@
 // Shows that the emulator's checks catch a mistake in each skeleton.
 #include "../support/Testing.h"
+#include "Toolchain.h"
 #include "Variants.h"
 
 namespace rx {
@@ -100,6 +101,29 @@ TEST(PlantedFaults, AreCaughtInEverySkeleton) {
     setenv(kSwitch, toText(number).c_str(), /*replace=*/1);
     EXPECT_TRUE(failsWith(batch.check(number), plant.fault));
   }
+}
+
+TEST(PlantedFaults, AreCaughtWhereTheyLandInANeighbouringBuffer) {
+  std::string source = emulatorHeader() + deviceHeaderText({"arch/gfx942.h"}) + R"(
+RX_KERNEL(1, 1) copy(const float *from, const float *neighbour, float *to, rx::I64 index) {
+  rx::storeOne(to, rx::loadOne(from + index));
+}
+RX_EXPORT(copy, 1))";
+  Path library = orThrow(buildEmulatorLibrary(source, /*optimizes=*/false));
+  std::shared_ptr<Device> device = orThrow(openEmulator("gfx942", {&library, 1}));
+  Program program{.kernels = {{.name = "copy"}}};
+  DeviceHandle function = orThrow(device->loadKernels(program)).front();
+  std::array<float, 3> arena = {1, 2, 3};
+  auto copy = [&](int64_t index) {
+    KernelLaunch launch{program.kernels.data(), function.get(), /*blocks=*/1};
+    for (float &buffer : arena)
+      launch.arguments.push_back({reinterpret_cast<int64_t>(&buffer), sizeof buffer});
+    launch.arguments.push_back({index});
+    return device->launch(launch, nullptr);
+  };
+  EXPECT_TRUE(succeeds(copy(0)));
+  EXPECT_EQ(arena, (std::array<float, 3>{1, 2, 1}));
+  EXPECT_TRUE(failsWith(copy(1), kOverrun));
 }
 
 } // namespace
