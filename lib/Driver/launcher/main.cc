@@ -22,7 +22,9 @@ public:
   void add(const std::string &path, const std::vector<char> &bytes) {
     // A device or a pipe has nothing to keep.
     bool isStream = fs::exists(path) && !fs::is_regular_file(path);
-    std::ofstream file(isStream ? path : temporaryOf(staged.emplace_back(fs::weakly_canonical(path))), std::ios::binary);
+    std::ofstream file(isStream ? path
+                                : temporaryOf(staged.emplace_back(fs::weakly_canonical(path))),
+                       std::ios::binary);
     file.write(bytes.data(), bytes.size());
     file.close();
     require(file.good(), "cannot write " + path);
@@ -73,8 +75,8 @@ int main(int argc, char **argv) try {
   char **outputPaths = argv + 1 + model.inputs().size();
   for (char **output = outputPaths; *output; ++output)
     for (char **other = argv + 1; other != output; ++other)
-      require(fs::is_character_file(*output) ||
-                  fs::weakly_canonical(fs::absolute(*output)) != fs::weakly_canonical(fs::absolute(*other)),
+      require(fs::is_character_file(*output) || fs::weakly_canonical(fs::absolute(*output)) !=
+                                                    fs::weakly_canonical(fs::absolute(*other)),
               std::string(*output) + " is given twice; give each output a file of its own");
 
   std::vector<Handle> memory;
