@@ -117,6 +117,18 @@ void CheckedNode::forgetSize(size_t input, size_t axis) {
       ->clear_dim_value();
 }
 
+/// ONNX's definition of AffineGrid squeezes its rows without naming the axis, and so would lose a
+/// batch of 1 too.
+static onnx::FunctionProto keepingBatch(onnx::FunctionProto body) {
+  for (onnx::NodeProto &node : *body.mutable_node())
+    for (onnx::AttributeProto &branch : *node.mutable_attribute())
+      if (branch.has_g())
+        for (onnx::NodeProto &inner : *branch.mutable_g()->mutable_node())
+          if (inner.op_type() == "Squeeze" && inner.input_size() == 1)
+            inner.add_input("one_1d");
+  return body;
+}
+
 onnx::FunctionProto CheckedNode::function() const {
   bool dependsOnNode = schema->HasContextDependentFunction();
   std::vector<int> versions = dependsOnNode ? schema->context_dependent_function_opset_versions()
@@ -124,6 +136,11 @@ onnx::FunctionProto CheckedNode::function() const {
   require(!versions.empty(), "it has no definition in opset {0}; export with a newer one", opset);
   // A body names its own opset, so one that was written for a later opset serves too.
   int version = std::max(opset, versions.front());
+  if (node.op_type() == "AffineGrid")
+    return keepingBatch(*schema->GetFunction(version));
+  // This one takes bfloat16 from opset 13, but the loss in its body does so only from 22.
+  if (node.op_type() == "SoftmaxCrossEntropyLoss" && opset >= 13)
+    version = std::max(version, 22);
   if (!dependsOnNode)
     return *schema->GetFunction(version);
   onnx::FunctionProto body;

@@ -107,8 +107,9 @@ Results sign(Node &n) {
 Results isInf(Node &n) {
   Value x = n.decode(n.typedInput(0));
   bool negative = n.getInt("detect_negative"), positive = n.getInt("detect_positive");
+  // Unlike a constant, this has the sizes of `x`.
   if (!negative && !positive)
-    return n.splat(shapeOf(x), n.getBoolAttr(false));
+    return n.less(x, x);
   return n.equal(negative && positive ? n.abs(x) : x, positive ? INFINITY : -INFINITY);
 }
 

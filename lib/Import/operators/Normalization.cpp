@@ -88,8 +88,14 @@ Value standardizeGroups(Node &n, Value x, int64_t groups) {
   int64_t channels = shapeOf(x)[1];
   require(groups > 0 && channels % groups == 0, "{0} channels do not make {1} groups", channels,
           groups);
-  Value grouped = n.reshape(x, {shapeOf(x)[0], groups, countOf(shapeOf(x).drop_front()) / groups});
-  return n.reshape(standardize(n, grouped, 2), shapeOf(x));
+  Shape grouped{shapeOf(x)[0], groups, channels / groups};
+  // An image whose sizes vary has padding along each of its axes, so they stay apart.
+  if (llvm::any_of(llvm::drop_begin(sizesOf(n, x), 2), std::mem_fn(&Size::value)))
+    llvm::append_range(grouped, shapeOf(x).drop_front(2));
+  else
+    grouped.back() *= countOf(shapeOf(x).drop_front(2));
+  Value y = standardize(n, n.reshape(x, grouped), axisRange(2, std::ssize(grouped)));
+  return n.reshape(y, shapeOf(x));
 }
 
 Results groupNormalization(Node &n) {

@@ -28,16 +28,20 @@ Results gather(const Operator &fixed, Node &n) {
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
-/// Along the other axes, the indices may cover only a part of the data.
-Results gatherElements(const Operator &fixed, Node &n) {
+/// The sizes of the data that the indices cover. Along the other axes, that may be only a part.
+Sizes coveredSizes(Node &n, int64_t along) {
   Sizes data = n.sizes.of(n.input(0)), indices = n.sizes.of(n.input(1));
-  int64_t along = resolveAxis(n.getInt("axis"), std::ssize(data));
   for (auto [axis, size, part] : llvm::zip(axisRange(0, std::ssize(data)), data, indices))
     if (axis != along && (size.value || part.value) &&
         n.sizes.expectOnHost(n, n.compare(Relation::LessOrEqual, part.scalar(n), size.scalar(n)),
                              "the indices are larger than the data"))
       size = part;
-  n.operands[0].value = hidePadding(n, n.sizes.give(n, n.input(0), data), along);
+  return data;
+}
+
+Results gatherElements(const Operator &fixed, Node &n) {
+  int64_t along = resolveAxis(n.getInt("axis"), rankOf(n.input(0)));
+  n.operands[0].value = hidePadding(n, n.sizes.give(n, n.input(0), coveredSizes(n, along)), along);
   return buildAndCarrySizes(fixed, n, Across::Mask);
 }
 
@@ -49,16 +53,25 @@ void hideAllPadding(Node &n) {
 
 Results scatterElements(const Operator &fixed, Node &n) {
   hideAllPadding(n);
-  Value x = n.input(0), indices = n.input(1);
-  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(x));
-  Size size = n.sizes.of(x)[axis];
+  Value data = n.input(0), indices = n.input(1);
+  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(data));
+  Sizes whole = n.sizes.of(data), covered = coveredSizes(n, axis);
+  Value x = n.operands[0].value = n.sizes.give(n, data, covered);
+  Size size = whole[axis];
   if (size.value) {
     Value within = indexWithin(n, n.convert(indices, n.getI64Type()), size.value,
                                static_cast<double>(size.extent()));
     n.operands[0].value = n.sizes.give(n, x, axis, size.extent());
     n.operands[1].value = n.sizes.own(within, n.sizes.of(indices));
   }
-  return n.sizes.give(n, buildAndCarrySizes(fixed, n, Across::Mask).front(), axis, size);
+  Value y = n.sizes.give(n, buildAndCarrySizes(fixed, n, Across::Mask).front(), axis, size);
+  if (covered == whole)
+    return y;
+  y = cropOrPad(n, y, shapeOf(data));
+  for (int64_t other : llvm::seq(rankOf(data)))
+    if (!n.sizes.same(covered[other], whole[other]))
+      y = n.select(n.less(n.positions(shapeOf(data), other), covered[other].operand()), y, data);
+  return n.sizes.own(y, whole);
 }
 
 /// Makes the tuples in input 1 index the extents of input 0 from axis `first` on as they did its

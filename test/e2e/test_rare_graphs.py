@@ -1,0 +1,62 @@
+"""Graphs on which long runs of test/fuzz found a fault."""
+
+import numpy as np
+import pytest
+from text_models import normal, text_model  # noqa: F401
+
+# ruff: noqa: F811
+
+
+def test_affine_grid_of_one_image(text_model):
+    model = text_model(
+        "g (float[1, 2, 3] x) => (float[] y) { y = AffineGrid(x, size) }",
+        opset=20,
+        size=[1, 1, 4, 5],
+    )
+    model.check([normal(1, 2, 3)])
+
+
+def test_cross_entropy_of_bfloat16_before_opset_22(text_model):
+    model = text_model(
+        """g (float[2, 3] x) => (float[] y) {
+          narrow = Cast<to = 16>(x)
+          loss = SoftmaxCrossEntropyLoss(narrow, labels)
+          y = Cast<to = 1>(loss)
+        }""",
+        labels=[2, 0],
+    )
+    model.compile()
+    y = model.run(x=np.zeros([2, 3], np.float32))["y"]
+    np.testing.assert_allclose(y, np.log(3), rtol=2**-8)
+
+
+@pytest.mark.parametrize("rows", ["2", "m"])
+def test_scatter_into_some_rows_of_a_range(text_model, rows):
+    model = text_model(
+        f"""g (float[n, 4] x, int64[{rows}, 2] at, float[{rows}, 2] new) => (float[] y) {{
+          y = ScatterElements<axis = 1, reduction = "add">(x, at, new)
+        }}""",
+        *["--dim", "n=2..6", "--buckets", "1", *["--dim", "m=1..5"] * (rows == "m")],
+    )
+    at = np.array([[3, 0], [-3, 1]])
+    model.check(*([normal(n, 4), at, normal(2, 2)] for n in (5, 2)))
+
+
+def test_group_norm_of_an_image_whose_sizes_range(text_model):
+    model = text_model(
+        """g (float[2, 4, h, w] x) => (float[] y) {
+          y = GroupNormalization<num_groups = 2>(x, scale, scale)
+        }""",
+        *["--dim", "h=1..6", "--dim", "w=1..5", "--buckets", "1"],
+        opset=21,
+        scale=normal(4),
+    )
+    model.check([normal(2, 4, 3, 5)], [normal(2, 4, 6, 2)])
+
+
+def test_no_infinity_is_looked_for_in_a_range(text_model):
+    model = text_model(
+        "g (float[n] x) => (bool[] y) { y = IsInf<detect_negative = 0, detect_positive = 0>(x) }",
+        *["--dim", "n=1..4", "--buckets", "1"],
+    )
+    model.check([np.float32([np.inf, np.nan, -np.inf])])
