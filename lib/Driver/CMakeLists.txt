@@ -1,9 +1,9 @@
 # The parts that need LLVM's libraries at most, and none of the compiler.
 llvm_map_components_to_libnames(driver_llvm binaryformat object support targetparser)
 add_library(RxDriverSupport
-  BucketPolicy.cpp Cache.cpp Compare.cpp InspectCommand.cpp KernelResources.cpp Launcher.cpp
-  Nvrtc.cpp OutputNames.cpp
-  Progress.cpp RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp TrialSizes.cpp)
+  BucketPolicy.cpp Cache.cpp Compare.cpp InspectCommand.cpp KernelResources.cpp Nvrtc.cpp
+  OutputNames.cpp Progress.cpp RandomInputs.cpp Report.cpp Timing.cpp Toolchain.cpp TrialSizes.cpp
+  package/Launcher.cpp)
 target_include_directories(RxDriverSupport SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 target_link_libraries(RxDriverSupport
   PUBLIC RxRuntime PRIVATE RxEmulatorAbi nlohmann_json::nlohmann_json ${driver_llvm})
@@ -16,17 +16,19 @@ add_custom_command(OUTPUT ${embedded}
           -DOUTPUT=${embedded} -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
   DEPENDS ${launcher_paths} VERBATIM)
 target_sources(RxDriverSupport PRIVATE ${embedded})
-set_source_files_properties(Launcher.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/include)
+set_source_files_properties(package/Launcher.cpp PROPERTIES
+  INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/include)
 
 add_library(RxDriver
-  BackendTests.cpp BenchCommand.cpp CompileCommand.cpp Compiler.cpp Machine.cpp PackageBuilder.cpp
-  Buckets.cpp DimensionTable.cpp KernelSet.cpp MachineCommands.cpp PlanBuilder.cpp
-  ProgramPlanner.cpp Python.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
+  BackendTests.cpp BenchCommand.cpp Buckets.cpp CompileCommand.cpp Compiler.cpp Machine.cpp
+  MachineCommands.cpp Overwrite.cpp Python.cpp RunCommand.cpp VerifyCommand.cpp Workspace.cpp
+  package/DimensionTable.cpp package/KernelSet.cpp package/PackageBuilder.cpp
+  package/PlanBuilder.cpp package/ProgramPlanner.cpp
   sampled/BlockRunner.cpp sampled/BoundarySearch.cpp sampled/SampleBlocks.cpp
   sampled/SyntheticInput.cpp
   override/KernelsCommand.cpp override/Override.cpp override/Proposal.cpp override/Screening.cpp
   override/Stage.cpp override/TryCommand.cpp
-  Overwrite.cpp tune/Book.cpp tune/DatabaseCommands.cpp tune/KernelTrials.cpp tune/LoweringTrials.cpp
+  tune/Book.cpp tune/DatabaseCommands.cpp tune/KernelTrials.cpp tune/LoweringTrials.cpp
   tune/Rig.cpp tune/Sites.cpp tune/StaticTrials.cpp tune/TuneCommand.cpp tune/Tuner.cpp)
 set_source_files_properties(tune/Book.cpp PROPERTIES
   COMPILE_DEFINITIONS RX_VERSION="${PROJECT_VERSION}")

@@ -1,7 +1,7 @@
 #include "Compiler.h"
-#include "Launcher.h"
 #include "Overwrite.h"
 #include "Report.h"
+#include "package/Launcher.h"
 
 namespace rx {
 

@@ -1,10 +1,10 @@
 #include "Compiler.h"
 
-#include "KernelSet.h"
 #include "Parallel.h"
-#include "PlanBuilder.h"
 #include "Toolchain.h"
 #include "override/Override.h"
+#include "package/KernelSet.h"
+#include "package/PlanBuilder.h"
 #include "rx/IR/Control.h"
 #include "rx/IR/Ranged.h"
 #include "rx/Passes/Passes.h"

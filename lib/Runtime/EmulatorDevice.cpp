@@ -1,4 +1,5 @@
 #include "IsolatedBuffers.h"
+#include "rx/Support/OutOfMemory.h"
 #include "rx/Support/SharedLibrary.h"
 
 #include <algorithm>
@@ -37,7 +38,7 @@ public:
     size_t rounded = (bytes / kAllocationAlignment + 1) * kAllocationAlignment;
     void *memory = std::aligned_alloc(kAllocationAlignment, rounded);
     if (!memory)
-      return fail("cannot allocate ", bytes,
+      return fail(kCannotAllocate, bytes,
                   " bytes for the emulator; compile for smaller dimensions");
     std::memset(memory, kPoisonByte, rounded);
     return DeviceHandle(memory, std::free);

@@ -1,5 +1,7 @@
 #include "GpuDevice.h"
 
+#include "rx/Support/OutOfMemory.h"
+
 #include <array>
 
 namespace rx {
@@ -56,7 +58,7 @@ Result<DeviceHandle> GpuDevice::allocate(int64_t bytes) {
   // CUDA refuses to allocate nothing.
   Result<DeviceHandle> memory = create(memAlloc, memFree, std::max<int64_t>(bytes, 1));
   if (!memory)
-    return fail("cannot allocate ", bytes, " bytes on the GPU: ", memory.error(),
+    return fail(kCannotAllocate, bytes, " bytes on the GPU: ", memory.error(),
                 "; free some of its memory, or compile for smaller dimensions");
   return memory;
 }

@@ -1,5 +1,7 @@
 #include "rx/Tune/Search.h"
 
+#include "rx/Support/OutOfMemory.h"
+
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/Parallel.h"
@@ -174,7 +176,7 @@ private:
   /// The error that remains is a lack of memory, which may be another program's doing.
   template <class T>
   Result<T> unlessFaulted(Result<T> outcome) {
-    if (!outcome && !outcome.error().starts_with("cannot allocate"))
+    if (!outcome && !outcome.error().starts_with(kCannotAllocate))
       watch.abandon(Outcome::Crashed, outcome.error());
     return outcome;
   }

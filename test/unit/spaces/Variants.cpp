@@ -1,9 +1,9 @@
 #include "Variants.h"
 
 #include "../support/Testing.h"
-#include "KernelSet.h"
 #include "Toolchain.h"
 #include "emulator/abi.h"
+#include "package/KernelSet.h"
 #include "tune/Sites.h"
 
 #include "llvm/ADT/StringExtras.h"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "../Workspace.h"
 #include "DimensionTable.h"
-#include "Workspace.h"
 #include "rx/Runtime/Package.h"
 
 namespace rx {

@@ -1,6 +1,6 @@
 #include "PlanBuilder.h"
 
-#include "Buckets.h"
+#include "../Buckets.h"
 #include "KernelSet.h"
 #include "ProgramPlanner.h"
 #include "rx/Analysis/Cost.h"

@@ -1,7 +1,7 @@
 #include "Launcher.h"
 
-#include "Toolchain.h"
-#include "launcher/plan.h"
+#include "../Toolchain.h"
+#include "../launcher/plan.h"
 
 #include <algorithm>
 #include <array>
