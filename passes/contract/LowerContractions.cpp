@@ -3,7 +3,6 @@
 #include "ChunkedFactors.h"
 #include "Gemv.h"
 #include "Lowerings.h"
-#include "PhaseSpans.h"
 #include "SplitOperands.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -60,9 +59,7 @@ Lowering chooseLowering(const Contraction &contraction) {
 void lower(Contraction &contraction) {
   TensorBuilder builder(contraction.op);
   auto [isMatmul, halves, patch, seconds] = chooseLowering(contraction);
-  Product product = contraction.product;
-  if (halves && !patch)
-    product = withPhaseSpans(product, contraction.nextReduction);
+  Product product = halves && !patch ? contraction.packedProduct() : contraction.product;
   Value result;
   if (!isMatmul) {
     result = multiplyAndReduce(builder, product, contraction.isWeight);

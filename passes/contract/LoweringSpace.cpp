@@ -81,7 +81,7 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
   if (!whole)
     return {{Lowering{.isMatmul = false}.config({}), kLaunchSeconds}};
 
-  whole->nextReduction = reductionAfter(op);
+  whole->original = op;
   Recast usual = whole->preferredRecast();
   SmallVector<int64_t> counts = whole->sliceCounts(/*isFine=*/true);
   // Even where a matmul needs slices, a reduction does not.
@@ -96,7 +96,7 @@ std::vector<Candidate> spaceOf(ContractOp op, const WeightOnly &weightOnly,
     Copy changed(op, weightOnly);
     changed.compose(options)->recast(recast);
     std::optional<Contraction> part = changed.compose(options);
-    part->nextReduction = whole->nextReduction;
+    part->original = op;
     double toAdd = whole->secondsToAdd(recast.slices);
     if (recast == usual) {
       Lowering preferred = part->preferred();

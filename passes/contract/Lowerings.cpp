@@ -36,6 +36,20 @@ bool isThin(const Product &product, bool force) {
   return !force && (isSmall || rows * columns <= 32 || product.sizeOf(product.summed) <= 4);
 }
 
+/// The reduction to which a few elementwise steps and views lead from `value`, or null.
+ReduceOp reductionAfter(Value value, int depth = 12) {
+  if (value.use_empty())
+    return nullptr;
+  // Following every user would take exponential time.
+  Operation *first = *llvm::min_element(value.getUsers(), [](Operation *a, Operation *b) {
+    return isa<ReduceOp>(a) != isa<ReduceOp>(b) ? isa<ReduceOp>(a) : a->isBeforeInBlock(b);
+  });
+  bool passesOn = (isElementwise(first) || isa<ViewOp>(first)) &&
+                  countOf(first->getResult(0)) == countOf(value);
+  return passesOn && depth > 0 ? reductionAfter(first->getResult(0), depth - 1)
+                               : dyn_cast<ReduceOp>(first);
+}
+
 } // namespace
 
 Recast Recast::of(const Config &config) {
@@ -63,19 +77,6 @@ std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly) {
   return {isKept(product.sides[0].operand), isKept(product.sides[1].operand)};
 }
 
-ReduceOp reductionAfter(Value value, int depth) {
-  if (value.use_empty())
-    return nullptr;
-  // Following every user would take exponential time.
-  Operation *first = *llvm::min_element(value.getUsers(), [](Operation *a, Operation *b) {
-    return isa<ReduceOp>(a) != isa<ReduceOp>(b) ? isa<ReduceOp>(a) : a->isBeforeInBlock(b);
-  });
-  bool passesOn = (isElementwise(first) || isa<ViewOp>(first)) &&
-                  countOf(first->getResult(0)) == countOf(value);
-  return passesOn && depth > 0 ? reductionAfter(first->getResult(0), depth - 1)
-                               : dyn_cast<ReduceOp>(first);
-}
-
 double Contraction::leastShareOf(ArrayRef<int64_t> labels) const {
   double share = 1;
   for (int64_t label : labels)
@@ -96,7 +97,7 @@ int64_t Contraction::sliceLength(int64_t slices) const {
 
 double Contraction::secondsToAdd(int64_t slices) const {
   int64_t results = countOf(ArrayRef(product.extents).take_front(product.rank));
-  double saved = product.factors && nextReduction ? kLaunchSeconds : 0;
+  double saved = product.factors && reductionAfter(original) ? kLaunchSeconds : 0;
   return slices > 1 ? passSeconds(slices * results * 8) - saved : 0;
 }
 
@@ -136,7 +137,7 @@ SmallVector<Stacking> Contraction::stackings() const {
   if (!isWeight[0] || isWeight[1] || isThin(product, /*force=*/true) ||
       product.sizeOf(product.summed) > kMaxStackedDepth)
     return {};
-  return Stacker(product, nextReduction).choices();
+  return Stacker(product, reductionAfter(original)).choices();
 }
 
 Stacking Contraction::preferredStacking() const {
@@ -144,7 +145,7 @@ Stacking Contraction::preferredStacking() const {
   SmallVector<Stacking> all = stackings();
   if (all.empty() || product.sizeOf(product.sides[1].free) < kFewestStackedColumns)
     return best;
-  Stacker stacker(product, nextReduction);
+  Stacker stacker(product, reductionAfter(original));
   double bestSeconds = kClearWin * preferredMatmul(1).seconds;
   for (Stacking stacking : all) {
     if (!stacker.keepsCells(stacking))
@@ -170,7 +171,7 @@ ContractOp Contraction::recast(const Recast &how) {
   if (how.stacking.count() == 1)
     return how.slices == 1 ? op : slice(how.slices);
   TensorBuilder builder(op);
-  ViewOp result = Stacker(product, nextReduction).build(builder, how.stacking);
+  ViewOp result = Stacker(product, reductionAfter(original)).build(builder, how.stacking);
   op.replaceAllUsesWith(result.getResult());
   op.erase();
   return result.getSource().getDefiningOp<ContractOp>();
@@ -279,7 +280,7 @@ std::vector<Lowering> Contraction::matmuls(int64_t slices) const {
       shape.trafficBytes =
           int64_t{narrowBytes} * shape.planes * (counts[0] + counts[1]) + 4 * results;
       MatmulShape packed = shape;
-      packed.spans = withPhaseSpans(product, nextReduction).spans;
+      packed.spans = packedProduct().spans;
       add(halves, std::nullopt,
           chooseTiles(target, packed).seconds + packSeconds(0, halves) + packSeconds(1, halves));
     }
@@ -312,6 +313,10 @@ Lowering Contraction::preferredMatmul(int64_t slices) const {
       best = &other;
   }
   return *best;
+}
+
+Product Contraction::packedProduct() const {
+  return withPhaseSpans(product, phasesMayPart(original, reductionAfter(original)));
 }
 
 Lowering Contraction::preferred() const {

@@ -35,9 +35,6 @@ struct Lowering {
 /// Which sides of its `Product` are known at load time.
 std::array<bool, 2> weightSides(ContractOp op, const WeightOnly &weightOnly);
 
-/// The reduction to which a few elementwise steps and views lead from `value`, or null.
-ReduceOp reductionAfter(Value value, int depth = 12);
-
 /// A contract whose views are composed, and the ways to lower it.
 class Contraction {
 public:
@@ -58,14 +55,16 @@ public:
   /// Those that are as accurate as the options ask.
   std::vector<Lowering> lowerings() const;
   Lowering preferred() const;
+  /// `product`, as packed halves take it.
+  Product packedProduct() const;
 
   ContractOp op;
   Product product;
   std::array<bool, 2> isWeight;
   /// Where sizes range, the least share of each axis of the result that a run needs.
   SmallVector<double> leastShares = SmallVector<double>(product.rank, 1);
-  /// Its kernel follows anyway and can add slices, or it joins the epilogue.
-  ReduceOp nextReduction = reductionAfter(op);
+  /// Whose users are what follows: `op`, or the one that it is a copy of.
+  mutable ContractOp original = op;
 
 private:
   int64_t preferredSlices() const;

@@ -19,17 +19,23 @@ void setDigits(Shape &point, const Product &product, ArrayRef<int64_t> labels, i
 
 } // namespace
 
-Product withPhaseSpans(Product product, ReduceOp next) {
+bool phasesMayPart(ContractOp op, ReduceOp next) {
+  auto crops = [&](Operation *user) { return countOf(user->getResult(0)) < countOf(op); };
+  if (llvm::any_of(llvm::make_filter_range(op->getUsers(), llvm::IsaPred<ViewOp>), crops))
+    return false;
+  return !next || (isSpreadBack(next, countOf(op)) && !mayRunInCells(next));
+}
+
+Product withPhaseSpans(Product product, bool mayPart) {
   auto isMasked = [&](int64_t label) {
     return llvm::any_of(product.mask, [&](AffineExpr e) { return e.isFunctionOfDim(label); });
   };
   if (product.mask.empty() || !product.chunkLabel || isMasked(*product.chunkLabel) ||
       product.sides[1].free.empty() || llvm::any_of(product.batch, isMasked))
     return product;
-  // The phases of the innermost axis stay neighbours, to be stored together. So do those of a pool.
+  // The phases of the innermost axis stay neighbours, to be stored together.
   Shape rows = product.sides[0].free;
-  int64_t results = countOf(ArrayRef(product.extents).take_front(product.rank));
-  if (!next || isSpreadBack(next, results))
+  if (mayPart)
     std::ranges::sort(rows, {}, [&](int64_t label) {
       return std::pair(!isMasked(label) || label > product.sides[1].free.back(), label);
     });

@@ -6,8 +6,12 @@
 
 namespace rx {
 
-/// `product` in that order and with its `spans`, or as it is if little would be skipped. `next` is
-/// the reduction that follows it, or null.
-Product withPhaseSpans(Product product, ReduceOp next);
+/// `product` in that order and with its `spans`, or as it is if little would be skipped. Its rows
+/// change places only if its phases `mayPart`.
+Product withPhaseSpans(Product product, bool mayPart);
+
+/// Whether the phases of `op` may be in different tiles, given the reduction that is `next`, or
+/// null. Otherwise a tile pools them, or completes the cache lines of rows that are cropped.
+bool phasesMayPart(ContractOp op, ReduceOp next);
 
 } // namespace rx

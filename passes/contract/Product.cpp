@@ -8,6 +8,12 @@ static bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
   return llvm::any_of(labels, [&](int64_t label) { return expr.isFunctionOfDim(label); });
 }
 
+bool mayRunInCells(ReduceOp op) {
+  constexpr int64_t kLongestRun = 128;
+  return !op.getAxes().empty() && op.getAxes().front() == rankOf(op) &&
+         op.getReducedCount() <= kLongestRun;
+}
+
 bool ProductSide::slides(AffineExpr expr) const { return usesAny(expr, windowLabels); }
 
 int64_t ProductSide::packedCount(ArrayRef<int64_t> extents) const {

@@ -12,6 +12,9 @@ inline constexpr int64_t kHalvesPerChunk = 8;
 /// were whole. Buckets that slice them differently can then share one copy.
 inline constexpr StringLiteral kWholeWeightsAttr = "rx.whole_weights";
 
+/// Whether `op` combines runs of neighbouring elements that are short enough for a tile.
+bool mayRunInCells(ReduceOp op);
+
 /// One operand of a contract as `source[indices(labels)]`, split into the part that can be packed
 /// as it is and the sliding windows that must be read from the packed copy.
 struct ProductSide {

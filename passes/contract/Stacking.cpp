@@ -100,7 +100,7 @@ bool Stacker::reducesFilters() const {
 }
 
 bool Stacker::keepsCells(Stacking stacking) const {
-  if (!next || next.getAxes().front() != rankOf(next) || next.getReducedCount() > kMostFilters)
+  if (!next || !mayRunInCells(next))
     return true;
   // A run of that many results must lie within one of each stack, or hold whole stacks.
   int64_t run = next.getReducedCount();

@@ -23,6 +23,14 @@ std::string textOf(ModuleOp module) {
   return text;
 }
 
+/// A mask counts on the zeros that pad the parts of a concatenation, which may be of folded
+/// weights.
+bool mayHavePadding(Value value) {
+  auto rounded = value.getDefiningOp<arith::TruncFOp>();
+  Value parts = rounded && elementOf(value).isF32() ? rounded.getIn() : value;
+  return parts.getDefiningOp<ConcatOp>() != nullptr;
+}
+
 /// Builds a module from copies of some ops, and what they read.
 class Extractor {
 public:
@@ -40,9 +48,8 @@ public:
     for (Value operand : op->getOperands()) {
       if (copies.contains(operand))
         continue;
-      // A mask counts on the zeros that pad the parts of a concatenation.
       if (weightOnly && (operand.getDefiningOp<ViewOp>() || splatOf(operand) ||
-                         (operand.getDefiningOp<ConcatOp>() && weightOnly->contains(operand))))
+                         (mayHavePadding(operand) && weightOnly->contains(operand))))
         copy(operand.getDefiningOp(), weightOnly);
       else if (weightOnly && factorTypeOf(operand) && bytesOf(factorTypeOf(operand)) == 2)
         copies.map(operand, roundedLike(operand, standIn(operand, weightOnly)));
@@ -65,10 +72,13 @@ public:
 
 private:
   Value standIn(Value value, const WeightOnly *weightOnly) {
-    if (weightOnly && weightOnly->contains(value))
-      return WeightOp::create(builder, main.getLoc(), value.getType(),
-                              builder.getStringAttr(toText("w", weights++)));
-    return main.front().addArgument(value.getType(), main.getLoc());
+    if (!weightOnly || !weightOnly->contains(value))
+      return main.front().addArgument(value.getType(), main.getLoc());
+    // A trial's random weights are fp32.
+    TensorBuilder inner(main.getLoc(), builder);
+    Value weight = inner.make<WeightOp>(typeOf(value).clone(inner.getF32Type()),
+                                        inner.getStringAttr(toText("w", weights++)));
+    return inner.convertFloat(weight, elementOf(value));
   }
 
   /// `value` rounded as `factor` was: a product of 16-bit factors has lowerings of its own, which

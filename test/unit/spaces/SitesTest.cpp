@@ -37,5 +37,23 @@ TEST(Sites, AreEqualLayersWithTheirFollowersAndTheirPadding) {
             sites[0].record.key.site);
 }
 
+TEST(Sites, KeepThePaddingOfWeightsThatWereFoldedInFloat64) {
+  std::shared_ptr<Workspace> workspace = Workspace::create();
+  Result<OwningOpRef<ModuleOp>> module = workspace->parse(R"(
+!half = tensor<4x3xf64>
+func.func @main(%x: tensor<8x4xf32>) -> tensor<8x6xf32> {
+  %a = rx.weight "a" : !half
+  %zeros = arith.constant dense<0.0> : !half
+  %wide = rx.concat %a, %zeros along 1 : !half, !half to tensor<4x6xf64>
+  %w = arith.truncf %wide : tensor<4x6xf64> to tensor<4x6xf32>
+  %0 = rx.contract %x [0, 2], %w [2, 1] : tensor<8x4xf32>, tensor<4x6xf32> to tensor<8x6xf32>
+  return %0 : tensor<8x6xf32>
+})");
+  ASSERT_TRUE(module) << module.error();
+  std::vector<Site> sites = contractionSites(**module, Precision::Fp32);
+  ASSERT_EQ(sites.size(), 1);
+  EXPECT_TRUE(StringRef(sites[0].standalone).contains("dense<0.0"));
+}
+
 } // namespace
 } // namespace rx
