@@ -70,7 +70,10 @@ static void from_json(const Json &json, SizeExpr &size) {
   }
 }
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BlobPlace, offset, bytes)
+static void to_json(Json &json, const BlobPlace &place) {
+  json = {{"offset", place.offset}, {"bytes", place.bytes}};
+}
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dimension, name, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SizeExpr::Range, min, max)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostType, element, shape)
@@ -180,7 +183,7 @@ Routine parseRoutine(const Json &json) {
 }
 
 Bytes parseBlob(const Json &json, const Bytes &data) {
-  auto [offset, bytes] = json.get<BlobPlace>();
+  uint64_t offset = json.at("offset").get<int64_t>(), bytes = json.at("bytes").get<int64_t>();
   if (offset > data.view.size() || bytes > data.view.size() - offset)
     throw std::runtime_error("it refers to data past its end");
   return data.slice(offset, bytes);

@@ -59,8 +59,8 @@ void forEachRow(SQLite::Database &database, const std::string &query,
       std::string name = column.getName();
       if (column.isInteger())
         row[name] = column.getInt64();
-      else if (column.isFloat())
-        row[name] = column.getDouble();
+      else if (column.isFloat()) // It may be converted to an integer.
+        row[name] = std::clamp(column.getDouble(), -0x1p62, 0x1p62);
       else if (name == "config" || name == "sizes")
         row[name] = parseJson(column.getString());
       else

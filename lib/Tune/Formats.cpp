@@ -115,7 +115,7 @@ Result<> writeConfigFile(const Path &path, std::span<const Record> records) {
 
 Result<std::vector<Record>> readConfigFile(const Path &path) try {
   Json file = parseJson(RX_TRY(mapFile(path)).view);
-  if (int format = file.at("format"); format != kConfigFileFormat)
+  if (int64_t format = file.at("format"); format != kConfigFileFormat)
     return fail("'", path.string(), "' has format ", format, ", and this rocm-graph reads format ",
                 kConfigFileFormat, "; use the release that wrote it");
   return file.at("records").get<std::vector<Record>>();

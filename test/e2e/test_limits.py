@@ -187,8 +187,10 @@ def test_a_view_of_kernels_past_a_limit(capped, tmp_path, query, limit):
     [
         ("[" * 10**6, "limit of 160 levels"),
         (json.dumps(dict.fromkeys(range(10**5), 0)), "limit of 4096 keys"),
+        ('{"threads": -1e308}', "limit of 64 bits"),
+        (str(2**63), "limit of 64 bits"),
     ],
-    ids=range(2),
+    ids=range(4),
 )
 def test_json_past_a_limit(capped, tmp_path, text, limit):
     path = tmp_path / "file.json"

@@ -1,5 +1,10 @@
 # With RX_LIBFUZZER, which `./dev fuzz` sets, these are fuzzers. Otherwise they only replay files.
 option(RX_LIBFUZZER "Links the fuzzing harnesses with libFuzzer" OFF)
+if(RX_LIBFUZZER)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/lib/Profile/JsonStream.cpp
+    TARGET_DIRECTORY RxProfile
+    PROPERTIES COMPILE_OPTIONS -fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/ignorelist.txt)
+endif()
 
 function(rx_add_fuzzer name harness mutator)
   add_executable(fuzz-${name} ${harness} ${mutator})

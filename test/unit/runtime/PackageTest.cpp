@@ -118,6 +118,7 @@ TEST(Package, RefusesABadManifestWhoseChecksumIsRight) {
   };
   EXPECT_TRUE(succeeds(edited("fp32", "tf32")));
   EXPECT_TRUE(failsWith(edited("\"offset\":768", "\"offset\":-16"), "past its end"));
+  EXPECT_TRUE(failsWith(edited("4096", "1e30"), "limit of 64 bits"));
   EXPECT_TRUE(failsWith(edited("\"mul\"", "\"pow\""), "unknown keyword"));
   EXPECT_TRUE(failsWith(edited("int64", "int63"), "unknown element type"));
   EXPECT_TRUE(failsWith(edited("\"grid\"", "\"grit\""), "grid"));
