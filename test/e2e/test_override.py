@@ -181,6 +181,8 @@ def test_memory_is_limited(desk):
 
 def test_comments_may_hold_anything(desk):
     desk.write(front='// #include "x" \\\n/* asm \u00b5 */')
+    path = desk.folder / "k.hip"
+    path.write_text(path.read_text("utf-8"), "utf-8-sig")
     assert desk.attempt()["outcome"] == "unchecked"
 
 

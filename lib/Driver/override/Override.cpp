@@ -16,7 +16,7 @@ void setOverride(Operation *kernel, StringRef text) {
 Result<Overrides> Overrides::read(ArrayRef<Path> paths) {
   Overrides overrides;
   for (const Path &path : paths) {
-    Result<Proposal> proposal = Proposal::parse(RX_TRY(mapFile(path)).view);
+    Result<Proposal> proposal = Proposal::parse(RX_TRY(Proposal::readText(path)));
     if (!proposal)
       return fail("cannot use '", path.string(), "': ", proposal.error());
     std::string site = Proposal::siteOf(proposal->text);

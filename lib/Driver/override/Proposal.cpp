@@ -202,6 +202,13 @@ Result<Proposal> Proposal::parse(std::string_view text) {
   return proposal;
 }
 
+Result<std::string> Proposal::readText(const Path &path) {
+  Bytes file = RX_TRY(mapFile(path));
+  StringRef text = file.view;
+  text.consume_front("\xef\xbb\xbf");
+  return text.str();
+}
+
 std::string Proposal::siteOf(std::string_view text) {
   for (StringRef line : llvm::split(text, '\n'))
     if (std::optional<Fact> fact = Fact::of(line); fact && fact->key == "site")

@@ -15,6 +15,9 @@ struct Proposal {
   /// Refuses whatever could make a compiler read a file.
   static Result<Proposal> parse(std::string_view text);
 
+  /// Without the byte-order mark that some editors write.
+  static Result<std::string> readText(const Path &path);
+
   /// The site that any text names, or nothing.
   static std::string siteOf(std::string_view text);
   /// Any text, naming only `site`. Its lines keep their numbers.

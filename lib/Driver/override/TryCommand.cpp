@@ -32,7 +32,7 @@ constexpr Distribution kDistributions[] = {
     {"large", [](Generator &g) { return 30 * normal(g); }},
     {"small", [](Generator &g) { return 1e-4 * normal(g); }},
     // A variance taken as E[x^2] - E[x]^2 fails here.
-    {"offset", [](Generator &g) { return 32 + normal(g); }},
+    {"offset", [](Generator &g) { return 30 + normal(g); }},
     {"sparse", [](Generator &g) { return oneIn(4, g) ? normal(g) : 0; }},
     {"partly NaN", [](Generator &g) { return oneIn(512, g) ? NAN : normal(g); }},
     {"partly infinite", [](Generator &g) { return normal(g) * (oneIn(512, g) ? INFINITY : 1); }},
@@ -285,7 +285,7 @@ Result<TryCommand::Verdict> TryCommand::judge() const {
     read.overrides = {file};
     RX_TRY(refuseToOverwrite(output, options.model, read, options.inputs));
   }
-  std::string text(RX_TRY(mapFile(file)).view), named = Proposal::siteOf(text);
+  std::string text = RX_TRY(Proposal::readText(file)), named = Proposal::siteOf(text);
   if (named.empty() && site.empty())
     return fail("'", file.string(), "' has no line '// site: S'; add it, or give --site");
   if (!site.empty() && site != named)
