@@ -222,7 +222,7 @@ Parameters ContractScheduler::cellParameters(const Tiles &tiles, Choices &choice
   int64_t vectors = static_cast<int64_t>(shape.cellRows) * shape.cellColumns / cellWidth;
   int64_t cells = static_cast<int64_t>(tiles.stagedRows / shape.cellRows) *
                   (tiles.usedColumns(shape) / shape.cellColumns) * tiles.patch.runs;
-  int64_t lanes = std::max<int64_t>(shape.cellColumns / (shape.cellColumns <= 32 ? 8 : 16),
+  int64_t lanes = std::max<int64_t>(shape.cellColumns / (shape.cellColumns <= 32 ? 4 : 16),
                                     int64_t{tiles.waves()} * target.waveSize / cells);
   int64_t most = std::min<int64_t>(powerOfTwoAbove(vectors), target.waveSize);
   lanes = std::min(powerOfTwoAbove(lanes), most);
