@@ -104,8 +104,9 @@ void addScheduling(OpPassManager &passes) { passes.addPass(createScheduleKernels
 
 /// One target's kernels, whose schedules may still change.
 struct Draft {
-  explicit Draft(std::vector<Scheduled> scheduled)
-      : target(&targetOf(*scheduled.front().module)), buckets(std::move(scheduled)) {
+  explicit Draft(std::vector<Scheduled> scheduled, bool isOneUnit = false)
+      : target(&targetOf(*scheduled.front().module)), buckets(std::move(scheduled)),
+        isOneUnit(isOneUnit) {
     program.target = target->name;
     join();
   }
@@ -141,6 +142,7 @@ struct Draft {
 
   const Target *target;
   std::vector<Scheduled> buckets;
+  bool isOneUnit;
   EmittedModule emitted;
   std::vector<std::string> units;
   Program program;
@@ -157,7 +159,8 @@ private:
     // NVRTC is slow for each kernel but quick to start; clang is the reverse, but still
     // gains from a second core.
     size_t half = std::max<size_t>(llvm::divideCeil(kernels.kernels.size(), 2), 1);
-    Units added(kernels, target->isAmd ? std::min<size_t>(half, 6) : 1);
+    size_t kernelsPerUnit = target->isAmd ? std::min<size_t>(half, 6) : 1;
+    Units added(kernels, isOneUnit ? 2 * half : kernelsPerUnit);
     for (auto [kernel, unit] : llvm::zip_equal(kernels.kernels, added.ofKernel))
       unitByName[kernel.name] = static_cast<int64_t>(units.size() + unit);
     llvm::append_range(units, added.texts);
@@ -300,7 +303,7 @@ Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported, Modu
 }
 
 Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const Target *> targets,
-                                    const ModelOptions &options, bool buildsCode) {
+                                    const ModelOptions &options, bool buildsCode, bool isOneUnit) {
   Overrides overrides = RX_TRY(Overrides::read(options.overrides));
   if (!overrides.isEmpty() && !rangesOf(options).empty())
     return fail("a hand-written kernel needs fixed sizes; give --dim without a range");
@@ -320,8 +323,9 @@ Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const T
       overrides.apply(sites);
       return Scheduled::from(workspace, *fused, buildScheduleStage);
     };
-    drafts.emplace_back(RX_TRY(
-        mapInParallel<Scheduled>(toText("Optimising for ", target->name), books.size(), schedule)));
+    drafts.emplace_back(RX_TRY(mapInParallel<Scheduled>(toText("Optimising for ", target->name),
+                                                        books.size(), schedule)),
+                        isOneUnit);
   }
   for (const Book &book : llvm::drop_begin(books))
     books.front().absorb(book);

@@ -33,9 +33,10 @@ Result<OwningOpRef<ModuleOp>> fuseKernels(Workspace &workspace, ModuleOp importe
 Result<Compilation> packageKernels(Workspace &workspace, ModuleOp imported, ModuleOp fused,
                                    const std::string &precision, bool buildsCode);
 
-/// Both of those, for each target and bucket.
+/// Both of those, for each target and bucket. `isOneUnit` builds with the least work, on one core.
 Result<Compilation> generateKernels(const ImportedModel &model, ArrayRef<const Target *> targets,
-                                    const ModelOptions &options, bool buildsCode);
+                                    const ModelOptions &options, bool buildsCode,
+                                    bool isOneUnit = false);
 
 struct LoneKernel {
   /// Has no plan.

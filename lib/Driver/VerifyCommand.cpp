@@ -261,8 +261,10 @@ private:
   }
 
   Result<Compilation> compile(Subject &subject, bool buildsCode, Outcome &outcome) const {
-    Compilation compilation = RX_TRY(outcome.compiled(generateKernels(
-        subject.model, findTarget(machine.target), command.modelOptions, buildsCode)));
+    // Thorough checks come in thousands, and other processes keep the other cores busy.
+    Compilation compilation = RX_TRY(outcome.compiled(
+        generateKernels(subject.model, findTarget(machine.target), command.modelOptions, buildsCode,
+                        /*isOneUnit=*/command.thorough)));
     subject.means = lawsAndSkeletonsOf(compilation.package.programs.front());
     return compilation;
   }

@@ -60,3 +60,38 @@ def test_no_infinity_is_looked_for_in_a_range(text_model):
         *["--dim", "n=1..4", "--buckets", "1"],
     )
     model.check([np.float32([np.inf, np.nan, -np.inf])])
+
+
+def test_top_k_by_attribute_on_ranges(text_model):
+    model = text_model(
+        "g (float[n, m] x) => (float[] y, int64[] at) { y, at = TopK<k = 2>(x) }",
+        *["--dim", "n=1..4", "--dim", "m=2..7", "--buckets", "1"],
+        opset=9,
+    )
+    model.check([normal(3, 5)], [normal(4, 2)])
+
+
+def test_the_lengths_of_rows_past_the_batch_are_not_checked(text_model):
+    model = text_model(
+        """g (float[3, n, 2] x, int32[n] lengths) => (float[] y) {
+          y = RNN<hidden_size = 2>(x, w, w, , lengths)
+        }""",
+        *["--dim", "n=1..5", "--buckets", "1"],
+        w=normal(1, 2, 2),
+    )
+    model.check([normal(3, 2, 2), np.int32([3, 1])])
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_quantized_concatenation_of_a_range(text_model, axis):
+    model = text_model(
+        f"""g (int8[n, 2] x) => (int8[] y) {{
+          y = com.microsoft.QLinearConcat<axis = {axis}>(one, zero, x, one, zero, x, two, zero)
+        }}""",
+        *["--dim", "n=1..5", "--buckets", "1"],
+        opset='18, "com.microsoft": 1',
+        one=1.0,
+        two=2.0,
+        zero=np.int8(0),
+    )
+    model.check([np.int8([[1, -2], [30, 4], [5, 6]])])

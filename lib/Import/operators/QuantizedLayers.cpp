@@ -4,6 +4,8 @@
 #include "Quantization.h"
 #include "Reduction.h"
 #include "Schemas.h"
+#include "sizes/Arrange.h"
+#include "sizes/CarrySizes.h"
 
 namespace rx::import {
 namespace {
@@ -59,10 +61,13 @@ Results where(Node &n) {
 Results concat(Node &n) {
   size_t count = n.inputs().size();
   require(count % 3 == 2, "each tensor needs a scale and a zero point");
-  SmallVector<TypedValue> parts;
+  SmallVector<Value> parts;
   for (size_t index = 2; index < count; index += 3)
-    parts.push_back(floatsOf(n, index));
-  return finish(n, buildAs(n, "Concat", parts), 0, 1);
+    parts.push_back(floatsOf(n, index).value);
+  int64_t axis = resolveAxis(n.getInt("axis"), rankOf(parts.front()));
+  Value joined =
+      bySizes(n, parts, [&](ArrayRef<Value> sized) { return concatenate(n, sized, axis); });
+  return finish(n, joined, 0, 1);
 }
 
 constexpr StringLiteral kUnary = "X:T x_scale:F x_zero:T? y_scale:F y_zero:T?";

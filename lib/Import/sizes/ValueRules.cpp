@@ -44,11 +44,16 @@ TypedAttr lastInOrder(Node &n, bool descending) {
 }
 
 Results topK(const Operator &fixed, Node &n) {
-  require(n.version() >= 10, "sizes that depend on data need opset 10");
   int64_t axis = resolveAxis(n.getInt("axis"), rankOf(n.input(0)));
   Size whole = fillPadding(n, axis, lastInOrder(n, n.version() < 11 || n.getInt("largest") != 0));
-  n.scalarInput(1);
-  Value asked = isComputed(n, 1) ? scalarsOf(n, 1).front() : sizesIn(n, 1).front().scalar(n);
+  bool hasOperand = n.version() >= 10;
+  Value asked;
+  if (hasOperand) {
+    n.scalarInput(1);
+    asked = isComputed(n, 1) ? scalarsOf(n, 1).front() : sizesIn(n, 1).front().scalar(n);
+  } else {
+    asked = n.splat({}, n.getI64IntegerAttr(n.getInt("k")));
+  }
   Size count;
   if (Fact fact = n.sizes.facts.of(asked); fact.isConstant() && !whole.value) {
     count = fact.offset;
@@ -61,7 +66,9 @@ Results topK(const Operator &fixed, Node &n) {
     }
     count = n.sizes.computed(n, held);
   }
-  n.operands[1].value = vectorOf(n, whole.value ? std::min(count.bound, whole.bound) : count.bound);
+  if (hasOperand)
+    n.operands[1].value =
+        vectorOf(n, whole.value ? std::min(count.bound, whole.bound) : count.bound);
   // The position of a lone element is a constant, which no size would reach.
   Results results = whole.extent() <= 1 ? rowByRow(fixed, n, axis) : buildAndCarrySizes(fixed, n);
   for (Value &result : results)
@@ -128,7 +135,11 @@ Results recurrent(const Operator &fixed, Node &n) {
     sizes[axis] = rows.extent();
     if (input == kX)
       sizes[1 - axis] = steps.extent();
-    n.operands[input].value = n.sizes.give(n, hidePadding(n, n.input(input)), sizes);
+    // Every length is checked, so those of the padding must be valid too.
+    Value whole = input == kLengths
+                      ? n.sizes.mask(n, n.input(input), n.getZeroAttr(elementOf(n.input(input))))
+                      : hidePadding(n, n.input(input));
+    n.operands[input].value = n.sizes.give(n, whole, sizes);
   }
   requireSupport(n, !n.hasBoundedInput());
   if (steps.value) {
