@@ -4,14 +4,16 @@ import argparse
 import functools
 import itertools
 import math
+import multiprocessing
 import os
 import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
-from fuzz.check import Mode, check_seeds
+from fuzz.check import Mode, Outcome, check_seeds
 from fuzz.generate import BLOCK
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -34,15 +36,30 @@ def parse_options():
     return options
 
 
+def check_apart(seeds, mode):
+    """In a process of its own, so that an oracle which crashes costs only one seed."""
+    if time.time() > mode.deadline:
+        return []
+    try:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+            return pool.submit(check_seeds, seeds, mode).result()
+    except BrokenProcessPool:
+        if len(seeds) == 1:
+            return [Outcome(seeds[0], "undrawn", "ONNX Runtime or ONNX's evaluator crashed")]
+        half = len(seeds) // 2
+        return check_apart(seeds[:half], mode) + check_apart(seeds[half:], mode)
+
+
 def main():
     options = parse_options()
     seeds = range(options.first, options.end or options.first + 1, options.step)
     blocks = [list(block) for _, block in itertools.groupby(seeds, lambda seed: seed // BLOCK)]
     deadline = time.time() + options.seconds
     mode = Mode(options.build / "bin", options.target, options.gpu, options.failures, deadline)
-    covered, verdicts = Counter(), {"passed": [], "declined": [], "failed": []}
-    with ProcessPoolExecutor(options.jobs) as pool:
-        outcomes = pool.map(functools.partial(check_seeds, mode=mode), blocks)
+    covered, verdicts = Counter(), {"passed": [], "declined": [], "undrawn": [], "failed": []}
+    multiprocessing.set_forkserver_preload(["fuzz.check"])
+    with ThreadPoolExecutor(options.jobs) as pool:
+        outcomes = pool.map(functools.partial(check_apart, mode=mode), blocks)
         for count, outcome in enumerate(itertools.chain.from_iterable(outcomes), 1):
             covered.update(outcome.covered)
             verdicts[outcome.verdict].append(outcome.seed)

@@ -49,7 +49,7 @@ class Mode:
 @dataclass
 class Outcome:
     seed: int
-    # "passed", "declined" or "failed".
+    # "passed", "declined", "undrawn" or "failed".
     verdict: str
     detail: str = ""
     # What a graph that passed had in it, as pairs of a heading and a name.
@@ -92,7 +92,7 @@ def _judge(seed, graph, outputs, folder, line, mode):
 
 def _first_wrong_value(seed, graph, folder, mode):
     needed = {name for node in onnx.load(folder / "model.onnx").graph.node for name in node.output}
-    for value in [value for value in graph.results if value.name in needed]:
+    for value in [value for value in graph.results if value.name in needed and value.can_be_port]:
         with contextlib.suppress(oracle.UnfitError):
             part = _save(graph, [as_output(graph, value)], folder.with_name(f"{seed}-{value.name}"))
             for line in _verify(seed, [part], mode):

@@ -286,6 +286,8 @@ class Graph:
             require(level <= noise.FINE)
         if node.op_type in noise.JUMPS:
             require(all(noise.largest(array) < 500 for x in read for array in x.arrays))
+        if node.op_type in noise.FADES:
+            require(all(noise.rms(array) > 0.01 for array in tracks[::3] if array.size))
         if element in INTEGERS and not is_exact and node.op_type not in noise.WRAPS:
             arrays = [*tracks, *(array for x in read for array in x.arrays)]
             require(all(noise.largest(array) < MOST_INTEGER for array in arrays))

@@ -30,6 +30,8 @@ JUMPS = set(
     """Ceil Compress Floor GridSample Hardmax Mod Round Shrink Sign ThresholdedRelu Unique
     DynamicQuantizeMatMul""".split()  # noqa: SIM905
 )
+# Where these tend to 0, ONNX Runtime's error does not.
+FADES = set("BiasGelu FastGelu Gelu Mish QuickGelu Sigmoid Softplus Swish".split())  # noqa: SIM905
 # Elsewhere, runtimes differ on integers that overflow.
 WRAPS = set("Add BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Mul Sub".split())  # noqa: SIM905
 

@@ -154,6 +154,9 @@ def cast(g, x, element, **attributes):
     if x.element == element:
         return x
     require(element in allowed("Cast", g.opset, side="outputs"))
+    if element == Type.BOOL and x.noise:
+        # What is zero but for rounding has no steady sign.
+        g.apply("Sign", x)
     is_whole = x.element in (*INTEGERS, Type.BOOL)
     if element != Type.BOOL and not (is_whole and element in INTEGERS):
         least, most = limits(element)

@@ -29,6 +29,7 @@ def matmul(g, x):
         return g.apply("MatMul", filters(g, [size, x.shape[-2]], x.shape[-2]), x)
     depth = x.shape[-1]
     shape = g.random.choice([[depth, size]] * 4 + [[depth], [*x.shape[:-2], depth, size]])
+    steady(x, *range(len(shape) - 2))
     return g.apply("MatMul", x, filters(g, shape, depth))
 
 
@@ -149,7 +150,10 @@ def gather(g, x):
 
 def reduce_with(g, x, ops):
     axes = some_axes(g, x) if g.chance(0.95) else None
-    return g.apply(g.random.choice(ops), x, axes=axes, keepdims=g.random.randint(0, 1))
+    op = g.random.choice(ops)
+    # ONNX leaves the mean of nothing open.
+    require(op != "ReduceMean" or all(all(x.sizes(axis)) for axis in axes or range(x.rank)))
+    return g.apply(op, x, axes=axes, keepdims=g.random.randint(0, 1))
 
 
 def total(g, x):
@@ -174,6 +178,7 @@ def max_pool(g, x):
 def monotone(g, x):
     ops = ["Relu", "Relu", "Sigmoid", "Tanh", "Softplus", "HardSigmoid", "Elu", "Erf", "Exp"]
     op = g.random.choice(ops)
+    require(op != "Erf" or x.element in REALS)
     return g.apply(op, g.apply("Tanh", x) if op == "Exp" else x)
 
 
@@ -211,11 +216,17 @@ def layer_norm(g, x):
     return g.apply("LayerNormalization", x, *norm_weights(g, x.shape[axis:]), axis=axis)
 
 
+def instance_norm(g, x, weights, **attributes):
+    # ONNX Runtime scales before it subtracts the mean, and so is far off on a single pixel.
+    has_pixels = all(math.prod(array.shape[2:]) > 1 for array in x.arrays)
+    return g.apply("InstanceNormalization", x, *weights, uses_runtime=has_pixels, **attributes)
+
+
 def channel_norm(g, x):
     require(x.rank > 2)
     weights = norm_weights(g, x.shape[1:2])
     if g.chance():
-        return g.apply("InstanceNormalization", x, *weights)
+        return instance_norm(g, x, weights)
     return g.apply("GroupNormalization", x, *weights, num_groups=divisor(g, steady(x, 1)))
 
 

@@ -21,7 +21,8 @@ from fuzz.parts import (
 )
 from fuzz.steps import clamp
 
-ALPHAS = (0.3, 1.0, 2.5)
+# Each type holds these exactly.
+ALPHAS = (0.25, 1.0, 2.5)
 
 
 @draws("""Abs Asinh Atan BitwiseNot Ceil Celu Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish
@@ -55,7 +56,11 @@ def of_positive(g, x, op):
 @draws("""Add And BitwiseAnd BitwiseOr BitwiseXor Equal Greater GreaterOrEqual Less LessOrEqual Mul
     Or Sub Xor""")
 def binary(g, x, op):
-    return either_order(g, op, x, other_operand(g, x))
+    other = other_operand(g, x)
+    if op == "Equal" and (x.noise or other.noise):
+        # Noise shows which way a near tie can fall, but never makes one.
+        g.apply("Less", x, other)
+    return either_order(g, op, x, other)
 
 
 @draws("Max Mean Min Sum")
@@ -249,12 +254,14 @@ def mel(g, x, op):
 def draw_numbers(g, x, op):
     """Only the reference draws the same numbers, so the graph ends here."""
     require(x.noise < 1e-5)
-    named = g.options(op, mean=[2.0], scale=[0.5], low=[-3.0], high=[4.0], sample_size=(2, 9))
+    named = g.options(op, mean=[2.0], scale=[0.5], low=[-3.0], high=[4.0])
     operand = x
     if op == "Bernoulli":
-        operand = g.apply("Sigmoid", x)
+        # With enough draws, no two runs agree by chance.
+        require(all(array.size > 64 or array.size == 0 for array in x.arrays))
+        operand = g.apply("Sigmoid", g.apply("Sin", x))
     elif op == "Multinomial":
-        operand = ranked(g, x, 2)
+        operand, named["sample_size"] = g.apply("Sin", ranked(g, x, 2)), g.pick(90, 129)
     elif not op.endswith("Like"):
         operand, named["shape"] = None, broadcast_shape(g, x) or [1]
     g.is_closed = True

@@ -180,6 +180,8 @@ def fold(g, x, op):
 @draws("ReduceL1 ReduceMax ReduceMean ReduceMin ReduceSum ReduceSumSquare")
 @draws("ReduceL2 ReduceLogSum ReduceLogSumExp", takes=REALS)
 def reduce(g, x, op):
+    # ONNX's evaluator widens these.
+    require(op != "ReduceSumSquare" or x.element != Type.UINT32)
     return steps.reduce_with(g, positive(g, x) if op == "ReduceLogSum" else x, [op])
 
 
@@ -227,10 +229,10 @@ def batch_norm(g, x, op):
 @draws("InstanceNormalization GroupNormalization")
 def channel_norm(g, x, op):
     x = ranked(g, x, 3, 4, 5)
-    groups = divisor(g, steady(x, 1)) if op == "GroupNormalization" else None
-    return g.apply(
-        op, x, *norm_weights(g, x.shape[1:2]), num_groups=groups, **g.options(op, epsilon=EPSILONS)
-    )
+    weights, named = norm_weights(g, x.shape[1:2]), g.options(op, epsilon=EPSILONS)
+    if op == "InstanceNormalization":
+        return steps.instance_norm(g, x, weights, **named)
+    return g.apply(op, x, *weights, num_groups=divisor(g, steady(x, 1)), **named)
 
 
 @draws("LayerNormalization RMSNormalization")

@@ -64,6 +64,9 @@ def concatenate(g, x, op):
         x,
         *(g.pick(x, partner(g, x), vector(g, *shape)) for _ in range(g.pick(0, 1, 1, 2, 4))),
     ]
+    # ONNX Runtime does not look at the shape of an empty part.
+    others = set(range(x.rank)) - {axis % x.rank}
+    require(all(part.sizes(other) == x.sizes(other) for part in parts for other in others))
     return g.apply(op, *g.random.sample(parts, len(parts)), axis=axis)
 
 
@@ -198,16 +201,16 @@ def top(g, x, op):
     return one_of(g, g.apply_all(2, op, x, axis=axis, **named))
 
 
-def bounded(g, y):
+def bounded(g, y, axis):
     """The graph goes on only if the data sets show that this size depends on data."""
-    g.is_closed = not any(map(y.varies, range(y.rank))) or not g.chance(0.8)
+    g.is_closed = not y.varies(axis) or not g.chance(0.8)
     return y
 
 
 @draws("NonZero", takes=sorted(NATIVE))
 def non_zero(g, x, op):
     x = ranked(g, x, 1, 2, 3, 4)
-    return bounded(g, g.apply(op, g.apply("Relu", x) if x.element in REALS else x))
+    return bounded(g, g.apply(op, g.apply("Relu", x) if x.element in REALS else x), 1)
 
 
 @draws("Compress")
@@ -215,7 +218,7 @@ def compress(g, x, op):
     axis = g.pick(None, some_axis(g, x), some_axis(g, x))
     size = min(a.size for a in x.arrays) if axis is None else min(x.sizes(axis))
     keep = g.input([max(size - g.pick(0, 0, 1), 1)], lambda shape: g.normal(shape) > -0.5)
-    return bounded(g, g.apply(op, x, keep, axis=axis))
+    return bounded(g, g.apply(op, x, keep, axis=axis), axis or 0)
 
 
 @draws("Unique", takes=(Type.FLOAT, Type.INT64, Type.INT8, Type.DOUBLE))

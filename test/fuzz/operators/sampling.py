@@ -102,7 +102,7 @@ def suppress(g, x, op):
     require(batch * classes <= 40 and count <= 65)
     boxes = g.operand(g.numbers.random([batch, count, 4], np.float32))
     limits = [g.pick(1, 3, 20)], np.float32([0.3]), g.pick(None, np.float32([0.1]))
-    return bounded(g, g.apply(op, boxes, x, *limits, **g.options(op, center_point_box=[1])))
+    return bounded(g, g.apply(op, boxes, x, *limits, **g.options(op, center_point_box=[1])), 0)
 
 
 @draws("DFT", takes=(Type.FLOAT, Type.DOUBLE))
