@@ -119,7 +119,7 @@ MODELS = [
     (lambda: "g (float[65537] x) => (y) { y = SplitToSequence(x) }", "limit of 65536"),
     (
         lambda: f"g (float[{2**40}, 1] a, float[1, {2**40}] b) => (y) {{ y = MatMul(a, b) }}",
-        f"limit of {2**56} elements",
+        f"limit of {2**60} elements",
     ),
 ]
 
@@ -131,8 +131,14 @@ def test_a_model_past_a_limit(import_model, make, limit):
 
 @pytest.mark.parametrize(
     "model",
-    [doubling_functions(8), nested_loops(3), wide_concat(2048), folded_shapes(1)],
-    ids=range(4),
+    [
+        doubling_functions(8),
+        nested_loops(3),
+        wide_concat(2048),
+        folded_shapes(1),
+        f"g (float[{2**30}] x, int64[{2**30}] at) => (y) {{ y = Gather(x, at) }}",
+    ],
+    ids=range(5),
 )
 def test_a_model_within_the_limits(import_model, model):
     import_model(model, expect=0)

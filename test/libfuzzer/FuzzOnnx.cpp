@@ -38,7 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   OwningOpRef<ModuleOp> module = importOnnx(&context, path.string(), optionsOf(model));
   if (!module) {
     expect(errors.size() == 1, "a refusal has one message");
-    return 0;
+    // Keeps it out of the corpus, where its mutations would mostly stop at the same place.
+    return -1;
   }
   ++acceptedCount;
   bool isValid = succeeded(mlir::verify(*module));

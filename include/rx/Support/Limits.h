@@ -9,7 +9,7 @@ namespace rx {
 
 inline constexpr int64_t kMaxRank = 32, kMaxElements = int64_t{1} << 40;
 /// A view that is never stored may be far larger than a tensor.
-inline constexpr int64_t kMaxViewElements = int64_t{1} << 56;
+inline constexpr int64_t kMaxViewElements = int64_t{1} << 60;
 /// With each call of a function replaced by its body.
 inline constexpr int64_t kMaxNodes = 1'000'000;
 /// Of functions, branches and loops.
