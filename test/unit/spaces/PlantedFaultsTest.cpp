@@ -39,6 +39,7 @@ constexpr Plant kPlants[] = {
     {"indexed.h", "void mergeHalves", "item >= I64(Config::kRows) * Config::kKept",
      "item > I64(Config::kRows) * Config::kKept", "sort_merged", "mergeHalves<", kOverrun},
     {"contract.h", "product.template stage<", kBarrier, kNothing, "gemm", "TileProduct<", kLdsRace},
+    {"contract.h", "repair(top, check);", kBarrier, kNothing, "gemm", "makeRepair<", kLdsRace},
     {"tile_loader.h", "void awaitTiles", kBarrier, kNothing, "gemm", "TileProduct<", kLdsRace},
     {"tile_product.h", "RhsLoader rhsLoader", "Tile::kRaggedColumns", "false", "gemm",
      "TileProduct<", kOverrun},
