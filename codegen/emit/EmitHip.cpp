@@ -111,19 +111,21 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
   if (!module->hasAttr(kTargetAttr))
     return emitError(module.getLoc(), "the module has no kernels yet; add --rx-pipeline");
   EmittedModule emitted;
-  SetVector<StringRef> headers;
-  headers.insert_range(ArrayRef<StringRef>{target.header, "math.h"});
+  const std::array<StringRef, 2> commonHeaders = {target.header, "math.h"};
+  SetVector<StringRef> headers(llvm::from_range, commonHeaders);
   llvm::StringMap<size_t> indexByText;
 
   WalkResult result = module.walk([&](KernelOp kernel) {
     if (failed(checkPrintable(kernel)))
       return WalkResult::interrupt();
     KernelText text = emitSkeleton(kernel);
-    headers.insert_range(text.headers);
+    SetVector<StringRef> ownHeaders(llvm::from_range, commonHeaders);
+    ownHeaders.insert_range(text.headers);
     kernel.walk([&](Operation *op) {
       if (isa<math::MathDialect>(op->getDialect()) && elementOf(op->getResult(0)).isF64())
-        headers.insert("math64.h");
+        ownHeaders.insert("math64.h");
     });
+    headers.insert_range(ownHeaders);
     bool exchanges = text.exchangeSlots > 0;
     bool reportsFaults = exchanges || !kernel.getBody()->getOps<GatherOp>().empty();
     std::string code = formatv(
@@ -142,7 +144,7 @@ FailureOr<EmittedModule> emitHip(ModuleOp module) {
                                  static_cast<int64_t>(*kernel.getThreads()),
                                  target.isAmd ? 0 : text.ldsBytes, reportsFaults,
                                  exchanges ? kExchangeHeaderBytes + 8 * text.exchangeSlots : 0,
-                                 text.linkedBlocks});
+                                 text.linkedBlocks, ownHeaders.getArrayRef().vec()});
     }
     return WalkResult::advance();
   });

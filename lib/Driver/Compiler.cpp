@@ -20,7 +20,7 @@ namespace {
 /// machine, or packages would differ between machines.
 struct Units {
   /// Deals out the generated kernels. A hand-written one could change the meaning of what follows
-  /// it, so it has a unit to itself.
+  /// it, so it has a unit to itself, with only the headers that it was checked with.
   Units(const EmittedModule &emitted, size_t kernelsPerUnit) {
     constexpr size_t kMostUnits = 16;
     size_t generated = llvm::count_if(emitted.kernels, std::not_fn(isHandWritten));
@@ -29,7 +29,7 @@ struct Units {
     for (const EmittedKernel &kernel : emitted.kernels) {
       ofKernel.push_back(isHandWritten(kernel) ? texts.size() : dealt++ % count);
       if (isHandWritten(kernel))
-        texts.push_back(emitted.prelude);
+        texts.push_back(deviceHeaderText(kernel.headers));
       texts[ofKernel.back()] += kernel.text;
     }
   }

@@ -11,6 +11,8 @@ MODEL = "model.onnx"
 RELU = "g(float[2, 1024] x) => (float[2, 1024] y) { y = Relu(x) }"
 TWO = """g(float[2, 1024] x, float[3, 700] a) => (float[2, 1024] y, float[3, 700] b) {
   y = Relu(x) b = Softmax(a) }"""
+TWICE = """g(float[2, 1024] x, float[2, 1024] a) => (float[2, 1024] y, float[2, 1024] b) {
+  y = Relu(x) b = Relu(a) }"""
 RIGHT = "storeOne(out0 + i, x < 0 ? 0.0f : x);"
 HOST = "--allow-host-code"
 
@@ -90,6 +92,16 @@ def test_a_kernel_that_never_ends_is_stopped(desk):
     assert (verdict["outcome"], verdict["reward"]) == ("never ends", 1)
     verifying = "verify", MODEL, "--override=k.hip", HOST, "--input=x=x.npy", "--timeout=1"
     assert "FAIL k.hip: never ends" in desk.call(*verifying, expect=1)
+
+
+def test_every_use_of_a_kernel_is_checked(desk):
+    desk.model(TWICE)
+    assert [(each["site"], each["uses"]) for each in desk.kernels()] == [(desk.site, 2)]
+    np.save(desk.folder / "x.npy", np.ones((2, 1024), np.float32))
+    desk.write("storeOne(out0 + i, x);")
+    assert "in use 2 of 2" in desk.attempt(HOST, "--input=x=x.npy")["detail"]
+    desk.write()
+    desk.attempt(HOST, "--input=x=x.npy", expect=0)
 
 
 def test_a_variance_that_cancels_is_wrong(desk):
@@ -227,7 +239,8 @@ def test_our_own_text_is_a_right_proposal(desk):
 
 def test_a_package_runs_it_alone_and_on_the_host_only_if_allowed(desk):
     desk.model(TWO)
-    desk.write("storeOne(out0 + i, x + 7);")
+    # The softmax's header has a `Row` too.
+    desk.write("storeOne(out0 + i, x + Row::kStep);", "struct Row { static const int kStep = 7; };")
     desk.call("compile", MODEL, "--target=gfx942", "--override=k.hip", "-o", "m", "--emit-dir=out")
     units = [path.read_text() for path in Path(desk.folder, "out").glob("*.hip")]
     assert [unit.count("\nRX_EXPORT(") for unit in units if "override_" in unit] == [1]

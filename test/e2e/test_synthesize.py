@@ -170,6 +170,17 @@ def test_a_failing_server_is_survived(bench):
     assert history(bench)[-1]["adopted"]
 
 
+def test_no_child_process_has_the_key(bench):
+    spy, seen = bench.folder / "spy", bench.folder / "seen"
+    clang = bench.environment["ROCM_GRAPH_CLANG"]
+    spy.write_text(f'#!/bin/sh\nenv >> "{seen}"\nexec "{clang}" "$@"')
+    spy.chmod(0o755)
+    bench.environment["ROCM_GRAPH_CLANG"] = str(spy)
+    synthesize(bench, ScriptedServer(proposes(kernel(f"undeclared(i); // {KEY}"))))
+    assert outcomes(bench) == ["does not build"]
+    assert "ROCM_GRAPH_PYTHON" in seen.read_text() and KEY not in seen.read_text()
+
+
 def test_a_redirect_is_not_followed(bench):
     with ScriptedServer(says("Thanks for the key.")) as other:
         server = ScriptedServer(answer(307, "", Location=f"{other.url}/chat/completions"))
@@ -207,6 +218,7 @@ def test_without_a_gpu_nothing_is_adopted(bench, flags, outcome):
         ("model: m\nendpoint: URL\nrounds: 0", "'rounds'"),
         (f"model: m\nendpoint: URL\nkey: {KEY}", "'key'"),
         (f"model: m\nendpoint: http://me:{KEY[:7]}@server.invalid", "no password"),
+        ("model: m\nendpoint: URL\nrequest: {temperature: .nan}", "'request'"),
         ("model: [", "not valid YAML"),
         ("model: &a m\nendpoint: *a", "alias"),
     ],
@@ -225,6 +237,11 @@ def test_a_file_that_is_no_history_is_left_alone(bench):
         printed = bench.call("synthesize", "model.onnx", "--endpoint", server.url, *flags, expect=2)
     assert "is not a history" in printed and len(printed.splitlines()) == 1
     assert (bench.folder / "model.onnx").read_bytes() == before
+
+
+def test_a_later_block_that_only_mentions_the_kernel_is_passed_over():
+    reply = f"```cpp\n{kernel()}\n```\nThen:\n```\n// Launch the proposal\nproposal(x, y);\n```"
+    assert proposal_in(reply) == kernel() + "\n"
 
 
 def test_half_a_line_of_history_is_skipped(tmp_path):

@@ -20,6 +20,8 @@ struct EmittedKernel {
   int64_t exchangeBytes = 0;
   /// No value passes between two aligned runs of this many blocks.
   int64_t linkedBlocks = 1;
+  /// The device headers that it needs.
+  std::vector<StringRef> headers;
 };
 
 struct EmittedModule {

@@ -76,8 +76,11 @@ static EmittedKernel emitProposal(KernelOp kernel, const EmittedKernel &generate
   parameters.truncate(kernel->getNumOperands() + kernel->getNumResults());
   if (reportsFaults)
     parameters.push_back("int *__restrict__ fault");
-  if (exchanges)
+  std::vector<StringRef> headers = generated.headers;
+  if (exchanges) {
     parameters.push_back("U64 *exchange");
+    headers.emplace_back("arch/coherent.h");
+  }
   std::string signature = llvm::join(parameters, ", ");
   std::string name = kNamePrefix.str() + shortDigestOf(signature + proposal.text);
   // A launch passes these arguments, whatever the kernel declares.
@@ -92,7 +95,8 @@ static EmittedKernel emitProposal(KernelOp kernel, const EmittedKernel &generate
           .threads = proposal.threads,
           .dynamicLdsBytes = targetOf(kernel).isAmd ? 0 : proposal.ldsBytes,
           .reportsFaults = reportsFaults,
-          .exchangeBytes = proposal.exchangeBytes};
+          .exchangeBytes = proposal.exchangeBytes,
+          .headers = std::move(headers)};
 }
 
 Result<> emitOverrides(ModuleOp module, EmittedModule &emitted) {
@@ -108,8 +112,6 @@ Result<> emitOverrides(ModuleOp module, EmittedModule &emitted) {
         return fail("a hand-written kernel needs fixed sizes");
       Proposal proposal = RX_TRY(Proposal::parse(text.getValue()));
       kernel = emitProposal(op, kernel, proposal);
-      if (proposal.exchangeBytes > 0)
-        emitted.headers.emplace_back("arch/coherent.h");
       op.setGridAttr(ExtentsAttr::fixed(op.getContext(), proposal.blocks));
     }
     auto [entry, isNew] = indexByName.try_emplace(kernel.name, emitted.kernels.size());

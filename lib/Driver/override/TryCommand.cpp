@@ -123,19 +123,24 @@ public:
     }
     RX_TRY(load(library ? &*library : nullptr));
     auto reservation = stage.machine.gpu ? stage.rig->reserve() : nullptr;
-    std::shared_ptr<Contender> ours = stage.trials->contenderFor(site, {}),
-                               theirs = stage.trials->contenderFor(site, std::move(*built));
-    RX_TRY(check(trial, *theirs, *ours, kDistributions));
+    std::vector<Use> uses = usesOf(*built);
+    RX_TRY(check(trial, uses, kDistributions));
     if (!stage.machine.gpu)
       return {};
-    RX_TRY(time(trial, *theirs, *ours));
+    RX_TRY(time(trial, *uses.front().theirs, *uses.front().ours));
     // A kernel can count its runs, and one that has stopped working is very fast.
-    return check(trial, *theirs, *ours, ArrayRef(kDistributions).take_front());
+    return check(trial, uses, ArrayRef(kDistributions).take_front());
   }
 
   Timing generated;
 
 private:
+  /// One place where the model launches the site's kernel.
+  struct Use {
+    Site site;
+    std::shared_ptr<Contender> theirs, ours;
+  };
+
   template <class Build>
   std::invoke_result_t<Build> building(Trial trial, const Build &build) {
     trial.name = kBuilding;
@@ -164,37 +169,60 @@ private:
     return *result;
   }
 
-  Result<> check(Trial &trial, Contender &theirs, Contender &ours,
-                 ArrayRef<Distribution> distributions) {
-    std::string whyUnchecked;
+  /// Equal kernels meet different values, so one that is right in the first may be wrong in
+  /// another.
+  std::vector<Use> usesOf(const LoneKernel &built) {
+    std::vector<Use> uses;
+    for (Operation *op : site.ops)
+      if (Site alone{.ops = {op}}; stage.trials->launchOf(alone))
+        uses.push_back({alone, stage.trials->contenderFor(alone, built),
+                        stage.trials->contenderFor(alone, {})});
+    return uses;
+  }
+
+  Result<> check(Trial &trial, ArrayRef<Use> uses, ArrayRef<Distribution> distributions) {
+    std::string whyUnchecked = "it does not run on these inputs; give others with --input";
+    std::vector<bool> isChecked(uses.size());
     for (const Distribution &distribution : distributions) {
       stage.rig->lendsUsedMemory = distribution.overwrites;
-      std::string operands;
-      {
-        auto guard = guardOurs();
-        RX_TRY(stage.trials->redraw(stage.inputs, [&] { return distribution.draw(generator); }));
+      RX_TRY(redraw(distribution));
+      for (auto [index, use] : llvm::enumerate(uses)) {
         // Old results would pass for evidence.
-        if (distribution.overwrites && trial.outcome != Outcome::Right)
-          break;
-        // Some values, such as negative ones for a logarithm, leave nothing to compare.
-        if (std::optional<Contender::Flaw> flaw = RX_TRY(ours.check(ours))) {
-          whyUnchecked = flaw->description;
+        if (distribution.overwrites && !isChecked[index])
           continue;
+        std::string operands;
+        {
+          auto guard = guardOurs();
+          // Some values, such as negative ones for a logarithm, leave nothing to compare.
+          if (std::optional<Contender::Flaw> flaw = RX_TRY(use.ours->check(*use.ours))) {
+            whyUnchecked = flaw->description;
+            continue;
+          }
+          operands = RX_TRY(stage.trials->digestOfOperands(use.site));
         }
-        operands = RX_TRY(stage.trials->digestOfOperands(site));
+        std::optional<Contender::Flaw> flaw =
+            running(trial, [&] { return use.theirs->check(*use.ours); });
+        if (running(trial, [&] { return stage.trials->digestOfOperands(use.site); }) != operands)
+          flaw = {"it writes outside its results, to an input"};
+        trial.outcome = flaw ? Outcome::Wrong : Outcome::Right;
+        isChecked[index] = true;
+        if (flaw)
+          watch.abandon(
+              Outcome::Wrong,
+              toText("on ", distribution.name, " inputs, ",
+                     distribution.overwrites ? "over old results, " : "",
+                     index > 0 ? toText("in use ", index + 1, " of ", uses.size(), ", ") : "",
+                     flaw->description));
       }
-      std::optional<Contender::Flaw> flaw = running(trial, [&] { return theirs.check(ours); });
-      if (running(trial, [&] { return stage.trials->digestOfOperands(site); }) != operands)
-        flaw = {"it writes outside its results, to an input"};
-      trial.outcome = flaw ? Outcome::Wrong : Outcome::Right;
-      if (flaw)
-        watch.abandon(Outcome::Wrong, toText("on ", distribution.name, " inputs, ",
-                                             distribution.overwrites ? "over old results, " : "",
-                                             flaw->description));
     }
     if (trial.outcome != Outcome::Right)
       return fail("cannot check ", site.record.name, ": ", whyUnchecked);
     return {};
+  }
+
+  Result<> redraw(const Distribution &distribution) {
+    auto guard = guardOurs();
+    return stage.trials->redraw(stage.inputs, [&] { return distribution.draw(generator); });
   }
 
   /// In turn, so that drift favours neither.

@@ -78,7 +78,7 @@ class Compiler:
 
     def compile(self, package: Path, overrides: Iterable[Path] = ()) -> None:
         flags = [f"--override={file}" for file in overrides]
-        command("compile", *self._words(), f"--output={package}", *flags)
+        command("compile", *self._words(), f"--output={package}", *flags, *self._limits())
 
     def check(self, site: str, text: str) -> Verdict:
         flags = [f"--site={site}", *["--allow-host-code"] * self.allows_host_code]
@@ -97,6 +97,10 @@ class Compiler:
             *self.model_flags,
         ]
 
+    def _limits(self) -> list[str]:
+        seconds, mebibytes = self.settings.check_seconds, self.settings.check_mebibytes
+        return [f"--timeout={seconds}", f"--memory={mebibytes}"]
+
     def _write(self, text: str) -> Path:
         file = self.scratch / "proposal.hip"
         file.write_text(text, "utf-8")
@@ -104,9 +108,8 @@ class Compiler:
 
     def _verdict_of(self, *words: str | Path) -> Verdict:
         """On inputs that no earlier check used."""
-        flags = [f"--seed={secrets.randbits(31)}", f"--timeout={self.settings.check_seconds}"]
         done = subprocess.run(
-            [_files.program(), *words, *flags, f"--memory={self.settings.check_mebibytes}"],
+            [_files.program(), *words, f"--seed={secrets.randbits(31)}", *self._limits()],
             capture_output=True,
             encoding="utf-8",
             errors="replace",

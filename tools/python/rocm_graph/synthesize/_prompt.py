@@ -1,6 +1,7 @@
 """What the language model is told, and how its answer is read."""
 
 import json
+import re
 from collections.abc import Sequence
 
 from rocm_graph.synthesize._chat import Message
@@ -11,6 +12,8 @@ from rocm_graph.synthesize._passages import Passage
 RECALLED_ROUNDS = 2
 RECALLED_CHARACTERS = 12000
 DETAIL_CHARACTERS = 3000
+# After RX_KERNEL(...), or after a type, which `try` then explains is wrong. A call has neither.
+DEFINITION = re.compile(r"(\)|\bvoid)\s*proposal\s*\(")
 
 RULES = """\
 You write fast GPU kernels in C++17. Answer with one fenced code block of this form:
@@ -99,7 +102,7 @@ def proposal_in(reply: str) -> str | None:
             block = []
         else:
             code, block = "\n".join(block), None
-            found = code + "\n" if "proposal" in code else found
+            found = code + "\n" if DEFINITION.search(code) else found
     return found
 
 

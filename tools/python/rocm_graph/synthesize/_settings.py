@@ -1,5 +1,6 @@
 """The settings of a run: one YAML file, under the command line's options."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -54,6 +55,13 @@ class Settings(CheckSettings, frozen=True):
         if url.userinfo:
             raise ValueError("must hold no password; the key comes from the environment")
         return endpoint
+
+    @pydantic.field_validator("request")
+    @classmethod
+    def _is_json(cls, request: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        """YAML has NaN and infinities, which no request can hold."""
+        json.dumps(request, allow_nan=False)
+        return request
 
 
 def read_settings(file: Path | None, options: Mapping[str, Any]) -> Settings:
