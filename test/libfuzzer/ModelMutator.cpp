@@ -19,7 +19,7 @@ constexpr int64_t kEdgeIntegers[] = {33,
                                      65,
                                      257,
                                      1025,
-                                     1 << 22,
+                                     (1 << 24) + 1,
                                      INT32_MAX,
                                      INT32_MIN,
                                      int64_t{1} << 31,
@@ -282,7 +282,7 @@ private:
       attribute.set_s(wordIn(declared.description));
     else if (declared.type == AttributeProto::TENSOR)
       *attribute.mutable_t() = newTensor(dataType(), smallRank());
-    for (int left = 1 + below(4); left > 0; --left)
+    for (int left = below(5); left > 0; --left)
       if (declared.type == AttributeProto::INTS)
         attribute.add_ints(integer());
       else if (declared.type == AttributeProto::FLOATS)

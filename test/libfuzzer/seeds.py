@@ -126,6 +126,7 @@ def package_seeds(folder):
 
 # Operators that the random nodes lack, and that mutation is unlikely to give fitting operands.
 QUANTIZED = "uint8[{0}] a, float s, uint8 z, uint8[{1}] b"
+BYTES = "uint8[2, 4, 3] a, float s, uint8 z"
 NODES = [
     ("float[3, 1, 2] x, float[1, 8, 2] w, float[1, 8, 2] r", "LSTM(x, w, r)"),
     ("float[3, 1, 2] x, float[1, 6, 2] w, float[1, 6, 2] r, float[1, 12] b", "GRU(x, w, r, b)"),
@@ -152,6 +153,34 @@ NODES = [
         "uint8[3, 8] table, int64[2] at, float[3, 1] s",
         "com.microsoft.GatherBlockQuantized<block_size = 16>(table, at, s)",
     ),
+    (BYTES, "com.microsoft.QLinearAveragePool<kernel_shape = [2], channels_last = 1>(a, s, z, s)"),
+    (BYTES, "com.microsoft.QLinearSoftmax<opset = 11>(a, s, z, s, z)"),
+    (BYTES, "com.microsoft.QLinearConcat<axis = 1>(s, z, a, s, z, a, s, z)"),
+    (f"{BYTES}, bool[3] c", "com.microsoft.QLinearWhere(c, a, s, z, a, s, z, s, z)"),
+    (QUANTIZED.format("1, 2, 5", "3, 2, 2"), "ConvInteger(a, b, z)"),
+    (BYTES, 'BitShift<direction = "LEFT">(a, z)'),
+    (BYTES, "BitCast<to = 3>(a)", 26),
+    ("float[2, 3, 4] x", "LpPool<kernel_shape = [2], p = 3>(x)"),
+    ("float[2, 3, 4] x", "MeanVarianceNormalization<axes = [0, 2]>(x)"),
+    ("float[2, 3, 2] x", "DFT(x)"),
+    ("float[2, 5, 3] x, float[2, 2, 3] new, int64[2] at", "TensorScatter(x, new, at)", 24),
+    (
+        "float[2, 3] s, float[2, 4, 3] x",
+        "Scan<num_scan_inputs = 1, body = b (p, q) => (r) { r = Add(p, q) }>(, s, x)",
+        8,
+    ),
+]
+GRAPHS = [
+    "g (int64[2] at, float[2] v) => (y) <int64 depth = {3}> { y = OneHot(at, depth, v) }",
+    """g (float[3] s, float[4, 3] x) => (y, all) {
+      y, all = Scan<num_scan_inputs = 1, scan_input_directions = [1], scan_output_axes = [1],
+        body = b (p, q) => (r, t) { r = Add(p, q) t = Neg(r) }>(s, x) }""",
+    """g (float[4, 3] x, int64 at) => (y, z) <int64 one = {1}> {
+      parts = SplitToSequence(x) fewer = SequenceErase(parts, one) z = SequenceAt(fewer, at)
+      mapped = SequenceMap<body = b (p, q) => (r) { r = Mul(p, q) }>(fewer, z)
+      y = ConcatFromSequence<axis = 1, new_axis = 1>(mapped) }""",
+    """g (float16[64, 32] x) => (y) <float16 half = {14336}> {
+      h = Mul(x, half) t = Transpose(h) e = Exp(x) y = MatMul(t, e) }""",
 ]
 
 
@@ -174,11 +203,18 @@ def onnx_seeds(_):
             if ranges and seed == 3:
                 depend_on_data(model)
             yield with_options(model, *ranges)
-    for inputs, node in NODES:
-        header = '<ir_version: 10, opset_import: ["" : 23, "com.microsoft" : 1]>'
-        yield with_options(
-            onnx.parser.parse_model(f"{header} g ({inputs}) => (y) {{ y = {node} }}")
+    for inputs, node, *opset in NODES:
+        header = (
+            f'<ir_version: 10, opset_import: ["" : {max(opset, default=23)}, "com.microsoft" : 1]>'
         )
+        model = onnx.parser.parse_model(f"{header} g ({inputs}) => (y) {{ y = {node} }}")
+        yield with_options(model)
+        for size in model.graph.input[0].type.tensor_type.shape.dim[:1]:
+            ranges = f"n=1..{size.dim_value}"
+            size.dim_param = "n"
+            yield with_options(model, ranges)
+    for text in GRAPHS:
+        yield with_options(onnx.parser.parse_model(HEADER + text))
     for model, ranges, _valid in ranged_graphs.cases():
         yield with_options(model, *ranges)
         if any(node.op_type == "Concat" for node in model.graph.node):

@@ -80,7 +80,7 @@ void indexExtents(Node &n, int64_t first) {
   Value x = n.input(0), tuples = n.inputOfRank(1, 1);
   int64_t length = shapeOf(tuples).back();
   require(!n.sizes.of(tuples).back().value && first >= 0 && length > 0 &&
-              first + length <= rankOf(x),
+              first <= rankOf(x) - length,
           "indices {0} do not fit data {1}", describe(shapeOf(tuples)), describe(shapeOf(x)));
   if (!n.sizes.isBounded(x))
     return;

@@ -158,7 +158,8 @@ Results resizeRule(const Operator &fixed, Node &n) {
   Sizes outputs = followsRanges(n, 3) ? sizesIn(n, 3) : Sizes(known.begin(), known.end());
   bool crops = coordinateMode(n) == "tf_crop_and_resize";
   // The operator's own builder refuses these, or reads its scales from an attribute.
-  if (outputs.size() + scales.size() != axes.size() || (!outputs.empty() && !scales.empty()))
+  if (axes.empty() || outputs.size() + scales.size() != axes.size() ||
+      (!outputs.empty() && !scales.empty()))
     return buildAndCarrySizes(fixed, n);
 
   StringRef mode = n.getChoice("mode", {"nearest", "linear", "cubic"});
