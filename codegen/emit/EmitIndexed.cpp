@@ -51,7 +51,9 @@ std::string emitLine(KernelOp kernel, ScatterOp op, StringRef name, Value operan
 KernelText emitScatter(KernelOp kernel, ScatterOp op) {
   Evaluator evaluator(kernel, parameterOf(kernel, "width"));
   Code &code = evaluator.code;
-  Indices point = {code.vectorVariable("vector", countOf(op), kInner)},
+  // A lone element has constant indices, which put all that reads it before the loop.
+  Indices point = {countOf(op) == 1 ? getAffineConstantExpr(0, op.getContext())
+                                    : code.vectorVariable("vector", countOf(op), kInner)},
           at = placeAt(code, op, point);
   StringRef type = typeName(elementOf(op));
   std::string source = evaluator.evaluate(op.getSource(), at).element();
@@ -65,7 +67,7 @@ KernelText emitScatter(KernelOp kernel, ScatterOp op) {
                                op.getUpdatesPerLine(), indexType(op.getUpdatesPerLine()), source,
                                code.print(at[op.getAxis()]), onLine("keyOf"), onLine("updateOf"),
                                op.getKind() ? ", " + combinerOf(*op.getKind(), type) : "");
-  evaluator.bind(op, code.define(kInner, type, true, search));
+  evaluator.bind(op, code.define(code.scopeOf(point), type, true, search));
   for (unsigned result : llvm::seq(kernel.getNumResults()))
     evaluator.store(result, point, kInner);
 

@@ -6,6 +6,8 @@
 #include "GroupHeads.h"
 #include "Scores.h"
 #include "ThinTiles.h"
+#include "rx/Analysis/Narrow.h"
+#include "rx/Analysis/Uses.h"
 #include "rx/Analysis/WeightOnly.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
@@ -148,6 +150,18 @@ void storeAlongKeys(Value term, const WeightOnly &weightOnly, int depth = 4) {
   view.setMap(AffineMap::get(rankOf(view), 0, indices, view.getContext()));
 }
 
+/// Whether `operand` is a factor that the model has in 16 bits, so that the weights may round too.
+/// Decoded 8-bit floats are factors even in an fp32 model.
+bool isOf16BitModel(Value operand) {
+  Value narrow = factorBeneath(operand);
+  if (!narrow)
+    return false;
+  Operation *maker = rx::beneathViews(narrow).getDefiningOp();
+  if (isa_and_nonnull<arith::TruncFOp>(maker))
+    maker = rx::beneathViews(maker->getOperand(0)).getDefiningOp();
+  return !maker || !(isa<arith::BitcastOp>(maker) || maker->hasAttr(kDecodesAttr));
+}
+
 struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
   using FuseAttentionPassBase::FuseAttentionPassBase;
 
@@ -212,7 +226,7 @@ struct FuseAttention : impl::FuseAttentionPassBase<FuseAttention> {
       for (Read *operand : {&pattern.keys, &pattern.values})
         *operand = withoutKeyMask(builder, pattern, *operand, plan.keyCount);
       plan.hasNarrowFactors =
-          factorBeneath(pattern.queries.source) && factorBeneath(pattern.keys.source);
+          isOf16BitModel(pattern.queries.source) && isOf16BitModel(pattern.keys.source);
       plan.scale = extractScale(pattern);
       plan.hasOneQuery = domain.extents[pattern.row] == 1;
       if (plan.hasOneQuery)

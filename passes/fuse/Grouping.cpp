@@ -336,12 +336,14 @@ std::optional<Indices> Grouping::placeInCell(int group, ReduceOp op) {
     IndexSimplifier simplifier(
         context, {into.domain[0], into.domain[1] / rows, into.domain[2] / cell[1], rows, cell[1]});
     Indices at = TensorBuilder(op).dims(5);
-    Indices kept = simplifier.apply(AffineMap::get(3, 0, dropAxes(place, op.getAxes()), context),
-                                    {at[0], at[1] * rows + at[3], at[2] * cell[1] + at[4]});
-    if (llvm::none_of(kept,
-                      [](AffineExpr index) {
-                        return index.isFunctionOfDim(3) || index.isFunctionOfDim(4);
-                      }) &&
+    auto variesInCell = [&](const Indices &indices) {
+      return llvm::any_of(
+          simplifier.apply(AffineMap::get(3, 0, indices, context),
+                           {at[0], at[1] * rows + at[3], at[2] * cell[1] + at[4]}),
+          [](AffineExpr index) { return index.isFunctionOfDim(3) || index.isFunctionOfDim(4); });
+    };
+    // A source that was itself reduced has one element for each cell.
+    if (variesInCell(place) && !variesInCell(dropAxes(place, op.getAxes())) &&
         (!into.cell.empty() || hasTileFor(into, cell))) {
       into.cell = cell;
       return place;

@@ -95,3 +95,54 @@ def test_quantized_concatenation_of_a_range(text_model, axis):
         zero=np.int8(0),
     )
     model.check([np.int8([[1, -2], [30, 4], [5, 6]])])
+
+
+def test_a_pool_that_leaves_one_pixel_of_a_range(text_model):
+    model = text_model(
+        """g (float[1, 2, n] x) => (float[] y) {
+          computed = Neg(x)
+          y = MaxPool<kernel_shape = [1], strides = [3]>(computed)
+        }""",
+        *["--dim", "n=1..3", "--buckets", "1"],
+    )
+    model.check([normal(1, 2, 3)], [normal(1, 2, 1)])
+
+
+def test_work_on_a_scatter_into_one_element(text_model):
+    model = text_model(
+        """g (float[1] x, int64[3] at, float[3] new) => (float[] y) {
+          total = ScatterElements<reduction = "add">(x, at, new)
+          y = Abs(total)
+        }"""
+    )
+    model.check([normal(1), [0, -1, 0], normal(3)])
+
+
+def test_pools_of_a_product_along_one_axis_and_then_the_other(text_model):
+    model = text_model(
+        """g (float[1, 1, 32, 16] x, float[16, 32] w) => (float[] y) {
+          sums = MatMul(x, w)
+          rows = MaxPool<kernel_shape = [2, 1], strides = [2, 1]>(sums)
+          y = MaxPool<kernel_shape = [1, 2], strides = [1, 2]>(rows)
+        }""",
+        "--force-rewrites",
+    )
+    model.check([normal(1, 1, 32, 16), normal(16, 32)])
+
+
+@pytest.mark.parametrize("code", [17, 18, 19, 20])
+def test_attention_on_decoded_8_bit_floats_keeps_fp32(rocm_graph, text_model, code):
+    model = text_model(
+        f"""g (float[2, 16, 16] x, float[2, 16, 16] values) => (float[] y) {{
+          codes = Cast<to = {code}>(x)
+          queries = Cast<to = 1>(codes)
+          keys = Transpose<perm = [0, 2, 1]>(queries)
+          products = MatMul(queries, keys)
+          scores = Div(products, depth)
+          weights = Softmax(scores)
+          y = MatMul(weights, values)
+        }}""",
+        opset=19,
+        depth=16.0,
+    )
+    rocm_graph("verify", model.path, "--emulate", "--force-rewrites")

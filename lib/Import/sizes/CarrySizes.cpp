@@ -395,9 +395,11 @@ Value bySizes(Node &n, ArrayRef<Value> inputs, function_ref<Value(ArrayRef<Value
   carrier->catchUp();
   for (Value input : inputs)
     carrier->publish(input);
-  Value result = build(inputs);
+  // `inputs` may refer to a variable that `build` changes.
+  SmallVector<Value> given(inputs);
+  Value result = build(given);
   carrier->skip();
-  carrier->adopt(result, inputs);
+  carrier->adopt(result, given);
   return result;
 }
 
