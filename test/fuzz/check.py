@@ -17,11 +17,13 @@ from onnx import numpy_helper
 
 from fuzz import oracle
 from fuzz.elements import NAMES, REALS
-from fuzz.generate import Style, as_output, draw
+from fuzz.generate import BLOCK, Style, as_output, draw
 from fuzz.noise import FINE, MOST_GAIN, largest
 
 TOLERANCE = 1e-4
 TIMEOUT_SECONDS = 300
+# Where no kernels run, these take turns, out of step with the blocks' options.
+TARGETS, SEEDS_PER_TARGET = ("gfx942", "gfx1100", "gfx950", "gfx1201", "sm_90"), 7 * BLOCK
 # docs/shapes.md says which operators take no sizes that change.
 DECLINED = re.compile(r"refused: .*not supported on a size that (ranges|depends on data)")
 
@@ -38,8 +40,7 @@ class Mode:
     deadline: float = math.inf
 
     def command(self, seed, folders):
-        targets = ("gfx942", "gfx1100", "gfx950", "gfx1201", "sm_90")
-        where = ["--ir-only", "--target", targets[seed // 280 % 5]]
+        where = ["--ir-only", "--target", TARGETS[seed // SEEDS_PER_TARGET % len(TARGETS)]]
         if self.target:
             where = ["--target", self.target] + ["--emulate"] * (not self.uses_gpu)
         flags = ["--thorough", "--db=none", *where, *Style.of(seed).flags()]

@@ -1,6 +1,7 @@
 """Builds an ONNX graph node by node, knowing every value's contents in each data set."""
 
 import contextlib
+import math
 from dataclasses import dataclass
 from random import Random
 
@@ -268,6 +269,10 @@ class Graph:
             else noise.shaken(x.tracks, noise.FINE, self.random, of_rms=False)
             for x in read
         }
+        if nodes[-1].op_type == "MatMul":
+            # An outer product could fill the memory before its size is seen.
+            a, b = (self[name].shape for name in nodes[-1].input)
+            require(len(b) < 2 or math.prod(a[:-1]) * b[-1] <= MOST_ELEMENTS)
         is_plain = is_exact and not any(x.noise for x in read)
         indices = range(0, 3 * self.data_sets, 3 if is_plain else 1)
         feeds = [{name: arrays[index] for name, arrays in tracks.items()} for index in indices]

@@ -51,10 +51,14 @@ def broadcast_shape(g, x):
     return shape
 
 
-def declared_shape(g, x):
-    """The shape of `x`, as an input could have it."""
+def declared_size(g, x, axis):
+    """A number or a ranged dimension's name, as an input could have it."""
     names = {sizes: name for name, sizes in g.dimensions.items()}
-    return [names.get(x.sizes(axis)) or steady(x, axis) for axis in range(x.rank)]
+    return names.get(x.sizes(axis)) or steady(x, axis)
+
+
+def declared_shape(g, x):
+    return [declared_size(g, x, axis) for axis in range(x.rank)]
 
 
 def fresh(g, shape, element=None):

@@ -107,6 +107,8 @@ def reshape(g, x):
         [g.apply("Slice", sizes, starts=[a], ends=[b])] if a < b else [] for a, b in ends
     )
     middle = shape[axis : len(shape) - max(x.rank - axis - 2, 0)]
+    # A size of 0 would stand for that of `x`.
+    require(all(array.size for array in x.arrays))
     return g.apply("Reshape", x, g.apply("Concat", *before, middle, *after, axis=0))
 
 

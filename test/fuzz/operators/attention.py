@@ -6,7 +6,18 @@ from onnx import TensorProto as Type
 from fuzz.elements import REALS
 from fuzz.operators.table import draws, draws_fused
 from fuzz.oracle import require
-from fuzz.parts import SIZES, filters, fresh, one_of, project, ranked, steady, steady_from, vector
+from fuzz.parts import (
+    SIZES,
+    declared_size,
+    filters,
+    fresh,
+    one_of,
+    project,
+    ranked,
+    steady,
+    steady_from,
+    vector,
+)
 
 HEAD_SIZES = (2, 8, 16, 24, 32, 64)
 
@@ -25,12 +36,6 @@ def heads_of(g, x, heads, size):
     )
 
 
-def named_size(g, x, axis):
-    return {sizes: name for name, sizes in g.dimensions.items()}.get(x.sizes(axis)) or steady(
-        x, axis
-    )
-
-
 def some_heads(g):
     groups = g.pick(1, 2, 3)
     return groups * g.pick(1, 1, 2, 4), groups, g.random.choice(HEAD_SIZES)
@@ -39,7 +44,7 @@ def some_heads(g):
 @draws("Attention ai.onnx.preview.FlexAttention", takes=REALS[:3])
 def attention(g, x, op):
     x, (heads, groups, size) = tokens(g, x), some_heads(g)
-    batch, value_size = named_size(g, x, 0), g.pick(size, size, 12)
+    batch, value_size = declared_size(g, x, 0), g.pick(size, size, 12)
     source = g.pick(x, fresh(g, [batch, g.random.choice(SIZES), 5]))
     parts = (x, heads, size), (source, groups, size), (source, groups, value_size)
     named = g.options(op, scale=[0.3], is_causal=[1], softcap=[2.0])
@@ -66,7 +71,7 @@ def key_mask(g, x):
     def make(shape):
         return np.int32((g.normal(shape) > -0.5) | (np.arange(shape[1]) == 0))
 
-    return g.input([named_size(g, x, 0), named_size(g, x, 1)], make) if g.chance() else None
+    return g.input([declared_size(g, x, 0), declared_size(g, x, 1)], make) if g.chance() else None
 
 
 @draws_fused("Attention MultiHeadAttention")
@@ -112,9 +117,8 @@ def grouped_attention(g, x, op):
 @draws_fused("RotaryEmbedding")
 def rotate(g, x, op):
     x, (heads, _, size) = tokens(g, x), some_heads(g)
-    positions = g.input(
-        [named_size(g, x, 0), named_size(g, x, 1)], lambda shape: g.numbers.integers(0, 700, shape)
-    )
+    shape = [declared_size(g, x, axis) for axis in (0, 1)]
+    positions = g.input(shape, lambda sizes: g.numbers.integers(0, 700, sizes))
     turned = g.pick(size, size, 2)
     named = {"num_heads": heads, "rotary_embedding_dim": turned, "interleaved": g.pick(0, 1)}
     x = heads_of(g, x, heads, size) if g.chance() else project(g, x, heads * size)

@@ -72,7 +72,8 @@ def loop(g, x, op):
 def scan(g, x, op):
     x = ranked(g, x, 2, 3, 4)
     axis = g.random.randrange(x.rank)
-    require(min(x.sizes(axis)) > 0 and max(x.sizes(axis)) <= 70)
+    # ONNX Runtime crashes on an empty tensor.
+    require(all(array.size for array in x.arrays) and max(x.sizes(axis)) <= 70)
     first = g.apply("Gather", x, 0, axis=axis)
     with g.body() as nodes:
         state, row = g.renamed(first), g.renamed(first)

@@ -4,7 +4,7 @@ import numpy as np
 from onnx import TensorProto as Type
 from onnx import numpy_helper
 
-from fuzz.elements import INTEGERS, NATIVE, REALS, allowed, converted, dtype_of
+from fuzz.elements import INTEGERS, NATIVE, REALS, allowed, converted, dtype_of, limits
 from fuzz.operators.table import draws, draws_fused
 from fuzz.oracle import require
 from fuzz.parts import (
@@ -162,12 +162,9 @@ def convert(g, x, op):
     y = cast(g, x, element, **g.options(op, saturate=[0], round_mode=("up", "down", "nearest")))
     if op == "Cast":
         return y
-    return g.restate(
-        g.apply("Cast", x := cast(g, y, Type.FLOAT), to=element),
-        op,
-        x,
-        g.operand(g.normal([1]), element),
-    )
+    x = cast(g, y, Type.FLOAT)
+    require(element not in INTEGERS or all((a < limits(element)[1]).all() for a in x.arrays))
+    return g.restate(g.apply("Cast", x, to=element), op, x, g.operand(g.normal([1]), element))
 
 
 @draws("BitCast", takes=[e for e in NATIVE if e in INTEGERS or e == Type.FLOAT])
