@@ -219,9 +219,17 @@ def layer_norm(g, x):
 
 
 def instance_norm(g, x, weights, **attributes):
+    steady(x, 1)
     # ONNX Runtime scales before it subtracts the mean, and so is far off on a single pixel.
     has_pixels = all(math.prod(array.shape[2:]) > 1 for array in x.arrays)
     return g.apply("InstanceNormalization", x, *weights, uses_runtime=has_pixels, **attributes)
+
+
+def group_norm(g, x, weights, groups, **attributes):
+    # ONNX defines it by E[x^2] - E[x]^2, which cancels.
+    for rows in (array.reshape(len(array) * groups, -1) for array in x.arrays if array.size):
+        require(rows.shape[1] == 1 or (rows.var(1) + 1e-5 > 2e-3 * (rows**2).mean(1)).all())
+    return g.apply("GroupNormalization", x, *weights, num_groups=groups, **attributes)
 
 
 def channel_norm(g, x):
@@ -229,7 +237,7 @@ def channel_norm(g, x):
     weights = norm_weights(g, x.shape[1:2])
     if g.chance():
         return instance_norm(g, x, weights)
-    return g.apply("GroupNormalization", x, *weights, num_groups=divisor(g, steady(x, 1)))
+    return group_norm(g, x, weights, divisor(g, steady(x, 1)))
 
 
 def residual(g, x):

@@ -232,7 +232,7 @@ def channel_norm(g, x, op):
     weights, named = norm_weights(g, x.shape[1:2]), g.options(op, epsilon=EPSILONS)
     if op == "InstanceNormalization":
         return steps.instance_norm(g, x, weights, **named)
-    return g.apply(op, x, *weights, num_groups=divisor(g, steady(x, 1)), **named)
+    return steps.group_norm(g, x, weights, divisor(g, steady(x, 1)), **named)
 
 
 @draws("LayerNormalization RMSNormalization")
@@ -278,7 +278,7 @@ def fused_group_norm(g, x, op):
     groups, weights = divisor(g, steady(x, 3)), norm_weights(g, x.shape[3:])
     extra = [partner(g, x), *maybe_bias(g, x.shape[3])] if "Skip" in op else []
     first = g.apply("Transpose", g.apply("Sum", x, *extra), perm=TO_FIRST)
-    y = g.apply("GroupNormalization", first, *weights, num_groups=groups)
+    y = steps.group_norm(g, first, weights, groups)
     y, activates = g.apply("Transpose", y, perm=TO_LAST), g.pick(0, 1)
     y = g.apply("Mul", y, g.apply("Sigmoid", y)) if activates else y
     return g.restate(y, op, x, *weights, *extra, groups=groups, activation=activates)
