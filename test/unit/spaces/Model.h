@@ -61,7 +61,8 @@ private:
   Run prepareRun(const Package &package, bool isAwkward);
 
   std::string precisionName() const {
-    return options.precision == Precision::Fp32 ? "fp32" : "tf32";
+    return std::string(
+        std::ranges::find(kPrecisions, options.precision, &NamedPrecision::precision)->name);
   }
 
   std::mt19937_64 random;

@@ -34,7 +34,8 @@ std::shared_ptr<Model> loadCase(const std::string &name, const Target &target) {
   // Small attentions and recurrences are fused only by force.
   return std::make_shared<Model>(
       skeletonCases().at(name),
-      PipelineOptions{&target, name.ends_with("_tf32") ? Precision::Tf32 : Precision::Fp32,
+      PipelineOptions{&target,
+                      precisionNamed(StringRef(name).rsplit('_').second).value_or(Precision::Fp32),
                       /*force=*/name.starts_with("attention") || name.starts_with("recurrence")});
 }
 
