@@ -57,7 +57,7 @@ Results scatterElements(const Operator &fixed, Node &n) {
   int64_t axis = resolveAxis(n.getInt("axis"), rankOf(data));
   Sizes whole = n.sizes.of(data), covered = coveredSizes(n, axis);
   Value x = n.operands[0].value = n.sizes.give(n, data, covered);
-  Size size = whole[axis];
+  const Size &size = whole[axis];
   if (size.value) {
     Value within = indexWithin(n, n.convert(indices, n.getI64Type()), size.value,
                                static_cast<double>(size.extent()));
