@@ -36,7 +36,8 @@ def test_tiles_skip_only_the_taps_that_their_phases_lack(text_model, tools, pad,
     flags = ["--precision", "bf16", "--force-rewrites"]
     model = text_model(
         f"""g (float[1, 44, 3, 4, 5] x) => (float[1, 35, d, h, w] y) {{
-            y = ConvTranspose<strides = [2, 2, 2], output_padding = [1, 1, 1], pads = {[pad] * 6}>(x, w)
+            y = ConvTranspose<strides = [2, 2, 2], output_padding = [1, 1, 1],
+                              pads = {[pad] * 6}>(x, w)
         }}""",
         *flags,
         w=normal(44, 35, 3, 3, 3).round(),

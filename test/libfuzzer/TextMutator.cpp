@@ -1,5 +1,5 @@
-// Changes a whole number, string or bracketed group, so that JSON, CSV and the header of a .npy file
-// mostly still parse.
+// Changes a whole number, string or bracketed group, so that JSON, CSV and the header of a .npy
+// file mostly still parse.
 #include "Harness.h"
 
 #include <algorithm>
@@ -7,11 +7,38 @@
 
 namespace {
 
-constexpr std::string_view kEdgeValues[] = {
-    "0", "1", "2", "3", "-1", "-2", "16", "64", "65536", "2147483647", "2147483648", "4294967296",
-    "72057594037927936", "4611686018427387904", "9223372036854775807", "-9223372036854775808",
-    "18446744073709551615", "0.5", "1e-320", "1e-30", "1e11", "1e18", "1e308", "-1e308", "NaN",
-    "Infinity", "null", "true", "\"\"", "[]", "{}", "[[]]"};
+constexpr std::string_view kEdgeValues[] = {"0",
+                                            "1",
+                                            "2",
+                                            "3",
+                                            "-1",
+                                            "-2",
+                                            "16",
+                                            "64",
+                                            "65536",
+                                            "2147483647",
+                                            "2147483648",
+                                            "4294967296",
+                                            "72057594037927936",
+                                            "4611686018427387904",
+                                            "9223372036854775807",
+                                            "-9223372036854775808",
+                                            "18446744073709551615",
+                                            "0.5",
+                                            "1e-320",
+                                            "1e-30",
+                                            "1e11",
+                                            "1e18",
+                                            "1e308",
+                                            "-1e308",
+                                            "NaN",
+                                            "Infinity",
+                                            "null",
+                                            "true",
+                                            "\"\"",
+                                            "[]",
+                                            "{}",
+                                            "[[]]"};
 
 /// The numbers, the strings and the bracketed groups in `text`.
 std::vector<std::string_view> valuesIn(std::string_view text) {
@@ -55,8 +82,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t mostSize, unsi
     return value;
   };
   auto endOf = [&](std::string_view value) { return value.data() + value.size() - text.data(); };
-  std::string_view old =
-      pickWhere([&](std::string_view value) { return !text.substr(endOf(value)).starts_with(':'); });
+  std::string_view old = pickWhere(
+      [&](std::string_view value) { return !text.substr(endOf(value)).starts_with(':'); });
   std::string_view alike = pickWhere([&](std::string_view value) { return value[0] == old[0]; });
 
   std::string result(text);
