@@ -63,9 +63,10 @@ class Variants:
             if weights and instance.watch.sees_change(weights):
                 report("the weights", "they changed after freezing, and are inputs from now on")
                 instance = self._instances[identity] = _Instance.freezing([], arguments)
-            function = instance.by_sizes.get(sizes) or self._add_sizes(instance, sizes, arguments)
+            known = instance.by_sizes.get(sizes)
+            function = known or self._add_sizes(instance, sizes, arguments)
         results = function(*arguments)
-        instance.watch.excuse_reads(weights)
+        instance.watch.excuse_reads(weights, has_compiled=known is None)
         return results
 
     def _add_instance(self, identity: tuple[int, ...], arguments: Sequence[Any]) -> _Instance:

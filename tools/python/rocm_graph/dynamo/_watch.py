@@ -14,7 +14,7 @@ from torch import Tensor
 
 WORDS_AT_A_TIME = 1 << 20
 
-_is_marked, _address_of = torch._C._is_cow_tensor, torch._C._data_address
+_is_marked, _storage_of = torch._C._is_cow_tensor, torch._C._storage_id
 _rounds = itertools.count()
 # A mark that one watch puts back hides a write from the others, so they then all look again.
 _last_round = next(_rounds)
@@ -60,12 +60,12 @@ class Watch:
 
     def __init__(self, weights: Sequence[Tensor]) -> None:
         self._fingerprints = list(map(_fingerprint_of, weights))
-        self._addresses, self._round = list(map(_address_of, weights)), _last_round
+        self._storages, self._round = list(map(_storage_of, weights)), _last_round
         self._had_false_alarm = False
 
     def sees_change(self, weights: Sequence[Tensor]) -> bool:
-        addresses = list(map(_address_of, weights))
-        is_current = self._round == _last_round and addresses == self._addresses
+        storages = list(map(_storage_of, weights))
+        is_current = self._round == _last_round and storages == self._storages
         if is_current and all(map(_is_marked, weights)):
             return False
         for weight, fingerprint in zip(weights, self._fingerprints, strict=True):
@@ -73,12 +73,12 @@ class Watch:
                 continue
             if _fingerprint_of(weight) != fingerprint or not mark(weight):
                 return True
-        self._addresses, self._round = list(map(_address_of, weights)), _last_round
+        self._storages, self._round = list(map(_storage_of, weights)), _last_round
         self._had_false_alarm = True
         return False
 
-    def excuse_reads(self, weights: Sequence[Tensor]) -> None:
-        """After a call of the graph, which writes none. Some kernels read as if to write."""
-        if self._had_false_alarm:
+    def excuse_reads(self, weights: Sequence[Tensor], has_compiled: bool) -> None:
+        """After a call, which writes none. Compiling and some kernels read as if to write."""
+        if has_compiled or self._had_false_alarm:
             for weight in itertools.filterfalse(_is_marked, weights):
                 _put_mark(weight)
