@@ -135,6 +135,9 @@ def test_an_exchange_starts_at_zero_and_lasts_from_run_to_run(desk):
 def test_a_write_past_the_exchange_is_caught(desk):
     desk.write_counting(f"if (i == 0) exchange[2048] = 0; {RIGHT}")
     verdict = desk.attempt(HOST)
+    assert verdict["outcome"] == "out of bounds" and "buffer of 16384 bytes" in verdict["detail"]
+    desk.use_gpu()
+    verdict = desk.attempt()
     assert verdict["outcome"] == "out of bounds" and "its exchange" in verdict["detail"]
 
 
