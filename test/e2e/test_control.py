@@ -235,3 +235,18 @@ def test_sequences(text_model):
         first=0,
     )
     model.check([(normal(3), normal(1), normal(4)), normal(2), [[-1]]])
+
+
+def test_a_long_sequence_cannot_shrink_in_a_rolled_loop(text_model, rocm_graph):
+    model = text_model(
+        """g (float[257, 3] x, int64 trips) => (float[?, 3] y) {
+          parts = SplitToSequence(x)
+          left = Loop(trips, , parts)<body = b (int64 i, bool goes, seq(float[1, 3]) all)
+                => (bool goes, seq(float[1, 3]) fewer) {
+            fewer = SequenceErase(all)
+          }>
+          y = ConcatFromSequence<axis = 0>(left)
+        }"""
+    )
+    done = rocm_graph("verify", model.path, "--ir-only", expect=2)
+    assert "sequences of 257 and 256 tensors" in done.stderr

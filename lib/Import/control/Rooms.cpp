@@ -22,10 +22,14 @@ TypedValues withTensors(ArrayRef<TypedValue> like, ArrayRef<Value> tensors) {
   return values;
 }
 
+static Shape ranksOf(const TypedValue &value) {
+  return llvm::map_to_vector<6>(value.tensors(), rankOf);
+}
+
 static std::string describeKind(const TypedValue &value) {
   if (value.isEmptyOptional)
     return "an empty optional";
-  Shape ranks = llvm::map_to_vector<6>(value.tensors(), rankOf);
+  Shape ranks = ranksOf(value);
   if (value.elements)
     return llvm::formatv("a sequence of {0} of ranks {1}", nameOf(value.type), describe(ranks));
   return llvm::formatv("a {0} tensor of rank {1}", nameOf(value.type), ranks.front());
@@ -33,9 +37,14 @@ static std::string describeKind(const TypedValue &value) {
 
 void requireAlike(ArrayRef<TypedValue> a, ArrayRef<TypedValue> b, StringRef what) {
   require(a.size() == b.size(), "{0} have {1} and {2} values", what, a.size(), b.size());
-  for (auto [first, second] : llvm::zip_equal(a, b))
+  for (auto [first, second] : llvm::zip_equal(a, b)) {
     require(describeKind(first) == describeKind(second), "{0} have {1} and {2}", what,
             describeKind(first), describeKind(second));
+    // A description shows only the start of a long sequence.
+    require(ranksOf(first) == ranksOf(second),
+            "{0} have sequences of {1} and {2} tensors, whose lengths or ranks differ", what,
+            first.tensors().size(), second.tensors().size());
+  }
 }
 
 Room::Room(ArrayRef<Size> sizes) {
