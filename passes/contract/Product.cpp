@@ -4,7 +4,7 @@
 
 namespace rx {
 
-static bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
+bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
   return llvm::any_of(labels, [&](int64_t label) { return expr.isFunctionOfDim(label); });
 }
 

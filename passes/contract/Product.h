@@ -12,6 +12,8 @@ inline constexpr int64_t kHalvesPerChunk = 8;
 /// were whole. Buckets that slice them differently can then share one copy.
 inline constexpr StringLiteral kWholeWeightsAttr = "rx.whole_weights";
 
+bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels);
+
 /// Whether `op` combines runs of neighbouring elements that are short enough for a tile.
 bool mayRunInCells(ReduceOp op);
 

@@ -6,10 +6,6 @@ namespace {
 /// More filters than this share a window well enough.
 constexpr int64_t kMostFilters = 128;
 
-bool uses(AffineExpr expr, ArrayRef<int64_t> labels) {
-  return llvm::any_of(labels, [&](int64_t label) { return expr.isFunctionOfDim(label); });
-}
-
 int64_t positionOf(int64_t label, ArrayRef<int64_t> labels) {
   return llvm::find(labels, label) - labels.begin();
 }
@@ -27,7 +23,7 @@ Stacker::Stacker(const Product &product, ReduceOp next)
     return;
   SmallVector<size_t> sliding;
   for (auto [axis, index] : llvm::enumerate(window.indices))
-    if (uses(index, window.free) && uses(index, product.summed))
+    if (usesAny(index, window.free) && usesAny(index, product.summed))
       sliding.push_back(axis);
   if (sliding.size() >= 2)
     rowAxis = matchAxis(sliding.end()[-2]);
@@ -57,13 +53,13 @@ std::optional<Stacker::Axis> Stacker::matchAxis(size_t ofSource) const {
     LinearForm form = LinearForm::of(expr);
     return factorOf(form, *label) == axis.step * factorOf(form, *tap) &&
            llvm::none_of(form.terms, [&](LinearForm::Term term) {
-             return !isa<AffineDimExpr>(term.atom) && uses(term.atom, {*label, *tap});
+             return !isa<AffineDimExpr>(term.atom) && usesAny(term.atom, {*label, *tap});
            });
   };
   bool overlaps = std::abs(axis.step) < product.extents[*tap];
   if (!overlaps || !llvm::all_of(window.indices, movesAlike) ||
       !llvm::all_of(window.guard, movesAlike) ||
-      llvm::count_if(window.indices, [&](AffineExpr expr) { return uses(expr, *tap); }) > 1)
+      llvm::count_if(window.indices, [&](AffineExpr expr) { return usesAny(expr, *tap); }) > 1)
     return std::nullopt;
   return axis;
 }
