@@ -60,6 +60,7 @@ add_library(RxPasses
   schedule/Space.cpp
   schedule/StreamModel.cpp
   RelaxFunctions.cpp
+  ShortenMish.cpp
   SplitReductions.cpp
   SplitSorts.cpp
   WidenWeightArithmetic.cpp)

@@ -67,6 +67,7 @@ void buildRewriteStage(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(createSetTargetPass({std::string(options.target->name)}));
   passes.addPass(createComposeViewsPass());
   passes.addPass(createFactorScalesPass());
+  passes.addNestedPass<func::FuncOp>(createShortenMishPass());
   passes.addPass(createCSEPass());
   passes.addNestedPass<func::FuncOp>(createRollStepsPass({options.force}));
   passes.addNestedPass<func::FuncOp>(createStackRecurrencesPass({options.force}));

@@ -75,6 +75,10 @@ def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::Mo
   let summary = "Computes folded weights in float64 and rounds them once";
 }
 
+def ShortenMishPass : RxPass<"rx-shorten-mish", "::mlir::func::FuncOp"> {
+  let summary = "Computes the tanh of a softplus from one exponential";
+}
+
 def RelaxFunctionsPass : RxPass<"rx-relax-functions", "::mlir::ModuleOp"> {
   let summary = "Marks the functions and divisions inside activations that have a shorter form";
 }

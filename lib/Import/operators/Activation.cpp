@@ -111,11 +111,7 @@ Results withAlpha(Node &n) {
   return function(n, n.input(0), n.getFloat("alpha"));
 }
 
-/// tanh(log(1 + e)) is g / (g + 2), where g = e (e + 2). Past 20 that is 1, even in float64.
-Value mish(Node &n, Value x) {
-  Value e = n.exp(n.min(x, 20)), g = n.mul(e, n.add(e, 2));
-  return n.mul(x, n.div(g, n.add(g, 2)));
-}
+Value mish(Node &n, Value x) { return n.mul(x, tanh(n, softplus(n, x))); }
 
 Value prelu(Node &n, Value x) {
   Value slope = n.stretch(n.input(1), shapeOf(x));

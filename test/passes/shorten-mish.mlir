@@ -1,0 +1,54 @@
+// RUN: rocm-opt %s --rx-shorten-mish | FileCheck %s
+
+!t = tensor<4xf32>
+
+// CHECK-LABEL: @one_exponential_is_left
+// CHECK-NOT:     math.
+// CHECK:         math.exp
+// CHECK-NOT:     math.
+// CHECK:         return
+func.func @one_exponential_is_left(%x: !t) -> !t {
+  %zero = arith.constant dense<0.0> : !t
+  %threshold = arith.constant dense<20.0> : !t
+  %0 = math.absf %x : !t
+  %1 = arith.negf %0 : !t
+  %2 = math.exp %1 : !t
+  %3 = math.log1p %2 : !t
+  %4 = arith.maximumf %x, %zero : !t
+  %5 = arith.addf %4, %3 : !t
+  %6 = arith.cmpf ogt, %x, %threshold : !t
+  %7 = arith.select %6, %x, %5 : tensor<4xi1>, !t
+  %8 = math.tanh %7 : !t
+  return %8 : !t
+}
+
+// CHECK-LABEL: @unchanged_when_the_threshold_is_low
+// CHECK:         math.tanh
+func.func @unchanged_when_the_threshold_is_low(%x: !t) -> !t {
+  %zero = arith.constant dense<0.0> : !t
+  %threshold = arith.constant dense<2.0> : !t
+  %0 = math.absf %x : !t
+  %1 = arith.negf %0 : !t
+  %2 = math.exp %1 : !t
+  %3 = math.log1p %2 : !t
+  %4 = arith.maximumf %x, %zero : !t
+  %5 = arith.addf %4, %3 : !t
+  %6 = arith.cmpf ogt, %x, %threshold : !t
+  %7 = arith.select %6, %x, %5 : tensor<4xi1>, !t
+  %8 = math.tanh %7 : !t
+  return %8 : !t
+}
+
+// CHECK-LABEL: @unchanged_when_the_terms_are_of_two_values
+// CHECK:         math.tanh
+func.func @unchanged_when_the_terms_are_of_two_values(%x: !t, %y: !t) -> !t {
+  %zero = arith.constant dense<0.0> : !t
+  %0 = math.absf %x : !t
+  %1 = arith.negf %0 : !t
+  %2 = math.exp %1 : !t
+  %3 = math.log1p %2 : !t
+  %4 = arith.maximumf %y, %zero : !t
+  %5 = arith.addf %4, %3 : !t
+  %6 = math.tanh %5 : !t
+  return %6 : !t
+}
