@@ -31,7 +31,11 @@ JUMPS = set(
     DynamicQuantizeMatMul""".split()  # noqa: SIM905
 )
 # Where these tend to 0, ONNX Runtime's error does not.
-FADES = set("BiasGelu FastGelu Gelu Mish QuickGelu Sigmoid Softplus Swish".split())  # noqa: SIM905
+FADES = set(
+    "BiasGelu FastGelu Gelu GRU LSTM Mish QuickGelu Sigmoid Softplus Swish".split()  # noqa: SIM905
+)
+# In 16 bits these round their projections, and the oracle does not. Their operands' noise says so.
+ROUNDS_WITHIN = {"Attention"}
 # Elsewhere, runtimes differ on integers that overflow.
 WRAPS = set("Add BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor Mul Sub".split())  # noqa: SIM905
 
