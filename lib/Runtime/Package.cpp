@@ -101,13 +101,20 @@ struct RoutineChecker {
 
   Result<> check(const IfStep &branch) const { return check(branch.condition); }
 
+  /// A run that changed an input's size would reach past the caller's buffer.
+  Result<> checkAssigned(int64_t dimension) const {
+    if (std::ranges::count(package.inputDimensions(), dimension) > 0)
+      return fail("a run changes the size of an input");
+    return checkIndex(dimension, package.dimensions.size(), "dimension");
+  }
+
   Result<> check(const LoopStep &loop) const {
-    RX_TRY(checkIndex(loop.counter, package.dimensions.size(), "dimension"));
+    RX_TRY(checkAssigned(loop.counter));
     return check(loop.trips);
   }
 
   Result<> check(const ReadSizeStep &read) const {
-    RX_TRY(checkIndex(read.dimension, package.dimensions.size(), "dimension"));
+    RX_TRY(checkAssigned(read.dimension));
     if (read.source.bytes != SizeExpr(sizeof(int64_t)))
       return fail("it reads back a size that is not 8 bytes");
     return check(read.source);
@@ -214,6 +221,10 @@ Result<> validatePackage(const Package &package) {
   for (const auto *ports : {&package.inputs, &package.outputs})
     for (const Port &port : *ports)
       RX_TRY(checkPort(port, package.dimensions));
+  std::vector<int64_t> given = package.inputDimensions();
+  for (const Port &port : package.inputs)
+    if (!std::ranges::all_of(port.shape, [&](auto &extent) { return extent.usesOnly(given); }))
+      return fail("the shape of '", port.name, "' follows a size that no input gives");
   RX_TRY(checkCaches(package, package.inputs, package.outputs));
   RX_TRY(checkCaches(package, package.outputs, package.inputs));
   for (const auto &[name, tensor, replaceable] : package.weights)

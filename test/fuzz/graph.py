@@ -267,7 +267,9 @@ class Graph:
         tracks = {
             x.name: x.tracks
             if is_exact or x.is_literal or x.element not in REALS
-            else noise.shaken(x.tracks, levels.get(x.element, noise.FINE), self.random, of_rms=False)
+            else noise.shaken(
+                x.tracks, levels.get(x.element, noise.FINE), self.random, of_rms=False
+            )
             for x in read
         }
         if nodes[-1].op_type == "MatMul":

@@ -172,4 +172,16 @@ TEST(Package, ValidatesThePlanOnLoad) {
                 "impossible size"));
 }
 
+TEST(Package, RefusesAnInputWhoseSizeARunWouldChange) {
+  Package package = branchingPackage();
+  package.inputs[0].shape.push_back(SizeExpr::dimension(1) * 2);
+  EXPECT_TRUE(failsWith(validatePackage(package), "follows a size that no input gives"));
+  package.inputs[0].shape.back() = SizeExpr::dimension(1);
+  EXPECT_TRUE(failsWith(validatePackage(package), "a run changes the size of an input"));
+
+  package = branchingPackage();
+  package.programs[0].plan.buckets[0].main.steps = {{ReadSizeStep{{Space::Arena, 0, 0, 8}, 0}}};
+  EXPECT_TRUE(failsWith(validatePackage(package), "a run changes the size of an input"));
+}
+
 } // namespace
