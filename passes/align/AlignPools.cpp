@@ -1,10 +1,12 @@
 #include "Epilogue.h"
 #include "rx/Analysis/IndexSimplifier.h"
+#include "rx/Analysis/Rows.h"
 #include "rx/Analysis/Uses.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
 #include "rx/Passes/Views.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace rx {
@@ -13,7 +15,7 @@ namespace rx {
 
 namespace {
 
-constexpr int64_t kMaxWindow = 64, kMaxFilters = 128, kMaxDepthPerRow = 16, kMinColumns = 32;
+constexpr int64_t kMaxWindow = 64, kMaxDepthPerRow = 16, kMinColumns = 32;
 
 bool uses(ArrayRef<AffineExpr> indices, ArrayRef<int64_t> labels, int64_t dimension) {
   return llvm::any_of(labels, [&](int64_t label) {
@@ -169,27 +171,40 @@ void alignTranspose(ViewOp view) {
 }
 
 /// A reduction over the filters of a transposed convolution finds them apart, with the phases
-/// between. This makes their label the last, so that they are neighbours in a tile.
+/// between. This puts the phases before them, so that they are neighbours in a tile.
 void alignFilters(ReduceOp reduce) {
   std::optional<Epilogue> epilogue = Epilogue::leadingTo(reduce.getSource());
-  if (!epilogue || reduce.getAxes().size() != 1 || !epilogue->contract->hasAttr(kMaskAttr))
+  if (!epilogue || reduce.getAxes().size() != 1)
     return;
   ContractOp contract = epilogue->contract;
   auto interleaved = dyn_cast<ViewOp>(*contract->user_begin());
   if (!contract->hasOneUse() || !interleaved ||
-      shapeOf(interleaved) != shapeOf(reduce.getSource()) || !isOnlyReduced(interleaved))
+      shapeOf(interleaved) != shapeOf(reduce.getSource()) ||
+      !(isOnlyReduced(interleaved) || isSpreadBack(reduce, countOf(interleaved))))
     return;
   TensorBuilder builder(contract);
   int64_t rank = rankOf(contract);
   ArrayRef<AffineExpr> read = interleaved.getMap().getResults();
   int64_t filter = llvm::find(read, builder.dim(reduce.getAxes()[0])) - read.begin();
-  if (filter >= rank - 1 || shapeOf(contract)[filter] > kMaxFilters)
+  if (filter >= rank - 1 || shapeOf(contract)[filter] > kMaxCellSide)
     return;
-  Shape shape(shapeOf(contract)), order = llvm::to_vector<6>(llvm::seq(rank));
-  std::rotate(shape.begin() + filter, shape.begin() + filter + 1, shape.end());
-  std::rotate(order.begin() + filter, order.end() - 1, order.end());
+  ArrayRef<int64_t> windowLabels = llvm::is_contained(contract.getLhsLabels(), filter)
+                                       ? contract.getRhsLabels()
+                                       : contract.getLhsLabels();
+  auto isPhase = [&](int64_t label) {
+    return label > filter && shapeOf(contract)[label] > 1 &&
+           !llvm::is_contained(windowLabels, label);
+  };
+  // A phase follows the steps of its axis.
+  if (!llvm::is_contained(windowLabels, filter + 1) || llvm::none_of(llvm::seq(rank), isPhase))
+    return;
+  Shape labels = llvm::to_vector<6>(llvm::seq(rank));
+  std::ranges::sort(labels.begin() + filter, labels.end(), {},
+                    [&](int64_t label) { return std::pair(!isPhase(label), label); });
+  Shape order = invertPermutationVector(labels);
   auto indices = llvm::map_to_vector<6>(order, [&](int64_t axis) { return builder.dim(axis); });
-  if (Value moved = contractAt(builder, contract, shape, indices)) {
+  if (Value moved =
+          contractAt(builder, contract, applyPermutation(shapeOf(contract), labels), indices)) {
     contract.replaceAllUsesWith(builder.transpose(moved, order));
     contract.erase();
   }

@@ -15,7 +15,7 @@ namespace {
 
 /// A smaller tensor stays in the cache, and more launches would cost more than rereading it.
 constexpr int64_t kMinElements = 1 << 24;
-constexpr int64_t kTileColumns = 128, kMaxPiece = 4096, kMinRowsInPiece = 16;
+constexpr int64_t kMaxPiece = 4096, kMinRowsInPiece = 16;
 
 /// The shortest piece that is worth taking, and the most columns of a tile that it may leave idle.
 struct Thrift {
@@ -23,7 +23,7 @@ struct Thrift {
 };
 /// More may be wasted where pieces save writing a tensor as well as reading it, and nothing else
 /// can.
-constexpr Thrift kFrugal = {32, kTileColumns / 16}, kLavish = {24, kTileColumns / 8};
+constexpr Thrift kFrugal = {32, kMaxCellSide / 16}, kLavish = {24, kMaxCellSide / 8};
 
 /// `difference`, if it takes from each row of `op` a multiple of that row's reduction by `kind`.
 arith::SubFOp matchCentred(Value difference, Combiner kind, ReduceOp op) {
@@ -78,8 +78,8 @@ int64_t pieceOfTile(const Epilogue &epilogue, int64_t row, Thrift thrift) {
     columns *= shapeOf(contract)[label];
   }
   for (int64_t step : {2, 1})
-    for (int64_t piece = kTileColumns; piece >= thrift.minPiece; piece -= step)
-      if (std::gcd(columns, row) % piece == 0 && kTileColumns % piece <= thrift.maxIdle)
+    for (int64_t piece = kMaxCellSide; piece >= thrift.minPiece; piece -= step)
+      if (std::gcd(columns, row) % piece == 0 && kMaxCellSide % piece <= thrift.maxIdle)
         return piece;
   return 0;
 }
@@ -146,7 +146,7 @@ bool startsWithRows(ReduceOp op) {
     return false;
   int64_t rows = rowsOf(epilogue->contract);
   return shapeOf(op.getSource())[op.getAxes().front()] == rows && rows >= kMinRowsInPiece &&
-         rows <= kTileColumns && countOf(op.getSource()) == countOf(epilogue->contract);
+         rows <= kMaxCellSide && countOf(op.getSource()) == countOf(epilogue->contract);
 }
 
 void reduceFirstAxisApart(ReduceOp op) {
@@ -161,7 +161,7 @@ struct ReduceInPieces : impl::ReduceInPiecesPassBase<ReduceInPieces> {
 
   bool isWorthCutting(ReduceOp op) {
     return !op.getAxes().empty() && op.getAxes().front() == rankOf(op) &&
-           op.getReducedCount() > kTileColumns && !multipliesFloats(op) &&
+           op.getReducedCount() > kMaxCellSide && !multipliesFloats(op) &&
            (force || countOf(op.getSource()) >= kMinElements);
   }
 

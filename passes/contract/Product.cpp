@@ -1,6 +1,7 @@
 #include "Product.h"
 
 #include "rx/Analysis/Narrow.h"
+#include "rx/Analysis/Rows.h"
 
 namespace rx {
 
@@ -9,9 +10,8 @@ bool usesAny(AffineExpr expr, ArrayRef<int64_t> labels) {
 }
 
 bool mayRunInCells(ReduceOp op) {
-  constexpr int64_t kLongestRun = 128;
   return !op.getAxes().empty() && op.getAxes().front() == rankOf(op) &&
-         op.getReducedCount() <= kLongestRun;
+         op.getReducedCount() <= kMaxCellSide;
 }
 
 bool ProductSide::slides(AffineExpr expr) const { return usesAny(expr, windowLabels); }

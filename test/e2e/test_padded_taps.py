@@ -47,3 +47,17 @@ def test_tiles_skip_only_the_taps_that_their_phases_lack(text_model, tools, pad,
     x = normal(1, 44, 3, 4, 5).round()
     x[0, 5, 1, 2, 3] = np.inf
     model.check([x], target=target)
+
+
+@pytest.mark.parametrize(("taps", "extra"), [(3, 1), (3, 0), (4, 1)])
+def test_softmax_over_the_filters_of_phases_needs_no_launch(text_model, taps, extra):  # noqa: F811
+    model = text_model(
+        f"""g (float[2, 9, 5, 7] x) => (float[2, 12, h, w] y) {{
+            c = ConvTranspose<strides = [2, 2], pads = [1, 1, 1, 1],
+                              output_padding = [{extra}, {extra}]>(x, w)
+            y = Softmax<axis = 1>(c)
+        }}""",
+        w=normal(9, 12, taps, taps) / 4,
+    )
+    assert len(model.compile()) == 1
+    model.check([normal(2, 9, 5, 7)])

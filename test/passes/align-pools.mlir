@@ -93,9 +93,9 @@ func.func @unchanged_when_deep(%a: tensor<12x4096xf32>) -> !pooled {
   return %2 : !pooled
 }
 
-// CHECK-LABEL: @filters_go_last_when_they_are_reduced
-// CHECK: rx.contract {{.*}} to tensor<6x2x8xf32>
-func.func @filters_go_last_when_they_are_reduced(%x: tensor<6x4xf32>, %w: tensor<8x2x4xf32>) -> (tensor<12xf32>) {
+// CHECK-LABEL: @phases_go_first_when_filters_are_reduced
+// CHECK: rx.contract {{.*}} to tensor<2x8x6xf32>
+func.func @phases_go_first_when_filters_are_reduced(%x: tensor<6x4xf32>, %w: tensor<8x2x4xf32>) -> (tensor<12xf32>) {
   %0 = rx.contract %x [1, 3], %w [0, 2, 3] {rx.mask = affine_map<(f, s, p, k) -> (k - p)>} : tensor<6x4xf32>, tensor<8x2x4xf32> to tensor<8x6x2xf32>
   %1 = rx.view %0 at affine_map<(f, o) -> (f, o floordiv 2, o mod 2)> : tensor<8x6x2xf32> to tensor<8x12xf32>
   %2 = rx.reduce min %1 along [0] : tensor<8x12xf32> to tensor<12xf32>

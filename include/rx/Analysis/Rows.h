@@ -5,6 +5,9 @@
 
 namespace rx {
 
+/// The most rows, or columns, of a matmul's result that a reduction in its epilogue can span.
+inline constexpr int64_t kMaxCellSide = 128;
+
 /// The most elements of a row that one block keeps in registers between sweeps.
 inline constexpr int64_t kLongestBlockRow = 32768;
 
