@@ -2,6 +2,7 @@
 #include "Scalars.h"
 #include "Skeletons.h"
 #include "rx/Analysis/Accesses.h"
+#include "rx/Analysis/HiddenSums.h"
 #include "rx/Analysis/Relayout.h"
 #include "rx/Analysis/Uses.h"
 #include "rx/IR/DepthSpans.h"
@@ -175,6 +176,9 @@ KernelText emitContract(KernelOp kernel) {
                          matmul->hasAttr(kShortRunsAttr) ? kShortRunChunks : kRunChunks);
   text.config += formatv("static constexpr bool kRowsRange = {0}, kColumnsRange = {1};\n",
                          liveExtentOf(kernel, 1).has_value(), liveExtentOf(kernel, 2).has_value());
+  Edge edge = edgeOf(kernel);
+  text.config += formatv("static constexpr I64 kEdge[] = {{{0}, {1}, {2}};\n", edge.perRow,
+                         edge.perColumn, edge.offset);
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);

@@ -46,8 +46,12 @@ bool isReshape(Operation *op) {
 }
 
 std::optional<AffineMap> invertRelayout(ViewOp view) {
+  return view.getGuard() ? std::nullopt : invertMaskedRelayout(view);
+}
+
+std::optional<AffineMap> invertMaskedRelayout(ViewOp view) {
   int64_t count = countOf(view);
-  if (view.getGuard() || count == 0 || count != countOf(view.getSource()))
+  if (count == 0 || count != countOf(view.getSource()))
     return std::nullopt;
   MLIRContext *context = view.getContext();
   IndexSimplifier simplifier(context, count);

@@ -7,11 +7,12 @@
 // hides results from every user, by selecting or by adding -inf. The mask itself stays. A skipped
 // term is zero even beside an infinity or NaN, and a skipped result plus -inf is -inf.
 // A diagonal pays at once. Strips pay only where FLOPs far outweigh bytes: each is a launch, and
-// joining them is another pass over the result.
+// joining them is another pass over the result. A guard on the result needs none: tiles skip there.
 
 #include "Masks.h"
 #include "Product.h"
 
+#include "rx/Analysis/HiddenSums.h"
 #include "rx/Passes/Algebra.h"
 
 namespace rx {
@@ -120,7 +121,8 @@ bool shrink(Graph &graph, ContractOp op, const Terms &terms, const Mask &mask, S
   int64_t width = terms.domain.extents[mask.column];
   SmallVector<Strip> strips = stripsOf(mask, width, graph.force ? 1 : kAlignment);
   auto isWhole = [&](Strip strip) { return strip.columns.end - strip.columns.begin == width; };
-  if (mask.row >= terms.domain.kept || llvm::all_of(strips, isWhole))
+  bool tilesSkip = !graph.force && mask.column < terms.domain.kept && !guardAfter(op).empty();
+  if (mask.row >= terms.domain.kept || llvm::all_of(strips, isWhole) || tilesSkip)
     return false;
   auto parts = llvm::map_to_vector(
       strips, [&](Strip strip) { return buildStrip(trial, terms, mask, strip); });

@@ -121,10 +121,24 @@ Loop::Loop(const Target &target, const MatmulShape &shape, const Tiles &tiles)
     steps = 0;
 }
 
+/// The share of the tiles that multiply, judged by a grid of them.
+static double keptShare(const MatmulShape &shape, const Tiles &tiles) {
+  constexpr int64_t kMostAlongSide = 64;
+  if (shape.edge.perRow == 0)
+    return 1;
+  int64_t down = tiles.rows * divideCeilSigned(shape.rows, kMostAlongSide * tiles.rows),
+          across = tiles.columns * divideCeilSigned(shape.columns, kMostAlongSide * tiles.columns);
+  double kept = 0, all = 0;
+  for (int64_t top = 0; top < shape.rows; top += down)
+    for (int64_t left = 0; left < shape.columns; left += across, ++all)
+      kept += shape.edge.keepsAny(top, left, top + tiles.rows - 1, left + tiles.columns - 1);
+  return std::max(kept, 1.0) / all;
+}
+
 static double secondsAtOneSize(const Target &target, const MatmulShape &shape, const Tiles &tiles) {
   Loop loop(target, shape, tiles);
   auto steps = static_cast<double>(loop.steps), turns = static_cast<double>(loop.turns);
-  auto blocks = static_cast<double>(tiles.blocks(shape));
+  double blocks = static_cast<double>(tiles.blocks(shape)) * keptShare(shape, tiles);
   double clocksPerByte = target.processors * kClock / target.bytesPerSecond;
   double wavesPerSimd = tiles.waves() / kSimds, clocksPerIssue = clocksPerInstruction(target);
 

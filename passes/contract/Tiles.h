@@ -1,6 +1,7 @@
 #pragma once
 
 #include "PatchLayout.h"
+#include "rx/Analysis/HiddenSums.h"
 #include "rx/IR/MatrixUnit.h"
 #include "rx/Support/Target.h"
 
@@ -19,6 +20,8 @@ struct MatmulShape {
   int64_t batch = 1, rows = 1, columns = 1, depth = 1;
   /// See `kSpansAttr`.
   Shape spans;
+  /// Tiles beyond it multiply nothing.
+  Edge edge;
   /// Where sizes range, the least share of the batch, the rows and the columns that a run has.
   std::array<double, 3> leastShares = {1, 1, 1};
   /// Of a packed operand.

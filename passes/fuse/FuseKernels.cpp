@@ -101,7 +101,9 @@ void KernelBuilder::chooseResults(int group) {
   llvm::sort(members, isEarlier);
   for (bool viewsOnly : {true, false})
     for (Value value : llvm::reverse(members)) {
-      bool isView = value.getDefiningOp<ViewOp>() != nullptr;
+      // What a mask hides need not be computed, so it counts as work.
+      auto view = value.getDefiningOp<ViewOp>();
+      bool isView = view && !view.getGuard();
       if ((viewsOnly && !isView) || !wanted[group].contains(value) || stored.contains(value))
         continue;
       if (!pinned.contains(value) &&

@@ -3,6 +3,7 @@
 #include "../contract/Tiles.h"
 #include "rx/Analysis/Cost.h"
 #include "rx/Analysis/Relayout.h"
+#include "rx/Analysis/Rows.h"
 #include "rx/Analysis/Uses.h"
 #include "rx/IR/Attention.h"
 #include "rx/IR/Builder.h"
@@ -28,7 +29,7 @@ constexpr int64_t kMaxInlineWindow = 128;
 /// A pack's lanes run along k, so each would load a whole window of its own.
 constexpr int64_t kMaxPackedTerms = 8;
 /// A cell must fit a tile that fits LDS.
-constexpr int64_t kMaxCellSide = 128, kMaxCellArea = 4096;
+constexpr int64_t kMaxCellArea = 4096;
 /// An epilogue may reduce a part of its sums that is more than one in this many.
 constexpr int64_t kMaxCropped = 4;
 /// Stores that run for fewer neighbouring elements waste memory bandwidth.
@@ -387,8 +388,8 @@ void Grouping::adopt(int group, Value value, const Indices &place) {
       adopt(group, operand, place);
 }
 
-/// A reshape or transpose of a member is a member, unless storing it would scatter. So is a crop
-/// of a contraction's sums that is worth it.
+/// A reshape or transpose of a member is a member, unless storing it would scatter. So is a mask
+/// on a contraction's sums, or a crop of them that is worth it.
 bool Grouping::joinView(int group, ViewOp view) {
   Group &into = groups[group];
   Value source = view.getSource();
@@ -397,9 +398,12 @@ bool Grouping::joinView(int group, ViewOp view) {
   // Through most views, a place outside the source could land inside the result.
   std::optional<AffineMap> inverse =
       into.overhangs(source) ? invertAxisByAxis(view) : invertRelayout(view);
-  if (!inverse && into.skeleton == Skeleton::Contract && !into.overhangs(source) &&
-      isWorthCropping(view, countOf(into.domain)))
-    inverse = invertCrop(view);
+  if (!inverse && into.skeleton == Skeleton::Contract && !into.overhangs(source)) {
+    if (view.getGuard())
+      inverse = invertMaskedRelayout(view);
+    else if (isWorthCropping(view, countOf(into.domain)))
+      inverse = invertCrop(view);
+  }
   if (!inverse)
     return false;
   Indices from = into.members.lookup(source), to = into.simplifier.apply(*inverse, from);

@@ -172,6 +172,7 @@ ContractScheduler::ContractScheduler(KernelOp kernel, const Target &target)
     : kernel(kernel), target(target) {
   shape = MatmulShape::of(matmul, kernel.getCell().value_or(ArrayRef<int64_t>()));
   llvm::copy(leastSharesOf(kernel), shape.leastShares.begin());
+  shape.edge = edgeOf(kernel);
   shape.slides = rhs.isReused;
   shape.epilogueCost = epilogueCost(matmul);
   shape.trafficBytes = usualTraffic(kernel, matmul);

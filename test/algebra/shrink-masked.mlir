@@ -10,7 +10,11 @@
 // CHECK:       rx.concat {{.*}} along 0
 func.func @lower_triangle_of_result_is_four_strips(%a: !t, %b: !t) -> !t {
   %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
-  %r = rx.view %p at affine_map<(i, j) -> (i, j)> where affine_map<(i, j) -> (i - j)> else (0.0 : f32) : !t to !t
+  %n = rx.iota : tensor<4096xi64>
+  %i = rx.view %n at affine_map<(i, j) -> (i)> : tensor<4096xi64> to tensor<4096x4096xi64>
+  %j = rx.view %n at affine_map<(i, j) -> (j)> : tensor<4096xi64> to tensor<4096x4096xi64>
+  %m = arith.cmpi sge, %i, %j : tensor<4096x4096xi64>
+  %r = arith.select %m, %p, %a : tensor<4096x4096xi1>, !t
   return %r : !t
 }
 
@@ -95,7 +99,11 @@ func.func @minus_infinity_hides_scaled_results(%a: !t, %b: !t) -> !t {
 // CHECK:       return
 func.func @unchanged_when_strips_would_not_pay(%a: !t, %b: !t) -> !t {
   %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
-  %r = rx.view %p at affine_map<(i, j) -> (i, j)> where affine_map<(i, j) -> (i - j)> else (0.0 : f32) : !t to !t
+  %n = rx.iota : tensor<1024xi64>
+  %i = rx.view %n at affine_map<(i, j) -> (i)> : tensor<1024xi64> to tensor<1024x1024xi64>
+  %j = rx.view %n at affine_map<(i, j) -> (j)> : tensor<1024xi64> to tensor<1024x1024xi64>
+  %m = arith.cmpi sge, %i, %j : tensor<1024x1024xi64>
+  %r = arith.select %m, %p, %a : tensor<1024x1024xi1>, !t
   return %r : !t
 }
 
@@ -108,6 +116,23 @@ func.func @unchanged_when_strips_would_not_pay(%a: !t, %b: !t) -> !t {
 // CHECK-NOT:   rx.contract
 // CHECK:       return
 func.func @unchanged_when_strips_save_little(%a: !t, %b: !t) -> !t {
+  %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
+  %n = rx.iota : tensor<2048xi64>
+  %i = rx.view %n at affine_map<(i, j) -> (i)> : tensor<2048xi64> to tensor<2048x2048xi64>
+  %j = rx.view %n at affine_map<(i, j) -> (j)> : tensor<2048xi64> to tensor<2048x2048xi64>
+  %m = arith.cmpi sge, %i, %j : tensor<2048x2048xi64>
+  %r = arith.select %m, %p, %a : tensor<2048x2048xi1>, !t
+  return %r : !t
+}
+
+// -----
+
+!t = tensor<4096x4096xf32>
+// CHECK-LABEL: @unchanged_when_tiles_can_skip
+// CHECK:       rx.contract {{.*}} to tensor<4096x4096xf32>
+// CHECK-NOT:   rx.contract
+// CHECK:       return
+func.func @unchanged_when_tiles_can_skip(%a: !t, %b: !t) -> !t {
   %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
   %r = rx.view %p at affine_map<(i, j) -> (i, j)> where affine_map<(i, j) -> (i - j)> else (0.0 : f32) : !t to !t
   return %r : !t

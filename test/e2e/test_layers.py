@@ -1,6 +1,7 @@
 """Work between the layers of a model that needs no launch, against NumPy in float64."""
 
 import numpy as np
+import pytest
 from test_kernels import FORCE, convolve, labels, model, normal, seed, softmax, windows
 
 __all__ = ["model", "seed"]
@@ -98,4 +99,24 @@ def test_epilogue_goes_on_after_a_crop_and_a_new_axis(model):
     )
     model.expect(model.op("Neg", reshape(model, kept, 21, 1, 42)), -abs(x @ w)[:, None, 2:44])
     assert labels(model.compile("gfx1100")) == ["gemm"]
+    model.check()
+
+
+@pytest.mark.parametrize(("upper", "diagonal"), [(1, 0), (0, 0), (1, 65), (0, -63), (1, -200)])
+def test_a_triangle_of_a_product_is_cut_in_its_epilogue(model, target, upper, diagonal):
+    a, b = normal(2, 197, 9), normal(2, 9, 203)
+    # Tiles that are hidden must not show this, and the others must.
+    a[1, 130, 4] = np.inf
+    product = model.op("Neg", model.op("MatMul", model.input(a), model.input(b)))
+    kept = model.op("Trilu", product, model.weight(np.int64(diagonal)), upper=upper)
+    model.expect(kept, (np.triu if upper else np.tril)(-a @ b, diagonal))
+    assert labels(model.compile(target)) == ["gemm"]
+    model.check()
+
+
+def test_no_tile_is_skipped_if_the_whole_product_is_an_output_too(model):
+    model.matmul(normal(197, 9), normal(9, 203))
+    ((name, whole),) = model.expected.items()
+    model.expect(model.op("Trilu", name), np.triu(whole))
+    assert labels(model.compile("gfx942")) == ["gemm"]
     model.check()

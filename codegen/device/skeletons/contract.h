@@ -59,8 +59,20 @@ class Contraction {
   static constexpr int kStagedStride = Config::kTileColumns + 4 * Product::kRun;
   /// Vectors that a thread finishes together, so that their loads overlap.
   static constexpr int kBatch = lesser(ceilDiv(kStagedVectors, kThreads), Config::kBatch);
+  /// How many of them share a line, and so the work that depends on it alone. Narrow vectors make
+  /// up for their width in this way, as long as the lanes of a store still fill a cache line.
+  static constexpr int kAlong = [] {
+    int along = kStoredRun == 1 ? ceilDiv(4, kWidth) : 1;
+    while (along > 1 && (kBatch % along != 0 || kLineVectors % (32 * along) != 0))
+      along /= 2;
+    return along;
+  }();
   static constexpr int kStagedSize = Config::kStagedRows * kStagedStride,
                        kWaves = kThreads / arch::kWaveSize;
+  /// The epilogue uses no sum at which this line, over rows and columns, is negative.
+  static constexpr I64 kPerRow = Config::kEdge[0], kPerColumn = Config::kEdge[1],
+                       kEdgeOffset = Config::kEdge[2];
+  static constexpr bool kHasEdge = kPerRow != 0;
   static_assert((kStagedSize + 2 * kWaves) * 4 <= Config::kLdsBytes);
 
 public:
@@ -91,7 +103,8 @@ public:
         kHasImages ? columns / kRowLength / Config::kImageRows * kInImage * inRow : inRow;
     const U32 perDomain = batches * down * wide / arch::kCacheDomains, band = lesser(down, Band);
     U32 id = arch::block();
-    if (id < perDomain * arch::kCacheDomains)
+    // Hidden tiles lie together, and would leave whole domains idle.
+    if (!kHasEdge && id < perDomain * arch::kCacheDomains)
       id = id % arch::kCacheDomains * perDomain + id / arch::kCacheDomains;
     batch = Config::kBatches == 1 ? 0 : id / (down * wide);
     id %= down * wide;
@@ -131,7 +144,8 @@ public:
 
   template <class... Operands>
   RX_DEVICE void multiply(Operands... operands) {
-    product.multiply(*this, operands...);
+    if (!isHidden())
+      product.multiply(*this, operands...);
   }
 
   /// Calls `epilogue(batch, line, vector, sums)` for each vector of the tile.
@@ -140,10 +154,11 @@ public:
     forEachBand(check, [&](int top) RX_LAMBDA {
       int lines = linesOf(top);
 #pragma unroll 1
-      for (int first = 0; first < ceilDiv(lines, kStoredRun) * kRunVectors;
-           first += kBatch * kThreads)
+      for (int first = 0; first < ceilDiv(lines, kStoredRun) * kRunVectors / kAlong;
+           first += kBatch / kAlong * kThreads)
         RX_EACH(kBatch) {
-          Place place = locate(top, lines, first + e * kThreads, arch::thread());
+          Place place =
+              locate<kAlong>(top, lines, first + e / kAlong * kThreads, arch::thread(), e % kAlong);
           epilogue(batch, place.line, place.vector,
                    unscaled(check, place.line, place.vector, read(place)));
         }
@@ -204,6 +219,13 @@ private:
     bool exists;
   };
 
+  /// Whether the whole tile is beyond the edge. Its sums then stay zero.
+  RX_DEVICE bool isHidden() const {
+    I64 row = firstRow + (kPerRow > 0 ? kUsedRows - 1 : 0),
+        column = firstColumn + (kPerColumn > 0 ? (kRuns - 1) * kRowLength + kUsedColumns - 1 : 0);
+    return kHasEdge && kPerRow * row + kPerColumn * column + kEdgeOffset < 0;
+  }
+
   RX_DEVICE float *staged() const { return reinterpret_cast<float *>(shared); }
 
   /// Brings as many rows of sums to LDS as fit, and calls `visit` with the first of them.
@@ -222,7 +244,8 @@ private:
       arch::barrier();
       if constexpr (Check::kDepth > 0) {
         if (top == 0)
-          isSuspect = suspects(bitCast<Vec<Summary, kWaves>>(load<2 * kWaves>(&summaries->least)));
+          isSuspect = !isHidden() &&
+                      suspects(bitCast<Vec<Summary, kWaves>>(load<2 * kWaves>(&summaries->least)));
         if (RX_RARELY(isSuspect)) {
           repair(top, check);
           arch::barrier();
@@ -354,11 +377,14 @@ private:
     return sums;
   }
 
-  /// `first` is a multiple of the block's size, so a thread usually stays in one column.
-  RX_DEVICE Place locate(int top, int lines, U32 first, U32 thread) const {
-    int line = int((first + thread) / kRunVectors * kStoredRun + thread % kStoredRun);
+  /// A thread's vector in one of `Parts` of a line. `first` is a multiple of the block's size, so
+  /// a thread usually stays in the same columns.
+  template <int Parts = 1>
+  RX_DEVICE Place locate(int top, int lines, U32 first, U32 thread, U32 part = 0) const {
+    constexpr U32 kLanes = kRunVectors / Parts;
+    int line = int((first + thread) / kLanes * kStoredRun + thread % kStoredRun);
     Piece piece = pieceAt<kWidth, kLineRows>(
-        (kThreads % kRunVectors == 0 ? thread : first + thread) % kRunVectors / kStoredRun);
+        (kThreads % kLanes == 0 ? thread : first + thread) % kLanes / kStoredRun + part * kLanes);
     bool exists = line < lines && piece.exists;
     if constexpr (kRaggedRows || kStagedVectors % (kBatch * kThreads) != 0)
       line = lesser(line, lines - 1);

@@ -11,6 +11,9 @@ bool isReshape(Operation *op);
 /// map from a source element to its place in the result.
 std::optional<AffineMap> invertRelayout(ViewOp view);
 
+/// Likewise if its guard hides some elements, as Trilu's does.
+std::optional<AffineMap> invertMaskedRelayout(ViewOp view);
+
 /// Likewise for a view that only reorders axes, and adds some of size 1. A place outside the source
 /// maps to one outside the result.
 std::optional<AffineMap> invertAxisByAxis(ViewOp view);
