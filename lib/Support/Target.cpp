@@ -12,7 +12,8 @@ static constexpr Target withRates(Target target) {
   return target;
 }
 
-constexpr Target kTable[] = {
+/// Not constant, so that a test can give a GPU fewer processors.
+static constinit Target table[] = {
     withRates({.name = "gfx942",
                .header = "arch/gfx942.h",
                .waveSize = 64,
@@ -55,7 +56,7 @@ constexpr Target kTable[] = {
                .splitsFp32 = true}),
 };
 
-constexpr std::span<const Target> kTargets = kTable;
+constexpr std::span<const Target> kTargets = table;
 
 const Target *findTarget(std::string_view name) {
   for (const Target &target : kTargets)

@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <set>
 
@@ -12,11 +13,13 @@ namespace {
 
 constexpr size_t kVariantsPerBatch = 64;
 
-/// What a kernel's text calls, for each skeleton and main loop.
+/// What a kernel's text has, for each skeleton and main loop, and for points that only some sizes
+/// allow.
 constexpr const char *kEntries[] = {
-    "map<",           "stageBox<",       "= Row<",      "TeamRow<",       "Scan<",  "sortRows<",
-    "mergeHalves<",   "combineUpdates<", "lastUpdate<", "TileProduct<",   "Spans<", "PatchProduct<",
-    "WindowProduct<", "finishCells(",    "attend<",     "ThinAttention<", "recur<"};
+    "map<",           "stageBox<",     "= Row<",          "TeamRow<",     "Scan<",
+    "sortRows<",      "mergeHalves<",  "combineUpdates<", "lastUpdate<",  "TileProduct<",
+    "Spans<",         "PatchProduct<", "WindowProduct<",  "finishCells(", "attend<",
+    "ThinAttention<", "recur<",        "kLaps = 2",       "kBand = 4",    "kResidents = 2"};
 
 std::string settingOr(const char *name, const char *usual) {
   const char *text = std::getenv(name);
@@ -44,6 +47,25 @@ protected:
       EXPECT_TRUE(succeeds(batch.check(index))) << variant.configs;
   }
 
+  /// All variants of a case, or so many random ones.
+  void addCase(const std::string &name, const Target &target, const std::string &draws) {
+    std::shared_ptr<Model> model = loadCase(name, target);
+    std::string title = toText(name, " on ", target.processors, " processors");
+    auto addNamed = [&](Variant variant) {
+      variant.configs.insert(0, toText("\n", title, '\n'));
+      add(std::move(variant));
+      return true;
+    };
+    if (draws == "all") {
+      std::cout << "Sweeping " << title << std::endl;
+      forEachVariant(model, addNamed);
+    } else {
+      for (int draw = std::stoi(draws); draw > 0; --draw)
+        addNamed(drawVariant(model, random));
+    }
+  }
+
+  std::mt19937_64 random{std::stoull(settingOr("RX_SPACE_SEED", "0"))};
   std::vector<Variant> waiting;
   /// Digests of the kernels that have run, by entry.
   std::map<std::string, std::set<size_t>> points;
@@ -51,22 +73,15 @@ protected:
 
 TEST_P(Sweep, FindsOnlyRightKernels) {
   std::string draws = settingOr("RX_SPACE_DRAWS", "1"), cases = settingOr("RX_SPACE_CASES", "");
-  std::mt19937_64 random(std::stoi(settingOr("RX_SPACE_SEED", "0")));
+  const Target &target = *findTarget(GetParam());
   for (const std::string &name : llvm::make_first_range(skeletonCases())) {
     if (!cases.empty() && !llvm::Regex(cases).match(name))
       continue;
-    std::shared_ptr<Model> model = loadCase(name, *findTarget(GetParam()));
-    auto addNamed = [&](Variant variant) {
-      variant.configs.insert(0, toText("\n", name, '\n'));
-      add(std::move(variant));
-      return true;
-    };
-    if (draws == "all") {
-      std::cout << "Sweeping " << name << std::endl;
-      forEachVariant(model, addNamed);
-    } else {
-      for (int draw = std::stoi(draws); draw > 0; --draw)
-        addNamed(drawVariant(model, random));
+    addCase(name, target, draws);
+    if (name.starts_with("gemm") || name.starts_with("conv")) {
+      // Block orders, and stages that leave room for more blocks, need more blocks than processors.
+      llvm::SaveAndRestore few(const_cast<Target &>(target).processors, 2);
+      addCase(name, target, draws);
     }
   }
   runWaiting();
