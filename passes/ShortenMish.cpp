@@ -1,7 +1,7 @@
 // tanh(softplus(x)) => g / (g + 2), where g = e (e + 2) and e = exp(min(x, 20))
 //
-// Holds for every x: past 20 both sides are 1, even in float64. So it also holds where softplus
-// gives way to x above a threshold of 20 or more, as PyTorch's does.
+// Holds in 32 bits or more, where g cannot overflow. Past 20 both sides are 1, even in float64, so
+// softplus may also give way to x above a threshold of 20 or more, as PyTorch's does.
 // Pays always: one exponential replaces three elementary functions.
 
 #include "rx/IR/Builder.h"
@@ -55,7 +55,7 @@ Value matchGuardedSoftplus(arith::SelectOp choice) {
 void shorten(math::TanhOp op) {
   auto choice = op.getOperand().getDefiningOp<arith::SelectOp>();
   Value x = choice ? matchGuardedSoftplus(choice) : matchSoftplus(op.getOperand());
-  if (!x)
+  if (!x || elementOf(x).getIntOrFloatBitWidth() < 32)
     return;
   TensorBuilder b(op);
   Value e = b.make<math::ExpOp>(b.make<arith::MinimumFOp>(x, b.splatLike(x, kSaturated)));

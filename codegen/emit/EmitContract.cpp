@@ -152,7 +152,7 @@ std::string emitSpans(KernelOp kernel, MatmulOp matmul) {
 
 KernelText emitContract(KernelOp kernel) {
   MatmulOp matmul = *kernel.getBody()->getOps<MatmulOp>().begin();
-  Value packed = matmul.getPacked()[0], fresh = matmul.getFresh(), sums = matmul;
+  Value packed = matmul.getPacked()[0], fresh = matmul.getFresh(), sums = sumsOf(kernel);
   auto unit = static_cast<MatrixUnit>(parameterOf(kernel, "unit"));
   bool isWindow = unit == MatrixUnit::Window;
   auto [header, product] = isWindow ? std::pair("skeletons/window.h", "WindowProduct")
@@ -177,8 +177,9 @@ KernelText emitContract(KernelOp kernel) {
   text.config += formatv("static constexpr bool kRowsRange = {0}, kColumnsRange = {1};\n",
                          liveExtentOf(kernel, 1).has_value(), liveExtentOf(kernel, 2).has_value());
   Edge edge = edgeOf(kernel);
-  text.config += formatv("static constexpr I64 kEdge[] = {{{0}, {1}, {2}};\n", edge.perRow,
-                         edge.perColumn, edge.offset);
+  text.config +=
+      formatv("static constexpr I64 kEdgePerRow = {0}, kEdgePerColumn = {1}, kEdgeOffset = {2};\n",
+              edge.perRow, edge.perColumn, edge.offset);
   text.addExtent("kBatches", kernel.getDomain()[0]);
   text.addExtent("kRows", kernel.getDomain()[1]);
   text.addExtent("kColumns", kernel.getDomain()[2]);
@@ -207,7 +208,6 @@ KernelText emitContract(KernelOp kernel) {
     text.body += emitTerm(kernel, repair);
     check =
         formatv("makeRepair<{0}>(estimate, threshold, addend, term)", shapeOf(repair.getLhs())[2]);
-    sums = repair;
   }
   text.body += kernel.getCell() ? emitCells(kernel, sums) : emitEpilogue(kernel, sums);
   text.body += formatv(

@@ -9,7 +9,9 @@ namespace rx {
 /// Bounds the search, which keeps the passes linear.
 constexpr int kMaxSteps = 32;
 
-Indices guardAfter(Value value) {
+/// Conditions over the axes of `value`. Where one fails, the only view that it leads to, through
+/// elementwise work and relayouts, has its fill instead.
+static Indices guardAfter(Value value) {
   IndexSimplifier simplifier(value.getContext(), shapeOf(value));
   Indices at(AffineMap::getMultiDimIdentityMap(rankOf(value), value.getContext()).getResults());
   for (int step = 0; step < kMaxSteps && value.hasOneUse(); ++step) {
@@ -27,14 +29,17 @@ Indices guardAfter(Value value) {
   return {};
 }
 
+Value sumsOf(KernelOp kernel) {
+  if (auto repairs = kernel.getBody()->getOps<RepairOp>(); !repairs.empty())
+    return *repairs.begin();
+  return *kernel.getBody()->getOps<MatmulOp>().begin();
+}
+
 Edge edgeOf(KernelOp kernel) {
   // Tiles would count through the live points, and not through rows and columns.
   if (kernel->hasAttr(kLiveAttr))
     return {};
-  Value sums = *kernel.getBody()->getOps<MatmulOp>().begin();
-  for (RepairOp repair : kernel.getBody()->getOps<RepairOp>())
-    sums = repair;
-  for (AffineExpr condition : guardAfter(sums)) {
+  for (AffineExpr condition : guardAfter(sumsOf(kernel))) {
     LinearForm form = LinearForm::of(condition);
     Edge edge{form.factorOf(getAffineDimExpr(1, kernel.getContext())),
               form.factorOf(getAffineDimExpr(2, kernel.getContext())), form.constant};

@@ -7,12 +7,12 @@
 // hides results from every user, by selecting or by adding -inf. The mask itself stays. A skipped
 // term is zero even beside an infinity or NaN, and a skipped result plus -inf is -inf.
 // A diagonal pays at once. Strips pay only where FLOPs far outweigh bytes: each is a launch, and
-// joining them is another pass over the result. A guard on the result needs none: tiles skip there.
+// joining them is another pass over the result. A mask in the epilogue needs none: tiles skip.
 
 #include "Masks.h"
 #include "Product.h"
 
-#include "rx/Analysis/HiddenSums.h"
+#include "rx/IR/Ranged.h"
 #include "rx/Passes/Algebra.h"
 
 namespace rx {
@@ -111,6 +111,22 @@ Value buildStrip(TensorBuilder &builder, Terms terms, const Mask &mask, Strip st
   return whole.build(builder, whole.clip({part.value, indices}), axes);
 }
 
+/// Whether `mask` will be an edge through the rows and columns of a matmul, in its epilogue.
+bool becomesEdge(ContractOp op, const Terms &terms, const Mask &mask) {
+  const Domain &domain = terms.domain;
+  DimSet sides = (domain.dimsOf(terms.lhs) ^ domain.dimsOf(terms.rhs)) & domain.keptDims();
+  if (!elementOf(op).isF32() || op->getParentOfType<ModuleOp>()->hasAttr(kBucketAttr) ||
+      sides.count() != 2 || !sides[mask.row] || !sides[mask.column])
+    return false;
+  Operation *last = op;
+  while (last->hasOneUse() && (last == op || isElementwise(last)))
+    last = *last->user_begin();
+  auto view = dyn_cast<ViewOp>(last);
+  // A reader that composes with the view would take it into its own kernel.
+  return view && view.getGuard() && view.getMap().isIdentity() &&
+         llvm::none_of(view->getUsers(), llvm::IsaPred<ContractOp, ViewOp>);
+}
+
 /// Returns whether `op` was replaced.
 bool shrink(Graph &graph, ContractOp op, const Terms &terms, const Mask &mask, StringRef place) {
   Trial trial(graph, op);
@@ -121,9 +137,12 @@ bool shrink(Graph &graph, ContractOp op, const Terms &terms, const Mask &mask, S
   int64_t width = terms.domain.extents[mask.column];
   SmallVector<Strip> strips = stripsOf(mask, width, graph.force ? 1 : kAlignment);
   auto isWhole = [&](Strip strip) { return strip.columns.end - strip.columns.begin == width; };
-  bool tilesSkip = !graph.force && mask.column < terms.domain.kept && !guardAfter(op).empty();
-  if (mask.row >= terms.domain.kept || llvm::all_of(strips, isWhole) || tilesSkip)
+  if (mask.row >= terms.domain.kept || llvm::all_of(strips, isWhole))
     return false;
+  if (!graph.force && becomesEdge(op, terms, mask)) {
+    graph.decline(op, "the product's tiles skip what the mask on " + place + " hides");
+    return false;
+  }
   auto parts = llvm::map_to_vector(
       strips, [&](Strip strip) { return buildStrip(trial, terms, mask, strip); });
   trial.propose(buildConcat(trial, parts, mask.row));

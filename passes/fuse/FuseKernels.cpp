@@ -103,11 +103,11 @@ void KernelBuilder::chooseResults(int group) {
     for (Value value : llvm::reverse(members)) {
       // What a mask hides need not be computed, so it counts as work.
       auto view = value.getDefiningOp<ViewOp>();
-      bool isView = view && !view.getGuard();
-      if ((viewsOnly && !isView) || !wanted[group].contains(value) || stored.contains(value))
+      bool onlyMoves = view && !view.getGuard();
+      if ((viewsOnly && !onlyMoves) || !wanted[group].contains(value) || stored.contains(value))
         continue;
       if (!pinned.contains(value) &&
-          (isView || (!grouping.mustBeLoaded(value) && isCheaperToRecompute(group, value)))) {
+          (onlyMoves || (!grouping.mustBeLoaded(value) && isCheaperToRecompute(group, value)))) {
         requestOperands(group + 1, value,
                         debt.lookup(value) + instructionsOf(value.getDefiningOp()), seen);
       } else {

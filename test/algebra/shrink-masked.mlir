@@ -128,6 +128,32 @@ func.func @unchanged_when_strips_save_little(%a: !t, %b: !t) -> !t {
 // -----
 
 !t = tensor<4096x4096xf32>
+// CHECK-LABEL: @strips_when_the_mask_also_transposes
+// CHECK:       rx.concat
+func.func @strips_when_the_mask_also_transposes(%a: !t, %b: !t) -> !t {
+  %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
+  %r = rx.view %p at affine_map<(i, j) -> (j, i)> where affine_map<(i, j) -> (i - j)> else (0.0 : f32) : !t to !t
+  return %r : !t
+}
+
+// CHECK-LABEL: @strips_when_a_product_reads_the_mask
+// CHECK:       rx.concat
+func.func @strips_when_a_product_reads_the_mask(%a: !t, %b: !t, %c: tensor<4096xf32>) -> tensor<4096xf32> {
+  %p = rx.contract %a [0, 2], %b [2, 1] : !t, !t to !t
+  %r = rx.view %p at affine_map<(i, j) -> (i, j)> where affine_map<(i, j) -> (i - j)> else (0.0 : f32) : !t to !t
+  %y = rx.contract %r [0, 1], %c [1] : !t, tensor<4096xf32> to tensor<4096xf32>
+  return %y : tensor<4096xf32>
+}
+
+!two = tensor<2x4096x4096xf32>
+// CHECK-LABEL: @strips_when_a_batch_joins_the_rows
+// CHECK:       rx.concat
+func.func @strips_when_a_batch_joins_the_rows(%a: !two, %b: !t) -> !two {
+  %p = rx.contract %a [0, 1, 3], %b [3, 2] : !two, !t to !two
+  %r = rx.view %p at affine_map<(n, i, j) -> (n, i, j)> where affine_map<(n, i, j) -> (i - j)> else (0.0 : f32) : !two to !two
+  return %r : !two
+}
+
 // CHECK-LABEL: @unchanged_when_tiles_can_skip
 // CHECK:       rx.contract {{.*}} to tensor<4096x4096xf32>
 // CHECK-NOT:   rx.contract

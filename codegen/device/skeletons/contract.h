@@ -69,10 +69,8 @@ class Contraction {
   }();
   static constexpr int kStagedSize = Config::kStagedRows * kStagedStride,
                        kWaves = kThreads / arch::kWaveSize;
-  /// The epilogue uses no sum at which this line, over rows and columns, is negative.
-  static constexpr I64 kPerRow = Config::kEdge[0], kPerColumn = Config::kEdge[1],
-                       kEdgeOffset = Config::kEdge[2];
-  static constexpr bool kHasEdge = kPerRow != 0;
+  /// The epilogue uses no sum beyond the edge, a linear bound on its row and column.
+  static constexpr bool kHasEdge = Config::kEdgePerRow != 0;
   static_assert((kStagedSize + 2 * kWaves) * 4 <= Config::kLdsBytes);
 
 public:
@@ -221,9 +219,10 @@ private:
 
   /// Whether the whole tile is beyond the edge. Its sums then stay zero.
   RX_DEVICE bool isHidden() const {
+    constexpr I64 kPerRow = Config::kEdgePerRow, kPerColumn = Config::kEdgePerColumn;
     I64 row = firstRow + (kPerRow > 0 ? kUsedRows - 1 : 0),
         column = firstColumn + (kPerColumn > 0 ? (kRuns - 1) * kRowLength + kUsedColumns - 1 : 0);
-    return kHasEdge && kPerRow * row + kPerColumn * column + kEdgeOffset < 0;
+    return kHasEdge && kPerRow * row + kPerColumn * column + Config::kEdgeOffset < 0;
   }
 
   RX_DEVICE float *staged() const { return reinterpret_cast<float *>(shared); }

@@ -16,9 +16,8 @@ struct Edge {
   }
 };
 
-/// Conditions over the axes of `value`. Where one fails, the only view that it leads to, through
-/// elementwise work and relayouts, has its fill instead.
-Indices guardAfter(Value value);
+/// What the epilogue of a contract kernel starts from: its repair, or else its matmul.
+Value sumsOf(KernelOp kernel);
 
 /// An edge beyond which a contract kernel uses none of its sums. The default hides nothing.
 Edge edgeOf(KernelOp kernel);

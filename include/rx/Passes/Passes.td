@@ -55,7 +55,7 @@ def MergePhasesPass : RxPass<"rx-merge-phases", "::mlir::ModuleOp"> {
 }
 
 def AlignPoolsPass : RxPass<"rx-align-pools", "::mlir::ModuleOp"> {
-  let summary = "Orders a contraction's results so that its epilogue can pool them";
+  let summary = "Orders a contraction's results so that its epilogue can reduce them";
 }
 
 def ReduceInPiecesPass : RxPass<"rx-reduce-in-pieces", "::mlir::ModuleOp"> {
