@@ -1,3 +1,4 @@
+#include "rx/Analysis/Uses.h"
 #include "rx/Analysis/WeightOnly.h"
 #include "rx/IR/Builder.h"
 #include "rx/Passes/Passes.h"
@@ -17,13 +18,52 @@ bool rounds(Operation *op) {
              math::RsqrtOp, ContractOp>(op);
 }
 
+/// Whether `product` uses each stored element of `data` once, so that memory bounds its time.
+bool streams(ContractOp product, Value data) {
+  return countOf(product.getLabelExtents()) == countOf(data) &&
+         countOf(data) <= countOf(beneathViews(data));
+}
+
+/// What law 1 leaves of a summed product: data times a vector of summed weights, and its shifts and
+/// scales. Each term is as large as a whole sum, so fp32 would lose more than the model's own
+/// order.
+DenseSet<Value> findMovedSums(func::FuncOp function, const WeightOnly &weightOnly) {
+  DenseSet<Value> summedWeights, moved;
+  auto isSummed = [&](Value operand) { return summedWeights.contains(operand); };
+  for (Operation &op : function.getOps()) {
+    if (op.getNumResults() != 1)
+      continue;
+    Value result = op.getResult(0);
+    auto isMoved = [&](Value operand) {
+      return moved.contains(operand) && countOf(result) <= countOf(operand);
+    };
+    auto isMovedOrFixed = [&](Value operand) {
+      return isMoved(operand) || weightOnly.contains(operand) || splatOf(operand);
+    };
+    if (weightOnly.contains(result)) {
+      if ((isa<ReduceOp>(op) && rounds(&op)) || llvm::any_of(op.getOperands(), isSummed))
+        summedWeights.insert(result);
+    } else if (auto product = dyn_cast<ContractOp>(op)) {
+      if ((isSummed(product.getRhs()) && streams(product, product.getLhs())) ||
+          (isSummed(product.getLhs()) && streams(product, product.getRhs())))
+        moved.insert(result);
+    } else if ((rounds(&op) || isa<ViewOp, arith::NegFOp>(op)) &&
+               llvm::any_of(op.getOperands(), isMoved) &&
+               llvm::all_of(op.getOperands(), isMovedOrFixed)) {
+      moved.insert(result);
+    }
+  }
+  return moved;
+}
+
 void widen(func::FuncOp function) {
   WeightOnly weightOnly(function);
+  DenseSet<Value> movedSums = findMovedSums(function, weightOnly);
   Type f64 = Float64Type::get(function.getContext());
   DenseMap<Value, Value> wideOf;
   for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
-    if (op.getNumResults() != 1 || !weightOnly.mayKeep(op.getResult(0)) ||
-        !elementOf(op.getResult(0)).isF32())
+    if (op.getNumResults() != 1 || !elementOf(op.getResult(0)).isF32() ||
+        !(weightOnly.mayKeep(op.getResult(0)) || movedSums.contains(op.getResult(0))))
       continue;
     bool carriesWide =
         isa<ViewOp, ConcatOp, arith::NegFOp>(op) &&

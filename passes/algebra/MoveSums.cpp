@@ -4,7 +4,7 @@
 //   sum over j of (x . W)[i, j] => x . (sum over j of W)
 //
 // It also moves through views that fill with zero, concats and other sums. It moves only towards
-// a contraction, so sum(x - mean) is left alone.
+// a contraction, and never through a difference of two values that depend on data.
 //
 // Holds for fp32 and fp64. A term that a guard leaves out is never multiplied into the data. A
 // result that was not finite stays so, though NaN and infinity may trade places.
@@ -53,17 +53,23 @@ public:
       return false;
     bool found = isa<ContractOp>(op) && countOf(op->getOperand(0)) > 0;
     bool passes = isa<ContractOp>(op) || isLinear(op), isShared = !graph.mayConsume(value);
+    // A residual is small because its terms cancel, which they do best one by one.
+    bool isResidual = isa<arith::SubFOp>(op) && llvm::none_of(op->getOperands(), [&](Value term) {
+                        return graph.isConstant(term);
+                      });
     // A blocked path is followed a little way, past one obstacle, to report a near miss.
     if (isLinear(op) || (isElementwise(op) && !isBlocked))
       for (Value operand : op->getOperands().take_front(isa<arith::DivFOp>(op) ? 1 : kMaxSteps))
-        found |= leadsToContraction(operand, isBlocked || isShared || !passes);
+        found |= leadsToContraction(operand, isBlocked || isShared || isResidual || !passes);
     if (isBlocked)
       return found;
     if (found && !passes)
       obstacle = (op->getName().getStringRef() + " is not linear").str();
+    else if (found && isResidual)
+      obstacle = "the terms of a difference may cancel";
     else if (found && isShared)
       obstacle = "the summed values have another user";
-    return leads[value] = found && passes && !isShared;
+    return leads[value] = found && passes && !isResidual && !isShared;
   }
 
   /// Why a contraction that is near cannot be reached.

@@ -28,6 +28,15 @@ func.func @rounds_before_a_broadcast() -> tensor<9x4xf32> {
   return %1 : tensor<9x4xf32>
 }
 
+// CHECK-LABEL: @unchanged_when_summed_weights_are_a_matrix
+// CHECK: rx.contract %arg0 {{.*}} to tensor<8x4xf32>
+func.func @unchanged_when_summed_weights_are_a_matrix(%x: tensor<8x4xf32>) -> tensor<8x4xf32> {
+  %w = rx.weight "w" : tensor<4x4x2xf32>
+  %0 = rx.reduce add %w along [2] : tensor<4x4x2xf32> to tensor<4x4xf32>
+  %1 = rx.contract %x [0, 2], %0 [2, 1] : tensor<8x4xf32>, tensor<4x4xf32> to tensor<8x4xf32>
+  return %1 : tensor<8x4xf32>
+}
+
 // CHECK-LABEL: @unchanged_when_an_input_takes_part
 // CHECK-NOT: f64
 func.func @unchanged_when_an_input_takes_part(%x: !t) -> !t {

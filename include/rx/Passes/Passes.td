@@ -72,7 +72,7 @@ def FactorScalesPass : RxPass<"rx-factor-scales", "::mlir::ModuleOp"> {
 }
 
 def WidenWeightArithmeticPass : RxPass<"rx-widen-weight-arithmetic", "::mlir::ModuleOp"> {
-  let summary = "Computes folded weights in float64 and rounds them once";
+  let summary = "Computes folded weights, and products with a vector of their sums, in float64";
 }
 
 def ShortenMishPass : RxPass<"rx-shorten-mish", "::mlir::func::FuncOp"> {
