@@ -27,21 +27,22 @@ static Result<Path> entryFor(std::string_view tool, std::string_view source) {
   return folder / ("llvmcache-" + digestOf(std::array{tool, source}));
 }
 
-/// An entry is the digest of its contents, then those.
+/// An entry is its contents, then their digest, which a loader of libraries never looks at.
 static Result<Bytes> readEntry(const Path &path) {
   constexpr size_t kDigestBytes = 32;
   Bytes entry = RX_TRY(mapFile(path));
-  std::string_view contents = entry.view.substr(std::min(kDigestBytes, entry.view.size()));
-  if (!entry.view.starts_with(digestOf({&contents, 1})))
+  std::string_view contents =
+      llvm::StringRef(entry.view).drop_back(std::min(kDigestBytes, entry.view.size()));
+  if (!entry.view.ends_with(digestOf({&contents, 1})))
     return fail("it is damaged");
-  return entry.slice(kDigestBytes, contents.size());
+  return entry.slice(0, contents.size());
 }
 
 static Result<> writeEntry(const Path &path, std::string_view contents) {
   RX_TRY(createFolder(path.parent_path()));
   std::string digest = digestOf({&contents, 1});
   StagedFiles files;
-  RX_TRY(files.add(path, std::array<std::string_view, 2>{digest, contents}));
+  RX_TRY(files.add(path, std::array<std::string_view, 2>{contents, digest}));
   return files.commit();
 }
 
@@ -57,13 +58,11 @@ Result<Bytes> cached(std::string_view tool, std::string_view source, const Maker
 
 Result<Path> cachedLibrary(std::string_view tool, std::string_view source, const Maker &make) {
   Path library = RX_TRY(entryFor(tool, source)).concat(".so");
-  if (std::error_code ignored; std::filesystem::exists(library, ignored))
+  if (readEntry(library))
     return library;
   if (Result<> created = createFolder(library.parent_path()); !created)
     return fail(created.error(), " by setting XDG_CACHE_HOME");
-  StagedFiles files;
-  RX_TRY(files.add(library, RX_TRY(make()).view));
-  RX_TRY(files.commit());
+  RX_TRY(writeEntry(library, RX_TRY(make()).view));
   return library;
 }
 

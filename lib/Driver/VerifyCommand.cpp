@@ -297,6 +297,9 @@ private:
   Result<std::string> judgeModel(const Subject &subject, const Outputs &expected,
                                  Result<Outputs> executed) {
     Outputs actual = RX_TRY(std::move(executed));
+    if (command.inputs.size() < subject.inputs.size() && llvm::all_of(expected, hasOnlyNonFinite))
+      return fail("on drawn inputs every output is NaN or infinite, which shows nothing; give "
+                  "others with --input");
     std::optional<Outputs> plain;
     double worst = 0;
     std::string remarks;

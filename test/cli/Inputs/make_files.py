@@ -48,6 +48,7 @@ save_model(
     "g (int64[6] ids) => (float[6, 4] rows) { [lookup] rows = Gather(table, ids) }",
     table=floats(5, 4),
 )
+save_model("roots.onnx", "g (float[64] x) => (float[1] y) { r = Sqrt(x)  y = ReduceSum(r) }")
 save_model("unknown.onnx", "g (float[2] x) => (float[2] y) { h = Frob(x)  y = Nicate(h) }")
 Path("cut.onnx").write_bytes(Path("sum.onnx").read_bytes()[:5000])
 Path("text.onnx").write_text("not a model\n")
