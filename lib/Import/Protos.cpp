@@ -2,6 +2,8 @@
 
 #include "llvm/Support/FileSystem.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <filesystem>
 
 namespace rx::import {
@@ -79,7 +81,12 @@ void parseFile(StringRef path, StringRef kind, google::protobuf::MessageLite &me
   std::unique_ptr<llvm::MemoryBuffer> file = mapFile(path);
   require(llvm::isInt<32>(static_cast<int64_t>(file->getBufferSize())),
           "{0} cannot pass 2 GB; save it with external data", kind);
-  require(message.ParseFromArray(file->getBufferStart(), static_cast<int>(file->getBufferSize())),
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const uint8_t *>(file->getBufferStart()),
+      static_cast<int>(file->getBufferSize()));
+  // A graph takes three levels of messages, and the types in the innermost a few more.
+  stream.SetRecursionLimit(4 * kMaxGraphNesting);
+  require(message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage(),
           "not {0}, or cut short; export or download it again", kind);
 }
 

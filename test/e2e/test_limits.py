@@ -61,6 +61,22 @@ def nested_branches():
     return field(7, graph)
 
 
+def branches_to_the_limit():
+    body = "y0 = Neg(x)"
+    for i in range(32):
+        body = f"""y{i + 1} = If(c)<then_branch = t () => (float[2] y{i}) {{ {body} }},
+          else_branch = e () => (float[2] z{i}) {{ z{i} = Abs(x) }}>"""
+    # Python's protobuf cannot hold it, so the parser's own bytes are taken.
+    text = f"{HEADER} g (float[2] x, bool c) => (y32) {{ {body} }}"
+    return onnx.onnx_cpp2py_export.parser.parse_model(text)[2]
+
+
+def choice_among(count):
+    tensors = ", ".join(["x", "z"] * (count // 2))
+    return f"""g (float[2] x, float[2] z, int64 at) => (y) {{
+      s = SequenceConstruct({tensors}) y = SequenceAt(s, at) }}"""
+
+
 def doubling_functions(levels=25):
     header = '<domain: "local", opset_import: ["" : 20, "local" : 1]>'
     functions = [f"{header} F0 (x) => (y) {{ y = Neg(x) }}"] + [
@@ -112,6 +128,7 @@ MODELS = [
     (nested_loops, r"limit of 30\d+ nodes and primitives"),
     (many_sequences, r"limit of 320000 nodes and primitives"),
     (wide_concat, "joining 2049 tensors is past the limit of 2048"),
+    (lambda: choice_among(2050), "joining 2050 tensors is past the limit of 2048"),
     (folded_shapes, "'y1'.* limit of 16777216 elements"),
     (shape_by("shape, at = TopK(a, k)"), "limit of 16777216 elements"),
     (shape_by("shape = Identity(a)"), "a list of 68719476736 is past the limit of 65536"),
@@ -134,11 +151,13 @@ def test_a_model_past_a_limit(import_model, make, limit):
     [
         doubling_functions(8),
         nested_loops(3),
+        branches_to_the_limit(),
         wide_concat(2048),
+        choice_among(2048),
         folded_shapes(1),
         f"g (float[{2**30}] x, int64[{2**30}] at) => (y) {{ y = Gather(x, at) }}",
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_a_model_within_the_limits(import_model, model):
     import_model(model, expect=0)

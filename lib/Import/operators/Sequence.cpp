@@ -104,7 +104,6 @@ SmallVector<Value> runsOf(Node &n, ArrayRef<Value> elements) {
 }
 
 Results at(Node &n) {
-  constexpr size_t kMostToChooseFrom = 64;
   ArrayRef<Value> elements = n.sequence(0);
   int64_t count = std::ssize(elements);
   n.resultType = n.typeOfInput(0);
@@ -112,8 +111,7 @@ Results at(Node &n) {
     return !n.sizes.isBounded(x) && x.getType() == elements.front().getType();
   };
   if (!n.constants.isKnown(n.input(1)) && count > 0 && llvm::all_of(elements, isLikeFirst))
-    if (SmallVector<Value> runs = runsOf(n, elements); runs.size() <= kMostToChooseFrom)
-      return n.take(n.concat(runs, 0), 0, n.scalarInput(1));
+    return n.take(n.concat(runsOf(n, elements), 0), 0, n.scalarInput(1));
   return elements[positionIn(n, 1, count, count - 1)];
 }
 

@@ -20,7 +20,7 @@ def entries():
     """(domain, family, operator, first opset) for each row of each table of operators."""
     for source in (ROOT / "lib/Import").rglob("*.cpp"):
         for table in re.findall(
-            r"\bOperator k\w+\[\] = \{.*?^\};", source.read_text(), re.S | re.M
+            r"\bOperator k\w+\[\] = \{.*?(?:^|\})\};", source.read_text(), re.S | re.M
         ):
             for name, opset in ENTRY.findall(table):
                 domain, _, operator = name.rpartition(".")
