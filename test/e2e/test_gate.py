@@ -70,7 +70,7 @@ def test_a_kernel_that_is_not_applied_takes_its_baseline_time(gate):
 
 def test_added_and_missing_kernels_are_listed_and_not_compared(gate):
     text = gate(KERNELS, [*KERNELS[1:], kernel("a", 1, 0.9, suite="new")])
-    assert "Added: new/a\nMissing: ops/a\n" in text
+    assert "Added: new/a\nMissing: ops/a\nWARN: 1 kernel of the baseline went unchecked\n" in text
     assert "PASS: on 4 shared kernels it went from 1.436x to 1.436x" in text
 
 

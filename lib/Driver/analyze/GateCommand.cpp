@@ -34,6 +34,9 @@ std::vector<std::string> findingsOf(const Verdict &verdict, const Thresholds &th
     lines.push_back("Added: " + nameOf(key));
   for (const Timings::Key &key : verdict.missing)
     lines.push_back("Missing: " + nameOf(key));
+  if (!verdict.missing.empty())
+    lines.push_back(toText("WARN: ", counted(verdict.missing.size(), "kernel"),
+                           " of the baseline went unchecked"));
   return lines;
 }
 
