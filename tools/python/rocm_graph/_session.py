@@ -8,9 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from ctypes import c_int64, c_void_p
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from rocm_graph import _files
@@ -69,7 +69,8 @@ def name_of_dtype(dtype: object) -> str:
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(getattr(ml_dtypes, name, name))
+    # It is slow to import, and most models need none of its types.
+    return np.dtype(name if hasattr(np, name) else getattr(import_module("ml_dtypes"), name))
 
 
 def pointers(addresses: Sequence[int | None]) -> Any:
