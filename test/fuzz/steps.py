@@ -226,6 +226,7 @@ def instance_norm(g, x, weights, **attributes):
 
 
 def group_norm(g, x, weights, groups, **attributes):
+    require(x.element in REALS)
     # ONNX defines it by E[x^2] - E[x]^2, which cancels.
     for rows in (array.reshape(len(array) * groups, -1) for array in x.arrays if array.size):
         require(rows.shape[1] == 1 or (rows.var(1) + 1e-5 > 2e-3 * (rows**2).mean(1)).all())
