@@ -4,7 +4,9 @@
 //
 // Holds when the other operand of f is fixed along the reduction, the sign of a scale is known,
 // and f gives NaN for NaN alone. A padded window must hold at least one element.
-// Pays when nothing else reads f(x): f then runs on fewer elements.
+// Nothing else may read f(x): ArgMax looks for the extreme among those very bits, and later laws
+// could round a second copy of f differently.
+// Pays because f runs on fewer elements.
 
 #include "Graph.h"
 
@@ -127,14 +129,14 @@ void delayMonotone(Graph &graph, ReduceOp reduce) {
   Read read = domain.enter(reduce, domain.readAll(reduce).indices);
   Combiner kind = reduce.getKind();
   Type element = elementOf(reduce);
-  if (auto view = read.source.getDefiningOp<ViewOp>(); view && graph.mayConsume(view)) {
+  if (auto view = read.source.getDefiningOp<ViewOp>(); view && view->hasOneUse()) {
     std::optional<Read> inner = domain.enterView(read);
     if (!inner || (view.getGuard() && view.getFillAttr() != identityOf(kind, element)))
       return;
     read = *inner;
   }
   SmallVector<Step> steps;
-  while (steps.size() < kMaxLength && graph.mayConsume(read.source)) {
+  while (steps.size() < kMaxLength && read.source.hasOneUse()) {
     std::optional<Step> step = stepThrough(graph, domain, read);
     if (!step)
       break;

@@ -52,6 +52,14 @@ def test_the_seed_of_the_schedules_decides_a_products_skeleton(rocm_graph, text_
     assert reports[:4] == [report(seed) for seed in range(4)]
 
 
+@pytest.mark.parametrize("locate", ["ArgMax", "ArgMin"])
+def test_forced_rewrites_leave_an_extreme_among_its_terms(text_model, locate):
+    text = f"""g (float[5, 64] x) => (int64[] y) {{
+      shifted = Sub(x, a)  scaled = Mul(shifted, b)  raised = Add(scaled, c)  z = Add(raised, a)
+      y = {locate}(z) }}"""
+    text_model(text, "--force-rewrites", a=0.17, b=-1.3, c=1.51).check([normal(5, 64)])
+
+
 @pytest.mark.parametrize("block", range(1, 5))
 def test_kernels_keep_values(tools, target, block):
     first = (block + {"gfx942": 30, "gfx1100": 60}[target]) * BLOCK
