@@ -150,7 +150,12 @@ void Demand::needOperands(Operation *op, const LiveDigits &digits) {
         needFactors(repair.getRhs(), 1, digits);
       })
       .Case([&](AttentionOp attention) { needForAttention(attention, digits); })
-      .Case<GatherOp, MaterializeOp, OverlayOp>([&](auto) { needAll(op->getOperands(), digits); })
+      .Case([&](GatherOp gather) {
+        need(gather.getSource(), digits);
+        // An index is checked in the padding too, and one made from skipped elements may not fit.
+        need(gather.getIndices(), {});
+      })
+      .Case<MaterializeOp, OverlayOp>([&](auto) { needAll(op->getOperands(), digits); })
       .Default(
           [&](auto) { needAll(op->getOperands(), isElementwise(op) ? digits : LiveDigits()); });
 }

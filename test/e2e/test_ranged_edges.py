@@ -67,3 +67,21 @@ def test_rows_on_their_own(text_model, node, shape):
         one=[1],
     )
     model.check([normal(2, *shape)])
+
+
+def test_an_index_made_from_padding_fails_no_run(text_model):
+    """One kernel finds the pivots, and the concatenation picks them over the whole bucket."""
+    model = text_model(
+        """g (float[n, 8] x) => (float[] y) {
+          bent = Tanh(x)
+          product = MatMul(bent, w)
+          matrices = Reshape(product, shape)
+          determinants = Det(matrices)
+          y = Concat<axis = 0>(ends, determinants, ends)
+        }""",
+        *["--dim", "n=1..4", "--buckets", "1"],
+        w=normal(8, 1),
+        shape=[0, 1, 1],
+        ends=normal(5),
+    )
+    model.check(*([normal(rows, 8)] for rows in (1, 3, 4)))
