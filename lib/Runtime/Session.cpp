@@ -22,7 +22,9 @@ static std::string describeFaulting(const Plan &plan, const Bucket &bucket) {
   for (const Routine *routine : {&bucket.main, &plan.prepare})
     for (const LaunchStep *launch : launchesOf(*routine))
       if (std::ranges::any_of(launch->arguments, isFlag))
-        names.insert(names.end(), launch->facts.nodes.begin(), launch->facts.nodes.end());
+        for (const std::string &node : launch->facts.nodes)
+          if (names.size() <= kMostNames && std::ranges::count(names, node) == 0)
+            names.push_back(node);
   if (names.size() > kMostNames) {
     names.resize(kMostNames);
     names.emplace_back("...");

@@ -102,7 +102,10 @@ def test_two_sizes_broadcast_or_fail(text_model):
     model.check(ONE, THREE, rows("0101010", "0000001"))
     model.compile()
     x, keep, also = ALL
-    assert "one of these nodes" in model.run(expect=2, x=x, keep=keep, also=also)
+    said = model.run(expect=2, x=x, keep=keep, also=also)
+    nodes = said.partition("one of these nodes: ")[2].partition(";")[0].split(", ")
+    assert "y_fixed" in nodes
+    assert len(nodes) == len(set(nodes))
 
 
 def test_the_best_of_what_passes_a_threshold(text_model):
