@@ -5,15 +5,16 @@
 #include "rx/Import/ImportOnnx.h"
 #include "rx/Passes/Algebra.h"
 #include "rx/Passes/Passes.h"
-#include "rx/Support/Result.h"
+#include "rx/Support/Files.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
-#include "llvm/Support/Error.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/MemoryBuffer.h"
+
+#include <iostream>
 
 using namespace rx;
 namespace cl = llvm::cl;
@@ -85,6 +86,20 @@ LogicalResult printHip(ModuleOp module, raw_ostream &out) {
   for (const EmittedKernel &kernel : emitted->kernels)
     out << kernel.text;
   return success();
+}
+
+Result<> writeOutput(const std::string &path, std::string_view text) {
+  if (path == "-") {
+    if (!(std::cout << text).flush())
+      return fail("cannot write to standard output");
+    return {};
+  }
+  // Those who want only the diagnostics discard the rest, as with mlir-opt.
+  if (path == "/dev/null")
+    return {};
+  StagedFiles files;
+  RX_TRY(files.add(path, text));
+  return files.commit();
 }
 
 } // namespace
@@ -163,10 +178,6 @@ int main(int argc, char **argv) {
   if (failed(MlirOptMain(irStream, std::move(input), registry, config)))
     return config.shouldVerifyDiagnostics() ? kCheckFailed : kBadInput;
 
-  if (llvm::Error failure = llvm::writeToOutput(options.output, [&](raw_ostream &out) {
-        out << (options.emitHip ? hip : ir);
-        return llvm::Error::success();
-      }))
-    return refuse(llvm::toString(std::move(failure)));
-  return 0;
+  Result<> written = writeOutput(options.output, options.emitHip ? hip : ir);
+  return written ? 0 : refuse(written.error());
 }
