@@ -210,6 +210,10 @@ GraphImporter::Values GraphImporter::build(const Operator &entry, Node &node,
   if (node.typedResults) {
     for (const TypedValue &result : *node.typedResults) {
       requireListLength(std::ssize(result.tensors()));
+      require((sequenceElements += std::ssize(result.tensors())) <= kMaxSequenceElements,
+              "the model's sequences, with a new one for each insertion, are past the limit of {0} "
+              "tensors in all",
+              kMaxSequenceElements);
       spend(std::ssize(result.tensors()) / kReferencesPerStep);
       if (result.value)
         requireShape(shapeOf(result.value));

@@ -66,7 +66,7 @@ private:
   TrueSizes &sizes;
   /// By domain, name and overload.
   std::map<std::tuple<StringRef, StringRef, StringRef>, const onnx::FunctionProto *> functions;
-  int64_t steps = 0, mostSteps = 0;
+  int64_t steps = 0, mostSteps = 0, sequenceElements = 0;
 };
 
 } // namespace rx::import

@@ -99,6 +99,11 @@ def many_sequences():
     return f"g (float[65536] x) => (s0) {{ {splits} }}"
 
 
+def insertions(count=20_000):
+    nodes = " ".join(f"s{i + 1} = SequenceInsert(s{i}, x)" for i in range(count))
+    return f"g (float[2] x) => (y) {{ s0 = SequenceEmpty() {nodes} y = SequenceLength(s{count}) }}"
+
+
 def wide_concat(count=2049):
     return f"g (float[2] x) => (y) {{ y = Concat<axis = 0>({', '.join(['x'] * count)}) }}"
 
@@ -127,6 +132,7 @@ MODELS = [
     (nested_branches, "nest past the limit of 32"),
     (nested_loops, r"limit of 30\d+ nodes and primitives"),
     (many_sequences, r"limit of 320000 nodes and primitives"),
+    (insertions, "limit of 16777216 tensors in all"),
     (wide_concat, "joining 2049 tensors is past the limit of 2048"),
     (lambda: choice_among(2050), "joining 2050 tensors is past the limit of 2048"),
     (folded_shapes, "'y1'.* limit of 16777216 elements"),
@@ -152,12 +158,13 @@ def test_a_model_past_a_limit(import_model, make, limit):
         doubling_functions(8),
         nested_loops(3),
         branches_to_the_limit(),
+        insertions(5000),
         wide_concat(2048),
         choice_among(2048),
         folded_shapes(1),
         f"g (float[{2**30}] x, int64[{2**30}] at) => (y) {{ y = Gather(x, at) }}",
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_model_within_the_limits(import_model, model):
     import_model(model, expect=0)

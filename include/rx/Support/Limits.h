@@ -23,6 +23,8 @@ inline constexpr int64_t kMaxUnrolledTrips = 1024, kMaxUnrolledOps = 100'000;
 inline constexpr int64_t kMaxFoldedElements = 1 << 24, kFewFoldedElements = 1 << 16;
 /// Of a sequence, and of a list of sizes or axes.
 inline constexpr int64_t kMaxListLength = 1 << 16;
+/// Over all of a model's sequences, as each insertion makes a new one.
+inline constexpr int64_t kMaxSequenceElements = 1 << 24;
 inline constexpr int64_t kMaxSequenceInputLength = 4096;
 /// Each may become a kernel of its own.
 inline constexpr int64_t kMaxConcatSources = 2048;
