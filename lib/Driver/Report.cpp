@@ -17,6 +17,12 @@ std::string counted(size_t count, std::string_view noun) {
   return toText(count, ' ', noun, count == 1 ? "" : "s");
 }
 
+std::string printable(std::string_view text) {
+  std::string clean(text);
+  std::ranges::replace_if(clean, [](unsigned char c) { return std::iscntrl(c); }, '?');
+  return clean;
+}
+
 void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &rows) {
   std::vector<size_t> widths;
   for (const auto &row : rows) {
@@ -26,7 +32,8 @@ void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &
   }
   for (const auto &row : rows) {
     for (size_t i = 0; i < row.size(); ++i)
-      out << "  " << row[i] << std::string(i + 1 < row.size() ? widths[i] - row[i].size() : 0, ' ');
+      out << "  " << printable(row[i])
+          << std::string(i + 1 < row.size() ? widths[i] - row[i].size() : 0, ' ');
     out << '\n';
   }
 }
@@ -44,14 +51,15 @@ void printChoices(std::ostream &out, std::span<const TunedChoice> choices) {
 }
 
 std::string describe(const std::map<std::string, int64_t> &sizes) {
-  return listOf(sizes, [](const auto &size) { return toText(size.first, '=', size.second); });
+  return listOf(sizes,
+                [](const auto &size) { return toText(printable(size.first), '=', size.second); });
 }
 
 std::string describe(const Package &package, const Bucket &bucket) {
   std::vector<Dimension> dimensions = bucket.narrow(package.dimensions);
   return listOf(package.inputDimensions(), [&](int64_t index) {
     const auto &[name, min, max] = dimensions[index];
-    return toText(name, '=', min, min == max ? "" : toText("..", max));
+    return toText(printable(name), '=', min, min == max ? "" : toText("..", max));
   });
 }
 

@@ -10,6 +10,9 @@ std::string withUnit(double value, std::string_view unit);
 /// "1 kernel", "2 kernels".
 std::string counted(size_t count, std::string_view noun);
 
+/// Control characters become '?', so that a name from a file cannot steer a terminal.
+std::string printable(std::string_view text);
+
 /// Prints indented rows in aligned columns.
 void printTable(std::ostream &out, const std::vector<std::vector<std::string>> &rows);
 

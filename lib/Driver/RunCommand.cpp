@@ -1,6 +1,7 @@
 #include "Machine.h"
 #include "OutputNames.h"
 #include "Overwrite.h"
+#include "Report.h"
 #include "Workspace.h"
 #include "rx/Runtime/Inputs.h"
 #include "rx/Support/Npy.h"
@@ -32,7 +33,8 @@ Result<> RunCommand::run(std::ostream &out) const {
     RX_TRY(writeNpy(files, outputFolder / fileName, output));
   RX_TRY(files.commit());
   for (auto [name, fileName, output] : llvm::zip_equal(names, fileNames, outputs))
-    out << name << ": " << output.type << " -> " << (outputFolder / fileName).string() << '\n';
+    out << printable(name) << ": " << output.type << " -> " << (outputFolder / fileName).string()
+        << '\n';
   return {};
 }
 

@@ -121,6 +121,7 @@ def test_names_reach_no_code_path_or_terminal(rocm_graph, tmp_path):
         rocm_graph("analyze", path, *flags, "-o", work / "page"),
     ]
     assert not any("\x1b" in each.stdout + each.stderr for each in done)
+    assert not any("\n#error" in each.stdout for each in done)
     assert list(tmp_path.iterdir()) == [work]
     (result,) = (work / "out").iterdir()
     powers = np.exp(x * np.exp(normal(2)))

@@ -100,12 +100,6 @@ private:
 
 } // namespace
 
-std::string printable(std::string_view text) {
-  std::string clean(text);
-  std::ranges::replace_if(clean, [](unsigned char c) { return std::iscntrl(c); }, '?');
-  return clean;
-}
-
 std::string fixed(double value, int places) {
   return toText(std::fixed, std::setprecision(places), value);
 }

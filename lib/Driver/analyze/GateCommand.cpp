@@ -45,7 +45,7 @@ Table tableOf(const Timings &timings, const Verdict &verdict) {
   if (!verdict.changes.empty())
     table[0].emplace_back("change in time");
   for (const auto &[key, timing] : timings.kernels) {
-    table.push_back({printable(key.first), printable(key.second), fixed(timing.baselineNs / 1e3, 2),
+    table.push_back({key.first, key.second, fixed(timing.baselineNs / 1e3, 2),
                      timing.applied ? fixed(timing.optimizedNs / 1e3, 2) : "-",
                      timing.applied ? times(timing.speedup()) : "not applied"});
     if (auto change = verdict.changes.find(key); !verdict.changes.empty())

@@ -7,9 +7,6 @@ namespace rx {
 
 using Table = std::vector<std::vector<std::string>>;
 
-/// Control characters become '?', so that a name from a file cannot steer a terminal.
-std::string printable(std::string_view text);
-
 std::string fixed(double value, int places);
 
 /// A kernel's name without its namespaces' boilerplate, cut to about `most` bytes.

@@ -141,7 +141,7 @@ void printAiter(std::ostream &out, const Findings &findings) {
     return;
   Table table = {{"work", "function", "win us"}};
   for (const auto &[names, win] : findings.aiter)
-    table.push_back({printable(names.first), printable(names.second), decimal(win)});
+    table.push_back({names.first, names.second, decimal(win)});
   out << "AITER has these ready\n";
   printTable(out, table);
   if (!findings.vllmSettings.empty())
