@@ -61,16 +61,12 @@ StagedFiles::~StagedFiles() {
 }
 
 Result<> StagedFiles::add(const Path &path, std::span<const std::string_view> pieces) {
-  // Renaming over a device such as /dev/null would replace it.
+  // Renaming over a device or a link, such as /dev/null or /dev/stdout, would replace it.
   struct stat earlier{};
-  bool replaces = stat(path.c_str(), &earlier) == 0;
+  bool replaces = lstat(path.c_str(), &earlier) == 0;
   if (replaces && !S_ISREG(earlier.st_mode))
-    return cannotWrite(path, "it exists and is not a regular file");
-  // So would renaming over /dev/stdout, which is a link to a regular file when redirected to one.
-  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
-    if (struct stat opened{}; replaces && fstat(stream, &opened) == 0 &&
-                              opened.st_dev == earlier.st_dev && opened.st_ino == earlier.st_ino)
-      return cannotWrite(path, "it is this program's standard input or output");
+    return cannotWrite(path, S_ISLNK(earlier.st_mode) ? "it is a link, not a regular file"
+                                                      : "it exists and is not a regular file");
 
   Path temporary =
       path.parent_path() / toText(".rocm-graph-", getpid(), "-", std::random_device()());
