@@ -68,7 +68,8 @@ void widen(func::FuncOp function) {
     bool carriesWide =
         isa<ViewOp, ConcatOp, arith::NegFOp>(op) &&
         llvm::any_of(op.getOperands(), [&](Value operand) { return wideOf.contains(operand); });
-    if (!rounds(&op) && !carriesWide)
+    // Only a matmul can apply a mask, and there is none in fp64.
+    if ((!rounds(&op) && !carriesWide) || op.hasAttr(kMaskAttr))
       continue;
 
     TensorBuilder builder(&op);
