@@ -146,3 +146,29 @@ def test_attention_on_decoded_8_bit_floats_keeps_fp32(rocm_graph, text_model, co
         depth=16.0,
     )
     rocm_graph("verify", model.path, "--emulate", "--force-rewrites")
+
+
+def test_strided_transposed_convolution_of_a_constant(text_model):
+    model = text_model(
+        """g (float[3, 2, 5, 3] x) => (float[] y) {
+          shape = Shape(x)
+          zeros = ConstantOfShape(shape)
+          even = Softmax<axis = 3>(zeros)
+          y = ConvTranspose<strides = [3, 1], output_padding = [2, 0]>(even, w)
+        }""",
+        w=normal(2, 7, 4, 1),
+    )
+    model.check([normal(3, 2, 5, 3)])
+
+
+def test_lone_causal_query_sees_the_past_and_one_new_key(text_model):
+    model = text_model(
+        """g (float[1, 1, 1, 2] q, float[1, 1, 3, 2] new, float[1, 1, 1, 2] past) => (float[] y) {
+          y, keys, values = Attention<is_causal = 1>(q, new, new, , past, past)
+        }""",
+        opset=23,
+    )
+    model.compile()
+    q, new, past = np.zeros([1, 1, 1, 2], np.float32), normal(1, 1, 3, 2), normal(1, 1, 1, 2) + 1
+    y = model.run(q=q, new=new, past=past)["y"]
+    np.testing.assert_allclose(y, (past + new[:, :, :1]) / 2, rtol=1e-5)
