@@ -51,7 +51,7 @@ def attention(g, x, op):
     if op != "Attention":
         require(not g.dimensions)
         return g.apply(op, *(heads_of(g, *part) for part in parts), **named)
-    # ONNX Runtime lets a lone query see every key, where the operator's definition hides later ones.
+    # ONNX Runtime lets a lone query see every key, where the definition hides later ones.
     require(not named.get("is_causal") or source is x or 1 not in x.sizes(1))
     if g.chance():
         operands = [heads_of(g, *part) for part in parts]
